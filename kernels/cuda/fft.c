@@ -10,6 +10,7 @@
 struct backend_fft {
     struct backend_device *device;
     struct fft_layout layout;
+    bool has_handle; /* or else cuda_column_fft runs it */
     cufftHandle handle;
     size_t scratch_bytes;
 };
@@ -75,8 +76,11 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         error_no_memory(err);
         return NULL;
     }
-    plan->device = device;
-    plan->layout = *layout;
+    *plan = (struct backend_fft){device, *layout, !cuda_column_fft_suits(device, layout)};
+    if (!plan->has_handle) {
+        *cost = (struct fft_cost){sizeof *plan};
+        return plan;
+    }
     if (!cuda_device_enter(device, err) ||
         !cuda_fft_check(cufftCreate(&plan->handle), "plan an FFT", err)) {
         free(plan);
@@ -93,10 +97,10 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
 
 void cuda_fft_destroy(struct backend_fft *plan)
 {
-    if (!plan)
-        return;
-    cuda_device_select(plan->device);
-    cufftDestroy(plan->handle);
+    if (plan && plan->has_handle) {
+        cuda_device_select(plan->device);
+        cufftDestroy(plan->handle);
+    }
     free(plan);
 }
 
@@ -104,7 +108,7 @@ bool cuda_fft(struct launch *launch, const struct fft_job *job, struct error *er
 {
     const struct backend_fft *plan = job->plan;
 
-    if (cuda_column_fft_suits(plan->device, &plan->layout))
+    if (!plan->has_handle)
         return cuda_column_fft(launch, &plan->layout, job, err);
     if (launch_is_preparing(launch)) {
         launch->scratch_bytes = plan->scratch_bytes;
