@@ -44,6 +44,7 @@ if cuda_found
     'device/map.cuh',
     'device/map_tiled.cuh',
     'device/pairwise.cuh',
+    'device/pairwise_centred.cuh',
     'device/pairwise_direct.cuh',
     'device/pairwise_gram.cuh',
     'device/real.cuh',

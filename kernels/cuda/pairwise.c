@@ -7,7 +7,7 @@
 #include "kernels/cuda/libraries.h"
 #include "kernels/cuda/linalg.h"
 
-enum { ENTRY_DIRECT, ENTRY_ADD_SPLITS };
+enum { ENTRY_DIRECT, ENTRY_ADD_SPLITS, ENTRY_CENTRED };
 enum {
     ENTRY_PAIRED,
     ENTRY_FIND_CENTRE,
@@ -19,6 +19,7 @@ enum {
 enum {
     MAX_DIRECT_BYTES = 256, /* of a point */
     MAX_FUSED_COLUMNS = 16,
+    MIN_CENTRED_COORDINATES = 5, /* with fewer, the exponential takes the time */
     MAX_HELD = 8,
     HELD_BYTES = 560,     /* of registers, for a thread's points and their sums */
     WANTED_BLOCKS = 8192, /* so that the last wave is a small part of the time */
@@ -42,6 +43,8 @@ static const struct family matrix_family = {
     "pairwise_direct.cuh", {"direct_matrix"}, {DIRECT_SETTINGS}};
 static const struct family product_family = {
     "pairwise_direct.cuh", {"direct_product", "add_splits"}, {DIRECT_SETTINGS}};
+static const struct family centred_family = {
+    "pairwise_centred.cuh", {"direct_product", "add_splits", "centred_product"}, {DIRECT_SETTINGS}};
 static const struct family gram_family = {
     "pairwise_gram.cuh",
     {"paired", "find_centre", "centre_points", "apply_function", "multiply_vector"},
@@ -94,7 +97,8 @@ static bool scales_each_difference(const struct kernel_job *job)
 }
 
 /* Sizes are rounded up, to keep the variants few. `v_columns` is 0 for the matrix itself. */
-static bool bind_direct(struct pairwise *work, int64_t v_columns, struct error *err)
+static bool bind_direct(struct pairwise *work, const struct family *family, int64_t v_columns,
+                        struct error *err)
 {
     const struct kernel_job *job = work->job;
     const size_t item_bytes = dtype_size(job->x.dtype), exact = (size_t)job->x.columns;
@@ -108,7 +112,7 @@ static bool bind_direct(struct pairwise *work, int64_t v_columns, struct error *
     work->held = (int)MAX(1, MIN(MAX_HELD, HELD_BYTES / point_bytes));
     if (held_count < (int64_t)work->held * PAIRWISE_THREADS)
         work->held = 1;
-    const struct variant variant = {v_columns ? &product_family : &matrix_family,
+    const struct variant variant = {family,
                                     {job->x.dtype, job->function.kind, dimension, columns,
                                      work->held, scales_each_difference(job)}};
     return launcher_bind(work->launch, &variant, err);
@@ -134,6 +138,17 @@ static struct grid share_direct(struct pairwise *work, int held_count, int strea
     return (struct grid){blocks, work->args.split_count, PAIRWISE_THREADS};
 }
 
+/* One flag for each block of x that there could be, or none if centring is not worth trying. */
+static size_t centring_bytes(const struct kernel_job *job)
+{
+    const size_t flag_bytes = (size_t)divide_up(job->x.rows, PAIRWISE_THREADS);
+
+    return job->function.kind == KERNEL_GAUSSIAN && job->x.columns >= MIN_CENTRED_COORDINATES &&
+                   flag_bytes <= job->scratch_limit_bytes
+               ? flag_bytes
+               : 0;
+}
+
 static bool multiply_fused(struct pairwise *work, struct error *err)
 {
     const struct kernel_job *job = work->job;
@@ -141,19 +156,25 @@ static bool multiply_fused(struct pairwise *work, struct error *err)
     struct pairwise_arguments *args = &work->args;
     const int64_t out_count = job->x.rows * job->v.columns;
     const size_t split_bytes = (size_t)out_count * sizeof(double);
+    const size_t flag_bytes = centring_bytes(job);
+    const size_t room_bytes = job->scratch_limit_bytes - flag_bytes;
 
-    if (!bind_direct(work, job->v.columns, err))
+    if (!bind_direct(work, flag_bytes ? &centred_family : &product_family, job->v.columns, err))
         return false;
     const struct grid grid =
         share_direct(work, args->x.count, args->y.count,
-                     (int64_t)MIN(job->scratch_limit_bytes / MAX(split_bytes, 1), MAX_SPLITS));
+                     (int64_t)MIN(room_bytes / MAX(split_bytes, 1), MAX_SPLITS));
+    const size_t partial_bytes = grid.splits > 1 ? (size_t)grid.splits * split_bytes : 0;
     if (launch_is_preparing(launch))
-        launch->scratch_bytes = grid.splits > 1 ? (size_t)grid.splits * split_bytes : 0;
+        launch->scratch_bytes = partial_bytes + flag_bytes;
+    else if (flag_bytes)
+        args->were_centred = (unsigned char *)launch->scratch + partial_bytes;
     args->v = job->v.data;
     args->v_columns = (int)job->v.columns;
     args->accumulate = job->accumulate;
     args->partials = launch->scratch;
-    return launcher_enqueue(launch, ENTRY_DIRECT, grid, args, err) &&
+    return (!flag_bytes || launcher_enqueue(launch, ENTRY_CENTRED, grid, args, err)) &&
+           launcher_enqueue(launch, ENTRY_DIRECT, grid, args, err) &&
            (grid.splits == 1 ||
             launcher_enqueue(launch, ENTRY_ADD_SPLITS, launcher_grid(out_count, BLOCK_THREADS),
                              args, err));
@@ -276,7 +297,7 @@ static bool do_tiles(struct pairwise *work, bool multiplies, struct error *err)
 {
     const struct kernel_job *job = work->job;
     const size_t scratch_bytes = choose_tile(work, multiplies);
-    bool ok = is_direct(job) ? bind_direct(work, 0, err) : bind_gram(work, err);
+    bool ok = is_direct(job) ? bind_direct(work, &matrix_family, 0, err) : bind_gram(work, err);
 
     if (launch_is_preparing(work->launch)) {
         work->launch->scratch_bytes = scratch_bytes;

@@ -67,6 +67,39 @@ def test_products_are_accurate_far_from_the_origin(client, rng, d, name):
     assert_near(client.call("kernel_matvec", x=x, v=v, kernel=kernel), expected, np.float32)
 
 
+@each_real_dtype
+@pytest.mark.parametrize(("d", "t"), [(5, 1), (8, 3), (30, 1)])
+def test_gaussian_products_of_clusters_of_every_width(client, rng, dtype, d, t):
+    """A GPU chooses its formula for each run of points, by how far they spread."""
+    spreads = [0.01, 0.5, 1, 1.4, 2, 4, 30]
+    clusters = [s * sample(rng, (1500, d), dtype) + 300 * i for i, s in enumerate(spreads)]
+    x = np.concatenate(clusters)
+    y = x[::9] + sample(rng, x[::9].shape, dtype) / 4
+    v = abs(sample(rng, (len(y), t), dtype))
+    for sigma in (d**0.5, (d**0.5 * rng.uniform(0.8, 1.25, d)).tolist()):
+        kernel = {"name": "gaussian", "sigma": sigma}
+        actual = client.call("kernel_matvec", x=x, y=y, v=v, kernel=kernel)
+        expected = kernel_matrix(x, y, kernel) @ v
+        for rows in np.split(np.arange(len(x)), len(spreads)):
+            assert_near(actual[rows], expected[rows], dtype, (rows[0], sigma))
+
+
+@each_real_dtype
+@pytest.mark.parametrize("d", [3, 8, 200])
+def test_gaussian_products_with_points_that_are_not_finite(client, rng, dtype, d):
+    x, y, v = (sample(rng, shape, dtype) for shape in [(300, d), (70, d), 70])
+    kernel = {"name": "gaussian", "sigma": d**0.5}
+    expected = kernel_matrix(x, y[2:], kernel) @ v[2:]
+    y[0, 1], y[1] = np.inf, np.finfo(dtype).max
+    assert_near(client.call("kernel_matvec", x=x, y=y, v=v, kernel=kernel), expected, dtype)
+    x[0, 0] = np.nan
+    actual = client.call("kernel_matvec", x=x, y=y, v=v, kernel=kernel)
+    assert np.isnan(actual[0])
+    assert_near(actual[1:], expected[1:], dtype)
+    y[2, 0] = np.nan
+    assert np.isnan(client.call("kernel_matvec", x=x, y=y, v=v, kernel=kernel)).all()
+
+
 def test_products_never_hold_the_matrix(client, rng):
     x, v = sample(rng, (100_000, 3)), sample(rng, 100_000)
     reply = client.request("kernel_dmmv", x=x, v=v, kernel={"name": "gaussian"}, dry_run=True)

@@ -290,6 +290,7 @@ static void test_kernel_matrices_and_products(void **state)
         PREPARE(kernel_matrix, &job);
         job = pairwise_job(kind, dtype, 32 - 5 * (int)kind);
         job.v.columns = 1 + 2 * kind;
+        job.scratch_limit_bytes = MIB;
         PREPARE(kernel_product, &job);
         job = pairwise_job(kind, dtype, 100);
         COMPILE(kernel_product, &job);
@@ -312,7 +313,7 @@ static void test_column_transforms(void **state)
 
 static void test_a_fused_product_keeps_to_its_scratch_limit(void **state)
 {
-    struct kernel_job job = pairwise_job(KERNEL_GAUSSIAN, DTYPE_FLOAT32, 3);
+    struct kernel_job job = pairwise_job(KERNEL_GAUSSIAN, DTYPE_FLOAT32, 8);
 
     (void)state;
     for (; job.scratch_limit_bytes < MIB; job.scratch_limit_bytes += 30 * KIB) {

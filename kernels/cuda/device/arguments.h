@@ -143,7 +143,8 @@ struct pairwise_arguments {
     const void *v;
     void *vector_out; /* of a product whose inner products are in `out` */
     int v_columns, accumulate;
-    int span;         /* of the streamed points, for each split */
-    int split_count;  /* blocks that share one result */
-    double *partials; /* a sum for each split and result, if there are several splits */
+    int span;                    /* of the streamed points, for each split */
+    int split_count;             /* blocks that share one result */
+    double *partials;            /* a sum for each split and result, if there are several splits */
+    unsigned char *were_centred; /* for each block of x, if centred_product has run */
 };

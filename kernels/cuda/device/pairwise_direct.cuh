@@ -62,8 +62,9 @@ struct Held {
         }
     }
 
-    void evaluate(const Tile &tile, const Streamed &other, Real (&values)[HELD]) const
+    void evaluate(const Tile &tile, int i, Real (&values)[HELD]) const
     {
+        const Streamed other = tile.points[i];
         Real measures[HELD] = {};
 
 #pragma unroll
@@ -112,7 +113,7 @@ extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS)
         for (int i = 0; i < count; i++, out += args.out_stride) {
             Real values[HELD];
 
-            held.evaluate(tile, tile.points[i], values);
+            held.evaluate(tile, i, values);
 #pragma unroll
             for (int slot = 0; slot < HELD; slot++)
                 if (Held::index(slot) < args.y.count)
@@ -131,7 +132,8 @@ inline void store_sum(const pairwise_arguments &args, int64 index, double sum)
 }
 
 /* A tile is summed in the points' precision, and the tiles in float64. */
-inline void add_tile(const Held &held, const Tile &tile, int count, double (&totals)[HELD][COLUMNS])
+template <class Points>
+void add_tile(const Points &held, const Tile &tile, int count, double (&totals)[HELD][COLUMNS])
 {
     Real sums[HELD][COLUMNS] = {};
 
@@ -140,7 +142,7 @@ inline void add_tile(const Held &held, const Tile &tile, int count, double (&tot
         const Streamed other = tile.points[i];
         Real values[HELD];
 
-        held.evaluate(tile, other, values);
+        held.evaluate(tile, i, values);
 #pragma unroll
         for (int slot = 0; slot < HELD; slot++)
 #pragma unroll
@@ -154,14 +156,8 @@ inline void add_tile(const Held &held, const Tile &tile, int count, double (&tot
             totals[slot][c] += sums[slot][c];
 }
 
-extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS)
-    direct_product(const pairwise_arguments args)
+inline void store_totals(const pairwise_arguments &args, const double (&totals)[HELD][COLUMNS])
 {
-    __shared__ Tile tile;
-    const Held held(args, args.x);
-    double totals[HELD][COLUMNS] = {};
-
-    stream(args, args.y, tile, [&](int64, int count) { add_tile(held, tile, count, totals); });
 #pragma unroll
     for (int slot = 0; slot < HELD; slot++)
 #pragma unroll
@@ -176,6 +172,20 @@ extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS)
                 args.partials[int64(blockIdx.y) * args.x.count * args.v_columns + index] =
                     totals[slot][c];
         }
+}
+
+extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS)
+    direct_product(const pairwise_arguments args)
+{
+    __shared__ Tile tile;
+
+    if (args.were_centred && args.were_centred[blockIdx.x])
+        return;
+    const Held held(args, args.x);
+    double totals[HELD][COLUMNS] = {};
+
+    stream(args, args.y, tile, [&](int64, int count) { add_tile(held, tile, count, totals); });
+    store_totals(args, totals);
 }
 
 extern "C" __global__ void add_splits(const pairwise_arguments args)
