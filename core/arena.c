@@ -22,7 +22,7 @@ struct arena_cleanup {
 
 static struct arena_block *add_block(struct arena *arena, size_t least_bytes)
 {
-    const size_t usual = arena->blocks ? MIN(2 * arena->blocks->size_bytes, MIB) : 16 * KIB;
+    const size_t usual = arena->blocks ? MIN(2 * arena->blocks->size_bytes, MIB) : 4 * KIB;
     const size_t size_bytes = MAX(usual, least_bytes);
     struct arena_block *block = malloc(sizeof *block + size_bytes);
 

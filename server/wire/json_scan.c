@@ -28,10 +28,12 @@ static int peek(const struct json_scanner *scanner)
 
 static bool take_one_of(struct json_scanner *scanner, const char *set)
 {
-    const bool found = peek(scanner) > 0 && strchr(set, peek(scanner));
+    const int next = peek(scanner);
 
-    scanner->at += found;
-    return found;
+    while (*set && *set != next) /* strchr takes longer on so few */
+        set++;
+    scanner->at += *set != '\0';
+    return *set != '\0';
 }
 
 static bool take_word(struct json_scanner *scanner, const char *word)
@@ -110,7 +112,7 @@ static const char *scan_string(struct json_scanner *scanner)
 
         if (next < ' ')
             return "a string is not closed, or holds a control character that is not escaped";
-        const size_t length = utf8_length(scanner->at, (size_t)(scanner->end - scanner->at));
+        const size_t length = next < 0x80 ? 1 : utf8_length(scanner->at, (size_t)(scanner->end - scanner->at));
         if (length == 0)
             return "the text is not UTF-8; save it as UTF-8";
         scanner->at += length;
