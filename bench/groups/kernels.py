@@ -39,11 +39,13 @@ def peer_tiles(torch: Any, x: Any, y: Any, sigma: float) -> Iterator[Any]:
 
 
 class Product(Case):
-    def __init__(self, n: int, m: int, d: int, speedup: float) -> None:
+    """σ is the points' own spread. A narrow one is a third of that, and takes a slower route."""
+
+    def __init__(self, n: int, m: int, d: int, speedup: float | None, narrow: bool = False) -> None:
         self.shapes = {"x": (n, d), "centres": (m, d), "v": (m,)}
-        self.sigma = math.sqrt(d)
-        self.name = f"K·v, {n}x{m}, d = {d}"
-        self.target = Target("peer", 1 / speedup)
+        self.sigma = math.sqrt(d) / (3 if narrow else 1)
+        self.name = f"K·v, {n}x{m}, d = {d}" + (", narrow" if narrow else "")
+        self.target = Target("peer", 1 / speedup) if speedup else None
 
     def create_inputs(self, client: arrayd.Client) -> None:
         for seed, (name, shape) in enumerate(self.shapes.items()):
@@ -138,4 +140,4 @@ class Regression(Case):
 def cases(quick: bool) -> list[Case]:
     n, m = (500, 200) if quick else (500_000, 20_000)
     products = [Product(n, m, d, speedup) for d, speedup in [(3, 20), (32, 4), (256, 1)]]
-    return [*products, Regression(2 * n, m)]
+    return [*products, Product(n, m, 32, None, narrow=True), Regression(2 * n, m)]

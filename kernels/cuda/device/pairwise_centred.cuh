@@ -107,7 +107,11 @@ struct Centred : Held {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS)
+/* Left alone, the compiler would spend registers on the set-up that cost each SM its third block.
+ */
+constexpr int LEAST_BLOCKS = sizeof(Real) == 4 && DIMENSION > 12 ? 3 : 0;
+
+extern "C" __global__ void __launch_bounds__(PAIRWISE_THREADS, LEAST_BLOCKS)
     centred_product(const pairwise_arguments args)
 {
     __shared__ Tile tile;
