@@ -2,6 +2,29 @@
 
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* Only the device reads a chunk. Ordinary stores would first fetch every line of it, and push the
+ * sender's bytes out of the cache. */
+static void fill_chunk(char *to, const char *from, size_t size_bytes)
+{
+    size_t at = 0;
+
+#ifdef __SSE2__
+    enum { LINE_BYTES = 64 };
+
+    at = MIN(size_bytes, -(uintptr_t)to % LINE_BYTES);
+    memcpy(to, from, at);
+    for (; size_bytes - at >= LINE_BYTES; at += LINE_BYTES)
+        for (size_t i = 0; i < LINE_BYTES; i += sizeof(__m128i))
+            _mm_stream_si128((void *)(to + at + i), _mm_loadu_si128((const void *)(from + at + i)));
+    _mm_sfence();
+#endif
+    memcpy(to + at, from + at, size_bytes - at);
+}
+
 static bool enqueue(struct device *device, struct backend_stream *stream, struct ring_chunk *chunk,
                     struct copy_job job, struct error *err)
 {
@@ -60,7 +83,7 @@ bool transfer_produce(struct device *device, void *to, size_t size_bytes,
 static bool copy_in(void *from, char *bytes, size_t size_bytes, struct error *err)
 {
     (void)err;
-    memcpy(bytes, from, size_bytes);
+    fill_chunk(bytes, from, size_bytes);
     return true;
 }
 
@@ -99,7 +122,7 @@ bool transfer_gather(struct device *device, char *to, const char *from, size_t s
         if (!chunk)
             return false;
         piece = MIN(size_bytes - at, RING_CHUNK_BYTES - chunk->gathered_bytes);
-        memcpy(chunk->data + chunk->gathered_bytes, from + at, piece);
+        fill_chunk(chunk->data + chunk->gathered_bytes, from + at, piece);
         chunk->lost = lost;
         chunk->gathered_bytes += piece;
         chunk->gathered_end = to + at + piece;

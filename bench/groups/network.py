@@ -94,9 +94,10 @@ def small_calls(load: Load, server: Server) -> Iterator[Row]:
 
 
 def transfers(load: Load, server: Server) -> Iterator[Row]:
-    for clients, least in [(1, 0.8), (8, 0.6)]:
-        bare = load("tcp", clients=clients)
-        ours = load("transfer", address_of(server), clients=clients)
+    # A round of eight is short, and as slow as whichever thread is held up, so it varies more.
+    for clients, least, rounds in [(1, 0.8, 5), (8, 0.6, 15)]:
+        bare = load("tcp", clients=clients, rounds=rounds)
+        ours = load("transfer", address_of(server), clients=clients, rounds=rounds)
         for way in ("up", "down"):
             name, key = f"1 GiB {way}, {clients} at once, GB/s", f"{way}_gb_per_s"
             yield compare(name, ours[key], "raw TCP", bare[key], least)

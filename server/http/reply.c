@@ -11,7 +11,7 @@
 /* Up to this size a body is gathered, to leave in one write together with the headers. */
 #define GATHERED_BYTES (256 * KIB)
 /* Longer ones leave in blocks that stay in the cache between our copy and the kernel's. */
-#define BLOCK_BYTES (256 * KIB)
+#define BLOCK_BYTES (512 * KIB)
 
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
