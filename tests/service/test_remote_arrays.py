@@ -44,6 +44,7 @@ def test_operators(remote):
 def test_promotion(remote, dtype):
     for other in (2, 2.5, 1j, True, np.float64(2), np.int8(2), [1, 2, 3, 4, 5], [0.5] * 5):
         check(remote, lambda x, other=other: x * other, CUBE.astype(dtype), note=other)
+        check(remote, lambda x, y=other: np.where(x > 9, y, x), CUBE.astype(dtype), note=other)
 
 
 @quietly()
@@ -185,6 +186,11 @@ def test_ragged(remote, container):
     assert lists.take(lists.reduce("argmax"), fill=-1).tolist() == [5, -1, 7, 4]
     odd = lists.filter(lists.values % 2 == 1)
     assert (odd.values.tolist(), odd.offsets.tolist()) == ([1, 5, 7, 3], [0, 2, 2, 3, 4])
+
+
+def test_a_complex_fill_takes_the_precision_of_the_lists(remote):
+    lists = remote.ragged(np.complex64([2, 3]), [0, 0, 2])
+    assert_same(np.asarray(lists.take([-1, 1], fill=1j)), np.complex64([1j, 3]))
 
 
 @pytest.mark.parametrize("container", ["awkward", "arrow"])

@@ -58,7 +58,6 @@ _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
     "pad": (["x"], ["pad_width", "mode"]),
     "take": (["x", "indices"], ["axis"]),
     "compress": (["condition", "x"], ["axis"]),
-    "where": (["condition", "x", "y"], []),
 }
 
 
@@ -131,6 +130,13 @@ def _clip(
     return client.asarray(a).clip(**{"min": a_min, "max": a_max, **bounds})
 
 
+def _where(client: Client, condition: Any, *choices: Any) -> RemoteArray:
+    if len(choices) != 2:
+        raise _lacking("numpy.where with these arguments")
+    x, y = choices
+    return client.apply("where", condition=operand(condition), x=operand(x, y), y=operand(y, x))
+
+
 def _histogram(
     client: Client, a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
 ) -> tuple[RemoteArray, ...]:
@@ -148,6 +154,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "concatenate": functools.partial(_join, "concatenate"),
     "stack": functools.partial(_join, "stack"),
     "clip": _clip,
+    "where": _where,
     "histogram": _histogram,
     "ravel": lambda _, a: a.ravel(),
     "shape": lambda _, a: a.shape,

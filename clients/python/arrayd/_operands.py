@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from ._client import Client
 
 
-def operand(value: Any, beside: RemoteArray | None = None) -> Any:
+def operand(value: Any, beside: Any = None) -> Any:
     """Only a Python number takes the precision of the array `beside` it, and text is no name."""
     if isinstance(value, Resident) or type(value) in (bool, int, float):
         return value
-    if type(value) is complex and beside is not None:  # the protocol has no untyped complex number
+    if type(value) is complex and hasattr(beside, "dtype"):  # the protocol has no untyped complex
         return np.asarray(value, np.result_type(beside.dtype, value))
     array = np.asarray(value)
     check_dtype(array)

@@ -32,7 +32,8 @@ class Ragged:
 
     def take(self, index: ArrayLike, fill: ArrayLike = 0) -> RemoteArray:
         """One item from each list, or `fill` where `index` is -1."""
-        return apply(self.values.client, "segment_take", self._arrays(index=index, fill=fill))
+        arrays = self._arrays(index=index, fill=operand(fill, self.values))
+        return apply(self.values.client, "segment_take", arrays)
 
     def filter(self, mask: ArrayLike) -> Ragged:
         """Keeps the items where `mask`, which is as long as `values`, is true."""
