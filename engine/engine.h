@@ -64,6 +64,8 @@ void engine_close(struct engine *engine);
 
 /* Finds or adds a namespace, which lasts as long as the engine. */
 struct tenant *engine_tenant(struct engine *engine, const char *name, struct error *err);
+/* The error does not repeat the name, which may be a misplaced token. */
+bool engine_check_namespace(const char *name, struct error *err);
 /* Everyone, on a server without tokens: an admin of the namespace "default". */
 struct caller engine_default_caller(const struct engine *engine);
 

@@ -7,15 +7,20 @@
 
 const char *const role_names[] = {"read", "write", "admin", NULL};
 
+bool engine_check_namespace(const char *name, struct error *err)
+{
+    return (engine_check_name(name, NULL, err) && strlen(name) <= TENANT_NAME_MAX_BYTES) ||
+           error_invalid(err, NULL,
+                         "a namespace must match [A-Za-z0-9_][A-Za-z0-9_.-]{0,%d}, and not be NaN "
+                         "or Infinity",
+                         TENANT_NAME_MAX_BYTES - 1);
+}
+
 struct tenant *tenant_create(struct pool *pool, const char *name, int64_t max_groups,
                              struct error *err)
 {
-    if (!engine_check_name(name, NULL, err) || strlen(name) > TENANT_NAME_MAX_BYTES) {
-        error_record(err, ERROR_INVALID_ARGUMENT, NULL,
-                     "a namespace is named like an array, in at most %d characters",
-                     TENANT_NAME_MAX_BYTES);
+    if (!engine_check_namespace(name, err))
         return NULL;
-    }
     struct tenant *tenant = calloc(1, sizeof *tenant);
     if (!tenant) {
         error_no_memory(err);

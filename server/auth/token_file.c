@@ -36,12 +36,6 @@ static bool is_ascii(const char *word)
     return !*word;
 }
 
-static bool is_namespace(const char *word)
-{
-    return strlen(word) <= TENANT_NAME_MAX_BYTES && strspn(word, ALPHANUMERIC "_") > 0 &&
-           !word[strspn(word, ALPHANUMERIC "_.-")];
-}
-
 static bool read_role(const char *word, enum role *role)
 {
     for (int i = 0; role_names[i]; i++)
@@ -54,6 +48,7 @@ static bool read_role(const char *word, enum role *role)
 
 static bool read_words(struct token_line *line, char *const *words, int count, struct error *err)
 {
+    struct error bad_name;
     double quota = -1;
 
     for (int i = 0; i < count; i++)
@@ -67,8 +62,8 @@ static bool read_words(struct token_line *line, char *const *words, int count, s
     /* The characters that an Authorization header can carry. */
     if (words[0][strspn(words[0], ALPHANUMERIC "-._~+/=")])
         return refuse(line, "a token has only letters, digits and -._~+/=, and no quotes", err);
-    if (!is_namespace(words[1]))
-        return refuse(line, "a namespace must match [A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", err);
+    if (!engine_check_namespace(words[1], &bad_name))
+        return refuse(line, bad_name.message, err);
     if (!read_role(words[2], &line->role))
         return refuse(line, "the role, which is the third word, must be read, write or admin", err);
     if (count == MAX_WORDS && (!quantity_read(words[3], size_units, &quota) || quota < 1))

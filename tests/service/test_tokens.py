@@ -170,6 +170,7 @@ def test_reloading(start_teams, tmp_path):
         ("red read secret", "line 1: the role"),
         ("red secret/= read", "line 1: a namespace"),
         ("secret .. read", "line 1: a namespace"),
+        ("secret NaN read", "line 1: a namespace"),
         ("a red read secret", "line 1: the quota"),
         ("secret red read 0", "line 1: the quota"),
         ('"secret" red read', "line 1: a token"),
