@@ -39,7 +39,7 @@ def peer_tiles(torch: Any, x: Any, y: Any, sigma: float) -> Iterator[Any]:
 
 
 class Product(Case):
-    """σ is the points' own spread. A narrow one is a third of that, and takes a slower route."""
+    """Sigma is the points' spread, or for a narrow kernel a third, which takes a slower route."""
 
     def __init__(self, n: int, m: int, d: int, speedup: float | None, narrow: bool = False) -> None:
         self.shapes = {"x": (n, d), "centres": (m, d), "v": (m,)}

@@ -100,6 +100,14 @@ def strict_json(text):
     return json.loads(text, parse_constant=reject)
 
 
+def error_codes(replies):
+    return [reply.get("error", {}).get("code") for reply in replies]
+
+
+def names(client):
+    return [info["name"] for info in client.list()]
+
+
 @dataclass
 class Response:
     status: int
@@ -222,6 +230,9 @@ class Server:
         """Device memory in use for anything but cached plans, over the whole pool."""
         memories = [device["memory"] for device in self.client.devices()]
         return sum(memory["used"] - memory["plans"] for memory in memories)
+
+    def host_bytes(self):
+        return self.client.call("devices")["host"]["used"]
 
     def clear(self):
         """Deletes every array, and requires that their memory comes back."""

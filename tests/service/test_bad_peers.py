@@ -14,14 +14,10 @@ from samples import sample_bits
 MORE_THAN_THE_RING = 40
 
 
-def host_bytes(server):
-    return server.client.call("devices")["host"]["used"]
-
-
 def test_stalled_transfers_hold_no_part_of_the_ring(server, client, rng):
     x = sample_bits(rng, 12_000_000, "uint8")
     client.put("x", x)
-    baseline = host_bytes(server)
+    baseline = server.host_bytes()
     with contextlib.ExitStack() as stack:
         readers, writers = [], []
         for i in range(MORE_THAN_THE_RING):
@@ -42,7 +38,7 @@ def test_stalled_transfers_hold_no_part_of_the_ring(server, client, rng):
                 pass
             assert reply.read(x.size) == x.tobytes()
     assert wait_until(lambda: server.bytes_held() == x.size + 200_000)
-    assert host_bytes(server) == baseline
+    assert server.host_bytes() == baseline
 
 
 def test_a_flood_that_vanishes_costs_others_nothing(start_server):
@@ -56,7 +52,7 @@ def test_a_flood_that_vanishes_costs_others_nothing(start_server):
             flooder.send_multipart([header.encode(), x])
             if i % 200 == 0:
                 assert server.client.call("fft", x=x)[0] == 1024
-    assert wait_until(lambda: server.bytes_held() == host_bytes(server) == 0)
+    assert wait_until(lambda: server.bytes_held() == server.host_bytes() == 0)
 
 
 @pytest.mark.huge

@@ -1,14 +1,13 @@
 """read_file and write_file."""
 
 import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import arrayd
-from harness import PATIENCE_S, Server, command_line
+from harness import PATIENCE_S, Server, refusal
 from oracle import assert_same, assert_same_bits
 from samples import sample_bits
 
@@ -129,6 +128,4 @@ def test_without_a_directory(refuse):
 
 
 def test_a_missing_directory_stops_the_start(tmp_path):
-    command = command_line(exchange_dir=tmp_path / "absent")
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert (done.returncode, "--exchange-dir" in done.stderr) == (1, True)
+    assert "--exchange-dir" in refusal(exchange_dir=tmp_path / "absent")

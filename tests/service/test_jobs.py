@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import logical_devices, strict_json, wait_until
+from harness import logical_devices, names, strict_json, wait_until
 from oracle import assert_close, assert_same
 from samples import sample, step
 
@@ -89,7 +89,7 @@ def test_cancelling_running_and_queued_jobs(small):
     assert outcome(small, queued[1])["state"] == "done"
     small.client.call("send", x=[5], group="g1", peer=0)
     assert outcome(small, running[1])["state"] == "done"
-    assert [info["name"] for info in small.client.list()] == ["from-g1", "y1"]
+    assert names(small.client) == ["from-g1", "y1"]
 
 
 def test_a_cancelled_job_has_published_nothing_and_a_finished_one_everything(server, client):
@@ -101,7 +101,7 @@ def test_a_cancelled_job_has_published_nothing_and_a_finished_one_everything(ser
             if outcome(server, job)["state"] == "cancelled":
                 assert wait_until(lambda: server.bytes_held() == 0)
                 continue
-        assert [info["name"] for info in client.list()] == ["a", "b"]
+        assert names(client) == ["a", "b"]
         server.clear()
 
 
@@ -137,7 +137,7 @@ def test_tiled_work_reports_progress_and_can_be_cancelled(server, client):
     report = client.call("job_cancel", id=job)
     assert (report["state"], report["progress"] < 1) == ("cancelled", True)
     outcome(server, job)
-    assert [info["name"] for info in client.list()] == ["v", "x"]
+    assert names(client) == ["v", "x"]
 
 
 def test_a_call_within_its_deadline(client, rng):

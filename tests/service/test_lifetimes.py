@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import wait_until
+from harness import names, wait_until
 from oracle import assert_same
 from samples import step
 
@@ -65,7 +65,7 @@ def test_renew(client):
         client.call("put", x=[1], out=name, ttl=1000)
     client.put("t.forever", [1])
     assert client.call("renew", prefix="t.", ttl=0.05) == {"renewed": 2}
-    assert wait_until(lambda: [info["name"] for info in client.list()] == ["t.forever", "u"])
+    assert wait_until(lambda: names(client) == ["t.forever", "u"])
 
 
 def test_a_committed_upload_takes_the_same_keys(client, refuse):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import wait_until
+from harness import names, wait_until
 from oracle import assert_same, assert_same_bits
 from samples import DTYPES, sample_bits, step, to_npy
 
@@ -41,10 +41,6 @@ def restart(start_server, directory):
 
 def keep(client, name, x, **args):
     return client.call("put", x=x, out=name, persist=True, **args)
-
-
-def names(client):
-    return [info["name"] for info in client.list()]
 
 
 def files(directory):

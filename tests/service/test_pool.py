@@ -115,7 +115,7 @@ def test_a_workload_three_times_the_budget(start_server):
     for i, name in enumerate(names):
         assert_same(server.client.get(name), np.full(MIB // 8, i))
     server.clear()
-    assert server.client.call("devices")["host"]["used"] == 0
+    assert server.host_bytes() == 0
 
 
 def test_the_least_recently_used_array_spills_and_comes_back(start_server):

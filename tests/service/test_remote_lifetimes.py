@@ -10,13 +10,9 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import PATIENCE_S, ROOT, wait_until
+from harness import PATIENCE_S, ROOT, names, wait_until
 from oracle import assert_close, assert_same
 from samples import sample
-
-
-def names(client):
-    return [info["name"] for info in client.list()]
 
 
 def test_a_program_fuses_what_nobody_holds(remote, rng):

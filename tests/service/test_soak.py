@@ -117,7 +117,7 @@ def soak(server, seconds):
     with ThreadPoolExecutor(CLIENTS) as threads:
         assert set().union(*threads.map(visit, range(CLIENTS))) == set(ACTIONS)
     server.clear()
-    assert wait_until(lambda: server.client.call("devices")["host"]["used"] == 0)
+    assert wait_until(lambda: server.host_bytes() == 0)
 
 
 def settled_bytes(server):

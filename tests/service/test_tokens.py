@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import Server, logical_devices, refusal, wait_until
+from harness import Server, error_codes, logical_devices, refusal, wait_until
 
 RED, RED_READER, BLUE = "red-secret", "red-reader-secret", "blue+secret/=="
 TEAMS = (
@@ -16,10 +16,6 @@ SUM = {"op": "sum", "x": [1, 2]}
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
-
-
-def code_of(reply):
-    return reply.get("error", {}).get("code")
 
 
 def write_tokens(directory, text=TEAMS):
@@ -74,13 +70,13 @@ def test_any_host_may_call_but_no_foreign_page(guarded):
 
 def test_zmq_needs_a_valid_token(guarded, connect):
     calls = [SUM, *({**SUM, "token": token} for token in (None, 7, "", RED[:-1], RED))]
-    codes = [code_of(reply) for reply in connect(to=guarded).exchange(calls)]
+    codes = error_codes(connect(to=guarded).exchange(calls))
     assert codes == ["unauthenticated"] * 5 + [None]
 
 
 def test_a_server_without_tokens_ignores_them(server, connect):
     assert server.http("GET", "/v1/arrays", headers=bearer(RED)).status == 200
-    assert code_of(connect().exchange([{**SUM, "token": RED}])[0]) is None
+    assert error_codes(connect().exchange([{**SUM, "token": RED}])) == [None]
 
 
 def test_a_token_gives_its_namespace_role_and_quota(guarded, connect):
@@ -91,7 +87,7 @@ def test_a_token_gives_its_namespace_role_and_quota(guarded, connect):
     guarded.http("DELETE", "/v1/devices/0/plans", headers=bearer(BLUE)).error("forbidden")
     assert b"quota" in guarded.http("PUT", "/v1/arrays/y", str([1] * 200), bearer(BLUE)).body
     calls = [{"op": "delete", "name": "x", "token": token} for token in (BLUE, RED_READER, RED)]
-    codes = [code_of(reply) for reply in connect(to=guarded).exchange(calls)]
+    codes = error_codes(connect(to=guarded).exchange(calls))
     assert codes == ["not_found", "forbidden", None]
 
 
@@ -102,7 +98,7 @@ def test_a_chain_fails_within_its_namespace(guarded, connect):
         {**SUM, "chain": "c", "token": BLUE},
         {**SUM, "chain": "c", "token": RED_READER},
     ]
-    codes = [code_of(reply) for reply in connect(to=guarded).exchange(calls)]
+    codes = error_codes(connect(to=guarded).exchange(calls))
     assert codes == ["unauthenticated", "not_found", None, "cancelled"]
 
 
@@ -139,7 +135,7 @@ def test_many_peers_take_neither_every_worker_nor_the_whole_queue(start_teams, c
     assert "--max-queued" in error["message"]
     assert teams.http("GET", "/v1/arrays", headers=bearer(BLUE)).status == 200
     replies = connect(to=teams).exchange([{**SUM, "token": token} for token in (RED, BLUE)])
-    assert [code_of(reply) for reply in replies] == ["overloaded", None]
+    assert error_codes(replies) == ["overloaded", None]
 
 
 def test_reloading(start_teams, tmp_path):

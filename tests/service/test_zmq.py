@@ -5,16 +5,12 @@ import pytest
 import zmq
 
 import arrayd
-from harness import PATIENCE_S, wait_until
+from harness import PATIENCE_S, error_codes, wait_until
 from oracle import assert_close, assert_same, assert_same_bits, widen
 from samples import DTYPES, sample, sample_bits
 
 PART = {"dtype": "float32", "shape": [4], "part": 0}
 DATA = np.float32([1, 2, 3, 4])
-
-
-def error_codes(replies):
-    return [reply.get("error", {}).get("code") for reply in replies]
 
 
 @pytest.mark.parametrize("kind", [zmq.REQ, zmq.DEALER], ids=["REQ", "DEALER"])
@@ -137,19 +133,15 @@ def test_more_unread_replies_than_libzmq_queues(connect, client):
 
 def test_unread_replies_are_bounded_and_leave_with_their_peer(connect, start_server):
     limited = start_server(window_size="8MiB")
-
-    def host_bytes():
-        return limited.client.call("devices")["host"]["used"]
-
-    baseline = host_bytes()
+    baseline = limited.host_bytes()
     idle = connect(to=limited, rcvhwm=1)
     for _ in range(200):
         idle.send({"op": "full", "shape": [100_000], "value": 1.0})
-    assert wait_until(lambda: host_bytes() >= 8 << 20)
-    assert not wait_until(lambda: host_bytes() > 20 << 20, seconds=0.3)
+    assert wait_until(lambda: limited.host_bytes() >= 8 << 20)
+    assert not wait_until(lambda: limited.host_bytes() > 20 << 20, seconds=0.3)
     assert error_codes(connect(to=limited).exchange([{"op": "sum", "x": [1]}])) == [None]
     idle.socket.close(linger=0)
-    assert wait_until(lambda: host_bytes() == baseline)
+    assert wait_until(lambda: limited.host_bytes() == baseline)
 
 
 def test_stopping_with_calls_and_replies_outstanding(connect, start_server):

@@ -29,11 +29,10 @@ static void count_unload(struct module *module)
     unload_count++;
 }
 
-int set_up(void **state)
+int set_up(NO_STATE)
 {
     const struct module_loader loader = {90, NULL, count_load, count_unload};
 
-    (void)state;
     load_count = unload_count = 0;
     loads_fail = false;
     device.kernels = kernel_cache_create(&loader, CAPACITY);
@@ -56,9 +55,8 @@ int for_each_cached_file(int (*visit)(int directory, const char *name, int flags
     return count;
 }
 
-int tear_down(void **state)
+int tear_down(NO_STATE)
 {
-    (void)state;
     kernel_cache_destroy(device.kernels);
     libraries_destroy(device.libraries);
     for_each_cached_file(unlinkat);

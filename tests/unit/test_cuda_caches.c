@@ -28,9 +28,8 @@ static void use_copy(enum dtype dtype, int64_t length, int expected_loads)
     assert_int_equal(load_count, expected_loads);
 }
 
-static void test_the_least_recently_used_kernel_leaves(void **state)
+static void test_the_least_recently_used_kernel_leaves(NO_STATE)
 {
-    (void)state;
     use_copy(DTYPE_INT8, 5, 1);
     use_copy(DTYPE_INT16, 5, 2);
     use_copy(DTYPE_INT8, 77, 2);
@@ -40,11 +39,10 @@ static void test_the_least_recently_used_kernel_leaves(void **state)
     assert_int_equal(unload_count, 2);
 }
 
-static void test_kernels_in_use_stay(void **state)
+static void test_kernels_in_use_stay(NO_STATE)
 {
     struct launch launches[CAPACITY + 1];
 
-    (void)state;
     for (int i = 0; i <= CAPACITY; i++)
         assert_true(prepare_copy(&launches[i], DTYPE_INT8 + i, 5));
     assert_int_equal(unload_count, 0);
@@ -52,11 +50,10 @@ static void test_kernels_in_use_stay(void **state)
         cuda_backend.launch_release(&launches[i]);
 }
 
-static void test_a_failed_load_is_tried_again(void **state)
+static void test_a_failed_load_is_tried_again(NO_STATE)
 {
     struct launch launch;
 
-    (void)state;
     loads_fail = true;
     assert_false(prepare_copy(&launch, DTYPE_INT8, 5));
     cuda_backend.launch_release(&launch);
@@ -69,13 +66,12 @@ static void *prepare_in_thread(void *launch)
     return prepare_copy(launch, DTYPE_INT8, 5) ? launch : NULL;
 }
 
-static void test_threads_that_miss_together_compile_once(void **state)
+static void test_threads_that_miss_together_compile_once(NO_STATE)
 {
     enum { THREAD_COUNT = 4 };
     struct launch launches[THREAD_COUNT];
     pthread_t threads[THREAD_COUNT];
 
-    (void)state;
     for (int i = 0; i < THREAD_COUNT; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, prepare_in_thread, &launches[i]), 0);
     for (int i = 0; i < THREAD_COUNT; i++) {
@@ -95,9 +91,8 @@ static int damage(int directory, const char *name, int flags)
     return file < 0 || write(file, "?", 1) != 1 || close(file);
 }
 
-static void test_the_disk_cache_returns_only_what_was_written(void **state)
+static void test_the_disk_cache_returns_only_what_was_written(NO_STATE)
 {
-    (void)state;
     assert_null(disk_cache_read("key"));
     disk_cache_write("key", "value", sizeof "value");
     char *value = disk_cache_read("key");
@@ -108,9 +103,8 @@ static void test_the_disk_cache_returns_only_what_was_written(void **state)
     assert_null(disk_cache_read("key"));
 }
 
-static void test_kernels_compile_without_a_disk_cache(void **state)
+static void test_kernels_compile_without_a_disk_cache(NO_STATE)
 {
-    (void)state;
     setenv("ARRAYD_KERNEL_CACHE", "/dev/null/kernels", 1);
     use_copy(DTYPE_INT8, 5, 1);
     setenv("ARRAYD_KERNEL_CACHE", "", 1);

@@ -71,7 +71,7 @@ static int keep_alive(struct expr *expr, int result, int node)
     return add_node(expr, EXPR_ADD, dtype, 2, result, node);
 }
 
-static void test_every_function_of_every_dtype(void **state)
+static void test_every_function_of_every_dtype(NO_STATE)
 {
 #define UNARY(upper, lower) {EXPR_##upper, 1},
 #define BINARY(upper, lower) {EXPR_##upper, 2},
@@ -81,7 +81,6 @@ static void test_every_function_of_every_dtype(void **state)
     } functions[] = {EXPR_UNARY_FUNCTIONS(UNARY) EXPR_PART_FUNCTIONS(UNARY) EXPR_UNARY_TESTS(
         UNARY) EXPR_BINARY_FUNCTIONS(BINARY) EXPR_BINARY_TESTS(BINARY) BINARY(COMPLEX, complex)};
 
-    (void)state;
     for (enum dtype dtype = 0; dtype <= DTYPE_COMPLEX128; dtype++)
         for (size_t i = 0; i < COUNT_OF(functions);) {
             struct expr expr = dense_input(dtype, (struct shape){1, {9}});
@@ -99,9 +98,8 @@ static void test_every_function_of_every_dtype(void **state)
         }
 }
 
-static void test_casts_and_structural_nodes(void **state)
+static void test_casts_and_structural_nodes(NO_STATE)
 {
-    (void)state;
     for (enum dtype dtype = 0; dtype <= DTYPE_COMPLEX128; dtype++) {
         struct expr expr = dense_input(dtype, (struct shape){1, {9}});
         int result = 0;
@@ -126,9 +124,8 @@ static void test_casts_and_structural_nodes(void **state)
 static const enum dtype some_dtypes[] = {DTYPE_BOOL,  DTYPE_FLOAT16,   DTYPE_FLOAT32,
                                          DTYPE_INT64, DTYPE_COMPLEX64, DTYPE_COMPLEX128};
 
-static void test_large_maps_and_transposes(void **state)
+static void test_large_maps_and_transposes(NO_STATE)
 {
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(some_dtypes); i++) {
         struct expr expr = dense_input(some_dtypes[i], (struct shape){2, {1024, 1024}});
         const struct matrices matrices = {NULL, dtype_for_library(some_dtypes[i]), 1, 99, 99};
@@ -150,7 +147,7 @@ static bool takes(enum reducer_kind kind, enum dtype dtype)
 }
 
 /* Reducers and dtypes take turns with the layouts, since all combinations would take minutes. */
-static void test_reductions(void **state)
+static void test_reductions(NO_STATE)
 {
     static const struct {
         struct shape shape;
@@ -162,7 +159,6 @@ static void test_reductions(void **state)
     };
     size_t turn = 0;
 
-    (void)state;
     for (enum reducer_kind kind = 0; kind <= REDUCER_STD; kind++)
         for (size_t i = 0; i < COUNT_OF(some_dtypes); i++) {
             if (!takes(kind, some_dtypes[i]))
@@ -175,11 +171,10 @@ static void test_reductions(void **state)
         }
 }
 
-static void test_scans(void **state)
+static void test_scans(NO_STATE)
 {
     static const struct shape shapes[] = {{1, {5}}, {1, {LARGE}}, {2, {64, LARGE}}};
 
-    (void)state;
     for (size_t i = 1; i < COUNT_OF(some_dtypes); i++) {
         const struct expr expr = dense_input(some_dtypes[i], shapes[i % COUNT_OF(shapes)]);
         const struct scan_job job = {&expr, 0};
@@ -188,12 +183,11 @@ static void test_scans(void **state)
     }
 }
 
-static void test_segments(void **state)
+static void test_segments(NO_STATE)
 {
     static const struct shape shapes[] = {{1, {LARGE}}, {2, {5, 3}}, {2, {LARGE, 64}}, {1, {0}}};
     size_t turn = 0;
 
-    (void)state;
     for (enum reducer_kind kind = 0; kind <= REDUCER_STD; kind++)
         for (size_t i = kind % 3; i < COUNT_OF(some_dtypes); i += 3) {
             if (!takes(kind, some_dtypes[i]))
@@ -205,7 +199,7 @@ static void test_segments(void **state)
         }
 }
 
-static void test_scatters(void **state)
+static void test_scatters(NO_STATE)
 {
     static const struct {
         enum scatter_mode mode;
@@ -216,7 +210,6 @@ static void test_scatters(void **state)
                  {SCATTER_ADD, DTYPE_INT64, LARGE},
                  {SCATTER_MAX, DTYPE_INT64, 10}};
 
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct expr expr = dense_input(cases[i].dtype, (struct shape){1, {LARGE}});
         const struct scatter_job job = {&expr, cases[i].mode, NULL, cases[i].out_count};
@@ -233,7 +226,7 @@ static struct matrices dense_matrices(enum dtype dtype, int64_t rows, int64_t co
     return (struct matrices){NULL, dtype, 1, rows, columns, rows * columns, columns};
 }
 
-static void test_small_matrices(void **state)
+static void test_small_matrices(NO_STATE)
 {
     static const struct {
         enum dtype dtype;
@@ -243,7 +236,6 @@ static void test_small_matrices(void **state)
                  {DTYPE_COMPLEX64, 7},
                  {DTYPE_COMPLEX128, 10}};
 
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct small_job job = {
             dense_matrices(cases[i].dtype, cases[i].order, cases[i].order), .upper = i % 2,
@@ -263,11 +255,10 @@ static void test_small_matrices(void **state)
         expect_prepared(&launch, launch.kernels[0], &err);                                         \
     } while (0)
 
-static void test_split_cholesky(void **state)
+static void test_split_cholesky(NO_STATE)
 {
     const struct potrf_job job = {dense_matrices(DTYPE_FLOAT32, 2000, 2000), NULL, PRECISION_SPLIT};
 
-    (void)state;
     COMPILE(potrf, &job);
 }
 
@@ -278,9 +269,8 @@ static struct kernel_job pairwise_job(enum kernel_kind kind, enum dtype dtype, i
     return (struct kernel_job){{kind, 1}, points, points, dense_matrices(dtype, 5000, 1)};
 }
 
-static void test_kernel_matrices_and_products(void **state)
+static void test_kernel_matrices_and_products(NO_STATE)
 {
-    (void)state;
     for (enum kernel_kind kind = 0; kind <= KERNEL_SIGMOID; kind++) {
         const enum dtype dtype = kind % 2 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
         const enum dtype other = kind % 2 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
@@ -297,11 +287,10 @@ static void test_kernel_matrices_and_products(void **state)
     }
 }
 
-static void test_column_transforms(void **state)
+static void test_column_transforms(NO_STATE)
 {
     struct error err;
 
-    (void)state;
     for (int length = 2048; length <= 4096; length *= 2) {
         const struct fft_layout layout = {FFT_COMPLEX, false, true, 1, {length}, 1000};
         struct launch launch = {.device = &device};
@@ -311,11 +300,10 @@ static void test_column_transforms(void **state)
     }
 }
 
-static void test_a_fused_product_keeps_to_its_scratch_limit(void **state)
+static void test_a_fused_product_keeps_to_its_scratch_limit(NO_STATE)
 {
     struct kernel_job job = pairwise_job(KERNEL_GAUSSIAN, DTYPE_FLOAT32, 8);
 
-    (void)state;
     for (; job.scratch_limit_bytes < MIB; job.scratch_limit_bytes += 30 * KIB) {
         struct launch launch = {.device = &device};
         struct error err;
@@ -325,7 +313,6 @@ static void test_a_fused_product_keeps_to_its_scratch_limit(void **state)
     }
 }
 
-/* Dtypes of different sizes need different kernels. */
 int main(void)
 {
     const struct CMUnitTest tests[] = {
