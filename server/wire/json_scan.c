@@ -112,7 +112,8 @@ static const char *scan_string(struct json_scanner *scanner)
 
         if (next < ' ')
             return "a string is not closed, or holds a control character that is not escaped";
-        const size_t length = next < 0x80 ? 1 : utf8_length(scanner->at, (size_t)(scanner->end - scanner->at));
+        const size_t length =
+            next < 0x80 ? 1 : utf8_length(scanner->at, (size_t)(scanner->end - scanner->at));
         if (length == 0)
             return "the text is not UTF-8; save it as UTF-8";
         scanner->at += length;
