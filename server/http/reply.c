@@ -10,8 +10,9 @@
 
 /* Up to this size a body is gathered, to leave in one write together with the headers. */
 #define GATHERED_BYTES (256 * KIB)
-/* Longer ones leave in blocks that stay in the cache between our copy and the kernel's. */
-#define BLOCK_BYTES (512 * KIB)
+/* Longer ones leave in blocks that stay in the cache between our copy and the kernel's. Twice this
+ * costs a single connection a fifth of its rate. */
+#define BLOCK_BYTES (256 * KIB)
 
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
