@@ -11,6 +11,8 @@
 
 /* A peer that floods and never reads would otherwise pile up refusals without end. */
 enum { MAX_UNREAD_REFUSALS = 4096 };
+/* With this many calls unanswered, a peer will not notice one more hand-off between threads. */
+enum { DEEP_WINDOW_CALLS = 128 };
 
 struct peer {
     struct sender sender;
@@ -19,7 +21,7 @@ struct peer {
     struct link link, blocked_link;
 
     struct link intake;
-    bool decoding; /* a worker has the oldest message, and the intake waits for it */
+    int decoding; /* a worker has this many of the oldest messages, and the intake waits for them */
     struct order order;
     int64_t running;
     struct link outbox;
@@ -127,14 +129,28 @@ static void enter_order(struct peers *peers, struct peer *peer, struct message *
         answer_failed(peers, peer, message);
 }
 
+/* Only the first may be slow to decode, so that a worker is not kept for long. */
+static void hand_over_intake(struct peers *peers, struct peer *peer, struct message *first)
+{
+    struct message *messages[MESSAGES_MAX_TOGETHER];
+
+    messages[peer->decoding++] = first;
+    while (peer->decoding < MESSAGES_MAX_TOGETHER && !link_is_alone(&peer->intake) &&
+           !message_is_slow_to_decode(LINK_OWNER(peer->intake.next, struct message, link)))
+        messages[peer->decoding++] = LINK_OWNER(list_pop(&peer->intake), struct message, link);
+    workers_submit(peers->workers, messages, peer->decoding);
+}
+
+/* Decoding is over half of this thread's work for a small call, and so it would limit their rate.
+ * Refusals do not wait for a worker. */
 static void drain_intake(struct peers *peers, struct peer *peer)
 {
     for (struct link *link; !peer->decoding && (link = list_pop(&peer->intake));) {
         struct message *message = LINK_OWNER(link, struct message, link);
 
-        peer->decoding = message_is_slow_to_decode(message);
-        if (peer->decoding) {
-            workers_submit(peers->workers, &message, 1);
+        if (message_is_slow_to_decode(message) ||
+            (peer->window_calls >= DEEP_WINDOW_CALLS && peer->refusals == 0)) {
+            hand_over_intake(peers, peer, message);
         } else {
             message_decode(message);
             enter_order(peers, peer, message);
@@ -287,8 +303,9 @@ void peers_on_worked(struct peers *peers, struct message *message)
     struct peer *peer = LINK_OWNER(message->sender, struct peer, sender);
 
     if (message->stage == MESSAGE_DECODED) {
-        peer->decoding = false;
         enter_order(peers, peer, message);
+        if (--peer->decoding > 0)
+            return;
     } else {
         peer->running -= !message->follows;
         order_leave(&peer->order, &message->ticket);

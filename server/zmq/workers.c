@@ -31,22 +31,31 @@ static struct team *next_team(const struct workers *workers)
     return NULL;
 }
 
-/* Takes the oldest message and those that can be batched with it, from any of the team's peers. */
+/* One peer's messages are decoded by one worker, which keeps their order. */
+static bool goes_with(const struct message *first, const struct message *other)
+{
+    if (first->stage == MESSAGE_RECEIVED)
+        return other->stage == MESSAGE_RECEIVED && other->sender == first->sender;
+    return other->job.kind == first->job.kind;
+}
+
+/* Takes the oldest message and those that go with it. A batch may span the team's peers. */
 static int take_messages(struct team *team, struct message **messages)
 {
+    struct message *first = LINK_OWNER(list_pop(&team->messages), struct message, link);
+    const bool has_company = first->stage == MESSAGE_RECEIVED || first->job.kind;
     struct link *head = &team->messages, *link = head->next;
     int count = 0;
 
-    for (int seen = 0; link != head && seen < MESSAGES_MAX_TOGETHER; seen++) {
+    messages[count++] = first;
+    for (int seen = 1; has_company && link != head && seen < MESSAGES_MAX_TOGETHER; seen++) {
         struct message *message = LINK_OWNER(link, struct message, link);
 
         link = link->next;
-        if (count > 0 && message->job.kind != messages[0]->job.kind)
+        if (!goes_with(first, message))
             continue;
         link_remove(&message->link);
         messages[count++] = message;
-        if (!message->job.kind)
-            break;
     }
     return count;
 }
@@ -66,8 +75,9 @@ static void serve_team(struct workers *workers, struct team *team)
         pthread_cond_signal(&workers->changed);
     pthread_mutex_unlock(&workers->mutex);
 
-    if (count == 1 && messages[0]->stage == MESSAGE_RECEIVED)
-        message_decode(messages[0]);
+    if (messages[0]->stage == MESSAGE_RECEIVED)
+        for (int i = 0; i < count; i++)
+            message_decode(messages[i]);
     else
         messages_answer(messages, count);
     for (int i = 0; i < count; i++)

@@ -182,6 +182,20 @@ def test_a_long_header_keeps_its_place(stream):
     assert list(stream.map(calls))[1] == 100_000
 
 
+def test_a_deep_pipeline_keeps_its_order(connect, client):
+    """Workers decode these, since they pile up behind the first until the last releases it."""
+    client.call("group_create", group="g", devices=[0])
+    calls = [{"op": "recv", "group": "g", "peer": 0, "out": "n"}]
+    for i in range(1, 900):
+        wanted = {"op": "full", "shape": [i], "value": 0, "out": "n"}
+        long = {"op": "put", "x": [0] * i, "out": "n", "token": " " * 70_000}
+        calls += [long if i % 100 == 0 else wanted, {"op": "info", "name": "n"}, {"op": 5}]
+    replies = connect().exchange([*calls, {"op": "send", "group": "g", "peer": 0, "x": [1]}])
+    client.call("group_leave", group="g")
+    assert [reply["result"]["shape"] for reply in replies[2::3]] == [[i] for i in range(1, 900)]
+    assert set(error_codes(replies[3::3])) == {"invalid_argument"}
+
+
 def test_req_that_numbers_its_requests(connect):
     assert error_codes(connect(zmq.REQ, req_correlate=1).exchange([{"op": "list"}])) == [None]
 
