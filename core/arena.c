@@ -20,6 +20,7 @@ struct arena_cleanup {
     void *object;
 };
 
+/* The first block is small, since every call has an arena and thousands may be queued. */
 static struct arena_block *add_block(struct arena *arena, size_t least_bytes)
 {
     const size_t usual = arena->blocks ? MIN(2 * arena->blocks->size_bytes, MIB) : 4 * KIB;

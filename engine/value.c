@@ -109,7 +109,7 @@ struct value *value_find(const struct value *object, const char *key)
     if (!object || object->kind != VALUE_OBJECT)
         return NULL;
     VALUE_FOR_EACH (item, object)
-        if (*item->key == *key && strcmp(item->key, key) == 0)
+        if (*item->key == *key && strcmp(item->key, key) == 0) /* the first test saves most calls */
             return item;
     return NULL;
 }
