@@ -17,7 +17,9 @@ struct slot {
     const void *bytes;     /* a request's own data, or a small result once it has been fetched */
     struct slot *origin;   /* the slot in main memory that this one is filled from before the run */
     struct slot *copies, *next_copy; /* the same contents on other devices */
-    bool is_rarely_touched;          /* by its one kernel, which may then work in the mailbox */
+    /* A status word that its one kernel touches only on failure, and so can work on in the mailbox.
+     * While `mail` is set, the executor has made it STATUS_OK. */
+    bool is_rare_status;
 
     /* The executor's. */
     char *data;

@@ -181,9 +181,10 @@ struct small_job {
     void *out;         /* may be a.data */
     /* Cholesky only: the triangle to read and write, and whether the other is zeroed or copied. */
     bool upper, clean;
-    /* One of these is NULL, also while preparing, and the other is always written. */
-    int32_t *info;   /* for each matrix 0, or the pivot that failed, counted from 1 */
-    int64_t *status; /* STATUS_OK, or the least of matrix·n + pivot from 0; may be pinned */
+    /* One of these is NULL, also while preparing, and the other is always set. */
+    int32_t *info;        /* for each matrix 0, or the pivot that failed, counted from 1 */
+    int64_t *status;      /* STATUS_OK, or the least of matrix·n + pivot from 0; may be pinned */
+    bool status_is_clear; /* it is STATUS_OK already, so only a failure writes it */
 };
 
 /* The first four are functions of r = ‖(x − y)·scale‖₂, and the others of p = beta + gamma·x·y. */

@@ -185,11 +185,16 @@ static bool run_enqueued(struct run *run, struct task *task, device_set others)
     return ok;
 }
 
-/* This saves a copy. It is for the last task only, since a later one might return the lease. */
-static bool stays_in_mailbox(struct run *run, const struct task *task, struct slot *slot)
+/* This saves a launch that clears the status, and a copy that fetches it. It is for the last task
+ * only, since a later one might return the lease. */
+static bool post_status(struct run *run, const struct task *task, struct slot *slot)
 {
-    return slot->is_rarely_touched && slot->fate == SLOT_FETCHED && !task->next &&
-           find_mail(run, slot);
+    const int64_t status = STATUS_OK;
+
+    if (!slot->is_rare_status || slot->fate != SLOT_FETCHED || task->next || !find_mail(run, slot))
+        return false;
+    slot->data = memcpy(slot->mail, &status, sizeof status);
+    return true;
 }
 
 static bool run_task(struct run *run, struct task *task)
@@ -204,11 +209,8 @@ static bool run_task(struct run *run, struct task *task)
         struct slot *slot = task->slots[i];
 
         others |= slot->device == task->device ? 0 : device_bit(slot->device);
-        if (!slot_is_new(slot))
-            continue;
-        if (stays_in_mailbox(run, task, slot))
-            slot->data = slot->mail;
-        else if (!allocate(run, slot, slot->device->compute))
+        if (slot_is_new(slot) && !post_status(run, task, slot) &&
+            !allocate(run, slot, slot->device->compute))
             return false;
     }
     struct slot scratch = {.device = task->device, .size_bytes = launch->scratch_bytes};

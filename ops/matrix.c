@@ -152,6 +152,7 @@ static bool run_small(struct task *task, struct error *err)
         small->job.info = tensor_data(small->report);
     else
         small->job.status = tensor_data(small->report);
+    small->job.status_is_clear = small->report->slot->mail != NULL;
     return (small->inverts ? backend->small_inverse : backend->small_cholesky)(&task->launch,
                                                                                &small->job, err);
 }
@@ -180,6 +181,6 @@ void matrix_run_small(struct call *call, struct tensor *x, enum error_code code,
     task_use_slot(task, report->slot);
     if (wants_info || graph->failed)
         return;
-    report->slot->is_rarely_touched = true;
+    report->slot->is_rare_status = true;
     check_status(report, matrix_rows(x), code, "x");
 }

@@ -39,7 +39,7 @@ static bool enqueue(struct launch *launch, const struct family *family, const st
                                    (long long *)job->status};
 
     return launcher_bind(launch, &variant, err) &&
-           (!job->status ||
+           (!job->status || job->status_is_clear ||
             launcher_enqueue(launch, ENTRY_CLEAR_STATUS, launcher_grid(1, 1), &args, err)) &&
            launcher_enqueue(launch, ENTRY_MATRICES, grid, &args, err);
 }

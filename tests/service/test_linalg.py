@@ -14,7 +14,7 @@ from matrices import (
     triangle,
 )
 from oracle import assert_close, assert_same, widen
-from samples import sample
+from samples import sample, step
 
 # The batch shape of the matrices, and the shape of the right-hand side around its length n.
 SYSTEMS = [
@@ -101,6 +101,22 @@ def test_the_first_failure_is_located(refuse, rng, upper, bad_value, count, n):
     a[count // 2 :, n - 2, n - 2] = bad_value
     error = refuse("cholesky", {"x": a, "upper": upper}, "x", code="not_positive_definite")
     assert (error.details["batch_index"], error.details["minor"]) == (count // 2, n - 1)
+
+
+@pytest.mark.parametrize("is_last", [True, False])
+@pytest.mark.parametrize(
+    ("op", "code"), [("cholesky", "not_positive_definite"), ("inv", "singular")]
+)
+def test_no_failure_outlives_its_call(client, refuse, rng, op, code, is_last):
+    """Each failure lies behind the one before it, which would win if it were still on record."""
+    sound = positive_definite(rng, (300,), 4, "float32")
+    steps = [step(op, "y", x="x")] + ([] if is_last else [step("abs", "z", x="y")])
+    for index in (0, 130, 299):
+        client.put("x", np.where(np.arange(300)[:, None, None] == index, 0, sound))
+        assert refuse("run", {"steps": steps}, code=code).details["batch_index"] == index
+    client.put("x", sound)
+    client.run(steps)
+    assert_near(client.get("y"), getattr(np.linalg, op)(widen(sound)), "float32")
 
 
 @each_dtype
