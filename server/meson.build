@@ -10,6 +10,7 @@ server_sources = files(
   'describe/reference.c',
   'devices.c',
   'http/body.c',
+  'http/busy_poll.c',
   'http/download.c',
   'http/exchange.c',
   'http/fields.c',

@@ -86,6 +86,8 @@ static const struct flag flags[] = {
     {"max-connections", FLAG_COUNT, AT(limits.connections), "4096", "HTTP connections", 1, 1 << 20},
     {"stall-timeout", FLAG_TIME, AT(limits.stall_ms), "2min",
      "silence after which an HTTP connection is closed", 1000, INT32_MAX},
+    {"busy-poll", FLAG_TIME, AT(http.busy_poll_ms), "2ms",
+     "how long to stay awake for an HTTP client's next call; 0 is never", 0, 100},
     {"max-frame-size", FLAG_SIZE, AT(limits.frame_bytes), "1GiB", "one ZeroMQ frame", 1},
     {"window-calls", FLAG_COUNT, AT(limits.window_calls), "4096",
      "unanswered calls of one ZeroMQ peer", 1},

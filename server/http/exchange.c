@@ -8,9 +8,7 @@
 static bool is_abandoned(void *context)
 {
     const struct exchange *exchange = context;
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    struct pollfd peer = {.fd = info->connect_fd, .events = POLLRDHUP};
+    struct pollfd peer = {.fd = connection_socket(exchange->connection), .events = POLLRDHUP};
 
     return exchange->service->phase >= PHASE_CANCELLING || poll(&peer, 1, 0) > 0;
 }

@@ -45,6 +45,11 @@ struct exchange {
     struct read_ahead ahead;
 };
 
+static inline int connection_socket(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 struct exchange *exchange_create(struct service *service, struct MHD_Connection *connection);
 void exchange_destroy(struct exchange *exchange);
 

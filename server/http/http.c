@@ -8,6 +8,7 @@
 
 #include "server/address.h"
 #include "server/http/body.h"
+#include "server/http/busy_poll.h"
 #include "server/http/interrupt.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
@@ -30,7 +31,10 @@ struct http {
     char url[ADDRESS_TEXT_BYTES + sizeof "https://"];
     bool checks_host;
     unsigned stall_s;
+    struct busy_poll busy_poll;
 };
+
+static _Thread_local struct pace pace; /* of this thread's connection */
 
 /* A connection within the limit has a context, and a spare one has none. */
 static void count_connection(void *context, struct MHD_Connection *connection, void **counted,
@@ -139,6 +143,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 
     (void)version;
     if (!*exchange) {
+        busy_poll_note_request(&http->busy_poll, &pace, monotonic_us());
         *exchange = exchange_create(http->service, connection);
         return *exchange && begin(http, *exchange, method, path) ? MHD_YES : MHD_NO;
     }
@@ -158,13 +163,15 @@ static void complete(void *context, struct MHD_Connection *connection, void **ex
 {
     static const struct error stalled = {
         .code = ERROR_TIMEOUT, .message = "the client was silent for longer than --stall-timeout"};
+    struct http *http = context;
 
-    (void)context;
-    (void)connection;
     if (*exchange && code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
         exchange_report(*exchange, &stalled);
     exchange_destroy(*exchange);
     *exchange = NULL;
+    if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        busy_poll_after_reply(&http->busy_poll, &pace, connection_socket(connection),
+                              monotonic_us());
 }
 
 /* A decoded %00 would cut a name short and so name another array. Left alone, it is refused. */
@@ -195,7 +202,7 @@ static struct MHD_Daemon *start_daemon(struct http *http, int listener)
                             MHD_OPTION_CONNECTION_LIMIT, connections,
                             MHD_OPTION_CONNECTION_TIMEOUT, http->stall_s,
                             MHD_OPTION_NOTIFY_CONNECTION, count_connection, http,
-                            MHD_OPTION_NOTIFY_COMPLETED, complete, NULL,
+                            MHD_OPTION_NOTIFY_COMPLETED, complete, http,
                             MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
                             MHD_OPTION_ARRAY, tls_options,
                             MHD_OPTION_END);
@@ -229,6 +236,7 @@ struct http *http_start(struct service *service, const struct http_options *opti
         return NULL;
     }
     http->service = service;
+    http->busy_poll.limit_us = options->busy_poll_ms * 1000;
     if (tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
         start(http, options->address, err))
         return http;

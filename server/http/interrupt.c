@@ -15,8 +15,7 @@ static void send_directly(struct MHD_Connection *connection, const struct text *
         gnutls_record_send(info->tls_session, text->bytes, text->length);
         return;
     }
-    info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    send(info->connect_fd, text->bytes, text->length, MSG_DONTWAIT);
+    send(connection_socket(connection), text->bytes, text->length, MSG_DONTWAIT);
 }
 
 void interrupt_with_failure(struct exchange *exchange)

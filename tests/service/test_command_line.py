@@ -23,6 +23,7 @@ def test_listening_beyond_loopback_needs_consent(flags):
         ("plan_cache_size", "many", "plan-cache-size"),
         ("plan_cache_size", "-2", "plan-cache-size"),
         ("memory_wait", "1 fortnight", "memory-wait"),
+        ("busy_poll", "1s", "busy-poll"),
         ("http", "127.0.0.1", "--http"),
         ("http", "127.0.0.1:65536", "--http"),
     ],

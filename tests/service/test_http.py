@@ -3,11 +3,13 @@
 import contextlib
 import http.client
 import json
+import socket
+import time
 
 import numpy as np
 import pytest
 
-from harness import Response, strict_json, wait_until
+from harness import PATIENCE_S, Response, strict_json, wait_until
 from oracle import assert_same
 from samples import from_npy, sample, to_npy
 
@@ -305,6 +307,26 @@ def test_a_stalled_upload_holds_its_place_until_the_timeout(start_server, limit)
         assert stalled.recv(1) == b""
     assert wait_until(lambda: "--stall-timeout" in limited.log())
     assert wait_until(lambda: limited.http("GET", "/v1/arrays").status == 200)
+
+
+@pytest.mark.parametrize("busy_poll", ["0", "100ms"])
+def test_a_brisk_client_may_pipeline_and_close(start_server, busy_poll):
+    """Pipelined requests wait in the server's buffer, where polling the socket cannot see them."""
+    polling = start_server(busy_poll=busy_poll)
+    head = b"POST /v1/ops/sum HTTP/1.1\r\nHost: localhost\r\nContent-Length: 11\r\n"
+    with (
+        socket.create_connection(("127.0.0.1", polling.port), PATIENCE_S) as peer,
+        peer.makefile("rb") as replies,
+    ):
+        for depth in [1] * 8 + [3] + [1] * 8:
+            time.sleep(0.001)
+            peer.sendall(b"".join(head + b'\r\n{"x":[%d,1]}' % i for i in range(depth)))
+            for i in range(depth):
+                assert replies.readline().startswith(b"HTTP/1.1 200")
+                length = int(http.client.parse_headers(replies)["Content-Length"])
+                assert strict_json(replies.read(length))["result"]["data"] == i + 1
+        peer.sendall(head + b'Connection: close\r\n\r\n{"x":[7,1]}')
+        assert strict_json(replies.read().partition(b"\r\n\r\n")[2])["result"]["data"] == 8
 
 
 def test_json_counts_against_the_host_budget(start_server):

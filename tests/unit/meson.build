@@ -10,6 +10,7 @@ injected_faults = declare_dependency(
 unit_tests = {
   'arena': [],
   'buffer': on_cpu,
+  'busy_poll': [server_dep],
   'cpu_kernels': on_cpu,
   'cpu_streams': on_cpu,
   'cuda_caches': on_cuda,
