@@ -13,6 +13,8 @@ from peers import Peer
 
 MIN_RUNS, MAX_RUNS = 3, 25
 ENOUGH_MS = 150
+# After an idle spell, a host's cores take longer to reach their speed than 25 short runs last.
+WARM_UP_MS = 50
 # A peer this far behind the fastest so far is timed once: its exact time decides nothing.
 HOPELESS_RATIO = 3
 
@@ -33,11 +35,14 @@ class Measurement:
 
 
 def repeat(run_once: Callable[[], float], fastest_ms: float = math.inf) -> list[float]:
-    """Calls a function that returns its own time, and keeps all but the first, cold one."""
-    run_once()
+    """Calls a function that returns its own time, and keeps the times of the last, warm runs."""
+    run_once()  # may compile
+    start = time.perf_counter()
     times = [run_once()]
     if times[0] > max(HOPELESS_RATIO * fastest_ms, ENOUGH_MS):
         return times
+    while elapsed_ms(start) < WARM_UP_MS:
+        times = [run_once()]
     while len(times) < MIN_RUNS or (len(times) < MAX_RUNS and sum(times) < ENOUGH_MS):
         times.append(run_once())
     return times
@@ -52,20 +57,23 @@ def delete_arrays(client: arrayd.Client, prefix: str | None = None) -> None:
         client.delete(info["name"])
 
 
-def time_server(client: arrayd.Client, result: Measurement) -> None:
+def time_server(client: arrayd.Client, result: Measurement, pause_ms: float = 0) -> None:
     args = result.case.call()
     op = args.pop("op")
     round_trips = []
 
     def run_once() -> float:
         delete_arrays(client, "y")  # as a peer drops its last result, so that the memory is reused
+        if pause_ms:
+            time.sleep(pause_ms / 1e3)
         start = time.perf_counter()
         reply = client.request(op, **args)
         round_trips.append(elapsed_ms(start))
         return float(reply.stats["run_us"]) / 1e3
 
-    result.run_ms = statistics.median(repeat(run_once))
-    result.round_trip_ms = statistics.median(round_trips[1:])
+    times = repeat(run_once)
+    result.run_ms = statistics.median(times)
+    result.round_trip_ms = statistics.median(round_trips[-len(times) :])
 
 
 def time_work(peer: Peer, work: Work, fastest_ms: float) -> float:

@@ -11,6 +11,7 @@ from groups import (
     kernels,
     network,
     out_of_core,
+    pauses,
     program,
     ragged,
     reductions,
@@ -30,6 +31,7 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
 
 # These measure in their own way.
 STUDIES: dict[str, Study] = {
+    "pauses": pauses.study,
     "out_of_core": out_of_core.study,
     "network": network.study,
     "collectives": collectives.study,
