@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 import arrayd
 from case import Case
 from groups.batched import Batch
@@ -10,22 +12,32 @@ from process import running_server
 from study import Cell, Setting, Table
 
 PAUSES_MS = (0, 1, 10)
+ROUNDS = 7
 
 
-def times_ms(client: arrayd.Client, case: Case, pause_ms: int) -> list[Cell]:
+def times_ms(client: arrayd.Client, case: Case, pause_ms: int) -> list[float | None]:
     result = Measurement(case)
     time_server(client, result, pause_ms)
     case.check(client)
     return [result.run_ms, result.round_trip_ms]
 
 
+def compare(clients: list[arrayd.Client], case: Case, pause_ms: int, rounds: int) -> list[Cell]:
+    """The servers take turns, since a host's wake-up time drifts by more than they differ."""
+    times = [[times_ms(client, case, pause_ms) for client in clients] for _ in range(rounds)]
+    return [pause_ms, *np.median(np.array(times), axis=0).ravel().tolist()]
+
+
 def study(setting: Setting) -> Iterator[Table]:
-    case = Batch("cholesky", 1000 if setting.quick else 1_000_000, 4)
-    rows: list[list[Cell]] = [[pause_ms] for pause_ms in PAUSES_MS]
-    for flags in ([], ["--busy-poll", "0"]):
-        with running_server(setting.binary, setting.devices, "1GiB", *flags) as server:
-            case.create_inputs(server.client)
-            for row, pause_ms in zip(rows, PAUSES_MS, strict=True):
-                row += times_ms(server.client, case, pause_ms)
+    count, rounds = (1000, 1) if setting.quick else (1_000_000, ROUNDS)
+    case = Batch("cholesky", count, 4)
+    with (
+        running_server(setting.binary, setting.devices, "1GiB") as polling,
+        running_server(setting.binary, setting.devices, "1GiB", "--busy-poll", "0") as sleeping,
+    ):
+        clients = [polling.client, sleeping.client]
+        for client in clients:
+            case.create_inputs(client)
+        rows = [compare(clients, case, pause_ms, rounds) for pause_ms in PAUSES_MS]
     columns = ["Pause", "arrayd", "Round trip", "arrayd, no polling", "Round trip, no polling"]
     yield Table(f"The {case.name} after a pause, in ms", columns, rows)
