@@ -315,15 +315,39 @@ void change_end(struct change *change)
     directory_remove(change->dir->staging_fd, change->path);
 }
 
-bool data_dir_remove(struct data_dir *dir, const char *tenant, const char *name, struct error *err)
+static void start_removal(struct removal *removal)
 {
+    struct data_dir *dir = removal->dir;
+
+    /* An unfinished change would bring its files back. After it, the lock is not needed, so a long
+     * removal delays no other namespace. */
     pthread_mutex_lock(&dir->mutex);
-    const int home = finish_committed(dir) ? directory_open(dir->arrays_fd, tenant, false) : -1;
-    const bool ok =
-        (home >= 0 && unlink_if_there(home, joined("", "", name, DATA).text) &&
-         unlink_if_there(home, joined("", "", name, EXPIRY).text) && fsync(home) == 0) ||
-        (home < 0 && errno == ENOENT) || disk_error("remove a file from", err);
-    descriptor_close(home);
+    const bool finished = finish_committed(dir);
+    removal->home = finished ? directory_open(dir->arrays_fd, removal->tenant, false) : -1;
+    if (removal->home < 0 && !(finished && errno == ENOENT))
+        removal->number = errno;
     pthread_mutex_unlock(&dir->mutex);
-    return ok;
+    removal->started = true;
+}
+
+void removal_add(struct removal *removal, const char *name)
+{
+    if (!removal->started)
+        start_removal(removal);
+    if (removal->home >= 0 &&
+        !(unlink_if_there(removal->home, joined("", "", name, DATA).text) &&
+          unlink_if_there(removal->home, joined("", "", name, EXPIRY).text)) &&
+        !removal->number)
+        removal->number = errno;
+}
+
+bool removal_end(struct removal *removal, struct error *err)
+{
+    if (!removal->started)
+        return true;
+    if (removal->home >= 0 && fsync(removal->home) != 0 && !removal->number)
+        removal->number = errno;
+    descriptor_close(removal->home);
+    errno = removal->number;
+    return !removal->number || disk_error("remove a file from", err);
 }

@@ -44,5 +44,17 @@ bool change_add(struct change *change, const char *name, int64_t expires_ms,
 bool change_commit(struct change *change, struct error *err);
 void change_end(struct change *change);
 
-/* Durable on success, and needs no free space. */
-bool data_dir_remove(struct data_dir *dir, const char *tenant, const char *name, struct error *err);
+/* Takes arrays of one namespace off the disk, with one sync for all. It needs no free space, and
+ * costs nothing until an array is added. No change to that namespace may be committed meanwhile. */
+struct removal {
+    struct data_dir *dir;
+    const char *tenant;
+    bool started;
+    int home;   /* the namespace's directory, or -1 */
+    int number; /* the first errno */
+};
+
+/* Set only `dir` and `tenant` first. A failure is reported by removal_end. */
+void removal_add(struct removal *removal, const char *name);
+/* Durable on success. */
+bool removal_end(struct removal *removal, struct error *err);

@@ -79,6 +79,13 @@ struct publication {
     struct change *change; /* staged, if they are persisted */
 };
 
+/* `stored` may be NULL. */
+static void remove_file(struct removal *removal, const struct stored *stored)
+{
+    if (stored && stored->persisted)
+        removal_add(removal, stored->name);
+}
+
 /* A name that is written without `persist` must not come back with its old value. */
 static bool update_disk(const struct publication *publication, struct error *err)
 {
@@ -86,18 +93,10 @@ static bool update_disk(const struct publication *publication, struct error *err
 
     if (publication->change)
         return change_commit(publication->change, err);
-    for (int i = 0; publication->engine->data_dir && i < publication->count; i++) {
-        struct stored *old = store_find(tenant->store, publication->items[i].name);
-
-        if (!old || !old->persisted)
-            continue;
-        if (!data_dir_remove(publication->engine->data_dir, tenant->name, old->name, err))
-            return false;
-        store_lock(tenant->store);
-        old->persisted = false;
-        store_unlock(tenant->store);
-    }
-    return true;
+    struct removal removal = {publication->engine->data_dir, tenant->name};
+    for (int i = 0; removal.dir && i < publication->count; i++)
+        remove_file(&removal, store_find(tenant->store, publication->items[i].name));
+    return removal_end(&removal, err);
 }
 
 static bool approve(void *context, struct error *err)
@@ -171,43 +170,132 @@ bool names_publish(struct engine *engine, const struct request *request,
     return ok;
 }
 
-/* Needs `writing`. With `anyway`, the name goes even if its file cannot. */
-static bool remove_name(struct engine *engine, struct tenant *tenant, const struct stored *stored,
-                        bool anyway, struct error *err)
+/* Needs `writing`. Leaves the disk to the caller. */
+static void forget(struct engine *engine, struct tenant *tenant, const struct stored *stored)
 {
-    if (stored->persisted && !data_dir_remove(engine->data_dir, tenant->name, stored->name, err)) {
-        if (!anyway)
-            return false;
-        engine_notice(engine, err->message);
-    }
     engine->array_count--;
     tenant->kept_bytes -= bytes_of(stored);
     store_remove(tenant->store, stored->name);
-    return true;
+}
+
+/* For names that go even if their files cannot. */
+static void end_removal_anyway(struct engine *engine, struct removal *removal)
+{
+    struct error err;
+
+    if (!removal_end(removal, &err))
+        engine_notice(engine, err.message);
 }
 
 bool names_delete(struct engine *engine, struct tenant *tenant, const char *name,
                   const struct value *if_version, struct error *err)
 {
+    struct removal removal = {engine->data_dir, tenant->name};
+
     pthread_mutex_lock(&tenant->writing);
     const struct stored *stored = store_find(tenant->store, name);
-    const bool ok =
-        names_match(tenant->store, if_version, err) &&
-        (stored && !stored_has_expired(stored) ? remove_name(engine, tenant, stored, false, err)
-                                               : store_not_found(name, "name", err));
+    bool ok = names_match(tenant->store, if_version, err) &&
+              ((stored && !stored_has_expired(stored)) || store_not_found(name, "name", err));
+    if (ok)
+        remove_file(&removal, stored);
+    ok = ok && removal_end(&removal, err);
+    if (ok)
+        forget(engine, tenant, stored);
     pthread_mutex_unlock(&tenant->writing);
+    return ok;
+}
+
+/* One name stands for a list of one. */
+static const struct value *next_name(const struct value *names, const struct value *item)
+{
+    if (names->kind == VALUE_LIST)
+        return item ? item->next : names->first;
+    return item ? NULL : names;
+}
+
+bool names_check_list(const struct engine *engine, const struct caller *caller,
+                      const struct value *names, const char *param, struct error *err)
+{
+    /* Absent names count too, so a server that holds few arrays still takes a fair list. */
+    const int64_t most = MAX(engine->limits.max_arrays, 10000);
+
+    if (!caller_may(caller, ROLE_WRITE, "delete arrays", err))
+        return false;
+    if (names->kind == VALUE_LIST && names->count > most)
+        return error_set(err, ERROR_TOO_LARGE, param,
+                         "%s has %d names, and may have %" PRId64
+                         "; send several lists or raise --max-arrays",
+                         param, names->count, most);
+    for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item)) {
+        if (item->kind != VALUE_STRING)
+            return error_invalid(err, param, "%s must be a list of names, and %s is not a name",
+                                 param, value_kind_name(item));
+        if (!engine_check_name(item->string, param, err))
+            return false;
+    }
+    return true;
+}
+
+static bool remove_listed_files(struct engine *engine, struct tenant *tenant,
+                                const struct value *names, struct error *err)
+{
+    struct removal removal = {engine->data_dir, tenant->name};
+
+    if (!removal.dir)
+        return true;
+    for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item))
+        remove_file(&removal, store_find(tenant->store, item->string));
+    return removal_end(&removal, err);
+}
+
+static int64_t forget_listed(struct engine *engine, struct tenant *tenant,
+                             const struct value *names)
+{
+    int64_t count = 0;
+
+    for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item)) {
+        const struct stored *stored = store_find(tenant->store, item->string);
+
+        if (!stored)
+            continue;
+        count += !stored_has_expired(stored);
+        forget(engine, tenant, stored);
+    }
+    return count;
+}
+
+bool names_delete_list(struct engine *engine, const struct caller *caller,
+                       const struct value *names, const char *param, const struct value *if_version,
+                       int64_t *deleted, struct error *err)
+{
+    struct tenant *tenant = caller->tenant;
+
+    if (!names_check_list(engine, caller, names, param, err))
+        return false;
+    pthread_mutex_lock(&tenant->writing);
+    const bool ok = names_match(tenant->store, if_version, err) &&
+                    remove_listed_files(engine, tenant, names, err);
+    const int64_t count = ok ? forget_listed(engine, tenant, names) : 0;
+    pthread_mutex_unlock(&tenant->writing);
+    if (deleted)
+        *deleted = count;
     return ok;
 }
 
 bool names_end_overwrite(struct engine *engine, struct tenant *tenant, const char *name,
                          const struct buffer *buffer, bool spoiled)
 {
-    struct error ignored;
+    struct removal removal = {engine->data_dir, tenant->name};
 
     pthread_mutex_lock(&tenant->writing);
-    const bool deleted =
-        store_end_overwrite(tenant->store, name, buffer, spoiled) &&
-        remove_name(engine, tenant, store_find(tenant->store, name), true, &ignored);
+    const bool deleted = store_end_overwrite(tenant->store, name, buffer, spoiled);
+    if (deleted) {
+        const struct stored *stored = store_find(tenant->store, name);
+
+        remove_file(&removal, stored);
+        end_removal_anyway(engine, &removal);
+        forget(engine, tenant, stored);
+    }
     pthread_mutex_unlock(&tenant->writing);
     return deleted;
 }
@@ -246,27 +334,32 @@ int64_t names_renew(struct tenant *tenant, const char *prefix, double ttl)
 struct sweep {
     struct engine *engine;
     struct tenant *tenant;
+    struct removal removal;
 };
 
 static bool remove_if_expired(struct stored *stored, void *context)
 {
-    const struct sweep *sweep = context;
-    struct error ignored;
+    struct sweep *sweep = context;
 
-    if (stored_has_expired(stored))
-        remove_name(sweep->engine, sweep->tenant, stored, true, &ignored);
-    else
+    if (stored_has_expired(stored)) {
+        remove_file(&sweep->removal, stored);
+        forget(sweep->engine, sweep->tenant, stored);
+    } else {
         note_expiry(sweep->tenant, stored->expires_ms);
+    }
     return true;
 }
 
 void names_expire(struct engine *engine, struct tenant *tenant)
 {
+    struct sweep sweep = {engine, tenant, {engine->data_dir, tenant->name}};
+
     if (realtime_ms() < tenant->next_expiry_ms)
         return;
     pthread_mutex_lock(&tenant->writing);
     tenant->next_expiry_ms = INT64_MAX;
-    store_visit(tenant->store, "", remove_if_expired, &(struct sweep){engine, tenant});
+    store_visit(tenant->store, "", remove_if_expired, &sweep);
+    end_removal_anyway(engine, &sweep.removal);
     pthread_mutex_unlock(&tenant->writing);
 }
 
@@ -301,9 +394,12 @@ static bool restore_one(void *engine, const struct saved_array *saved, struct er
     struct arena arena = {0};
     struct request request = {&arena, .caller = engine_default_caller(engine)};
 
-    if (saved->expires_ms && saved->expires_ms <= realtime_ms())
-        return data_dir_remove(((struct engine *)engine)->data_dir, saved->tenant, saved->name,
-                               err);
+    if (saved->expires_ms && saved->expires_ms <= realtime_ms()) {
+        struct removal removal = {((struct engine *)engine)->data_dir, saved->tenant};
+
+        removal_add(&removal, saved->name);
+        return removal_end(&removal, err);
+    }
     const bool ok = load_saved(engine, &request, saved, err);
     arena_clear(&arena);
     if (!ok && err->code == ERROR_INVALID_ARGUMENT)

@@ -32,6 +32,15 @@ bool names_publish(struct engine *engine, const struct request *request,
                    struct error *err);
 bool names_delete(struct engine *engine, struct tenant *tenant, const char *name,
                   const struct value *if_version, struct error *err);
+/* Whether the caller may delete `names`, which is a list of names or one name: its role, their
+ * spelling and their number. `param` is blamed if not. */
+bool names_check_list(const struct engine *engine, const struct caller *caller,
+                      const struct value *names, const char *param, struct error *err);
+/* Makes that check, and then removes those that exist, and counts them. After a failure every name
+ * is still served. `if_version` and `deleted` may be NULL. */
+bool names_delete_list(struct engine *engine, const struct caller *caller,
+                       const struct value *names, const char *param, const struct value *if_version,
+                       int64_t *deleted, struct error *err);
 /* Gives back a name that store_begin_overwrite hid, or if `spoiled` deletes it and returns true. */
 bool names_end_overwrite(struct engine *engine, struct tenant *tenant, const char *name,
                          const struct buffer *buffer, bool spoiled);

@@ -8,7 +8,7 @@ struct name_args {
     const char *name;
     int order;
     int64_t offset, length;
-    const struct value *if_version;
+    const struct value *names, *if_version;
 };
 
 struct list_args {
@@ -94,9 +94,23 @@ static struct value *serve_delete(const struct service_call *call, struct error 
     const struct name_args *args = call->call.args;
     struct value *result = value_new(call->arena, VALUE_OBJECT);
 
-    value_set(result, "deleted", value_string(call->arena, args->name));
-    return names_delete(call->engine, call->tenant, args->name, args->if_version, err) ? result
-                                                                                       : NULL;
+    if (!args->name == !args->names) {
+        error_record(err, ERROR_INVALID_ARGUMENT, "name",
+                     args->name ? "delete takes \"name\" or \"names\", not both"
+                                : "delete needs the argument \"name\", or \"names\"");
+        return NULL;
+    }
+    if (args->name) {
+        value_set(result, "deleted", value_string(call->arena, args->name));
+        return names_delete(call->engine, call->tenant, args->name, args->if_version, err) ? result
+                                                                                           : NULL;
+    }
+    int64_t count = 0;
+    if (!names_delete_list(call->engine, &call->request->caller, args->names, "names",
+                           args->if_version, &count, err))
+        return NULL;
+    value_set(result, "deleted", value_int(call->arena, count));
+    return result;
 }
 
 static struct value *serve_renew(const struct service_call *call, struct error *err)
@@ -166,7 +180,12 @@ static struct value *serve_list(const struct service_call *call, struct error *e
 static const struct param name_params[] = {{NAME_PARAM}, {0}};
 
 static const struct param delete_params[] = {
-    {NAME_PARAM}, {PARAM(name_args, if_version, PARAM_ANY), .doc = IF_VERSION_DOC}, {0}};
+    {PARAM(name_args, name, PARAM_NAME), .doc = "A resident array. `deleted` repeats it."},
+    {PARAM(name_args, names, PARAM_ANY),
+     .doc = "Or a list of names. Absent ones are ignored, and `deleted` counts the rest."},
+    {PARAM(name_args, if_version, PARAM_ANY), .doc = IF_VERSION_DOC},
+    {0},
+};
 
 static const struct param renew_params[] = {
     {PARAM(list_args, prefix, PARAM_STRING), .required = true,
@@ -199,7 +218,7 @@ const struct service array_services[] = {
     {{"info", "Describe a resident array.", "{\"name\": \"x\"}", name_params,
       sizeof(struct name_args)},
      serve_info},
-    {{"delete", "Remove a name. Calls that are using its array are not disturbed.",
+    {{"delete", "Remove one name or many. Calls that are using their arrays are not disturbed.",
       "{\"name\": \"x\"}", delete_params, sizeof(struct name_args)},
      serve_delete,
      ROLE_WRITE},

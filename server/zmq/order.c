@@ -24,6 +24,8 @@ static bool overwrites(const struct value *step)
     static const char *const enders[] = {"delete", "upload_commit", "upload_abort", "write_file"};
     const struct value *op = value_find(step, "op"), *overwrite = value_find(step, "overwrite");
 
+    if (op && op->kind == VALUE_LIST && op->count == 1)
+        op = op->first;
     for (size_t i = 0; op && op->kind == VALUE_STRING && i < COUNT_OF(enders); i++)
         if (strcmp(op->string, enders[i]) == 0)
             return true;
@@ -36,21 +38,34 @@ static bool holds_no_name(const char *key)
     return strcmp(key, "op") == 0 || strcmp(key, "dtype") == 0 || strcmp(key, "data") == 0;
 }
 
+static bool is_key(const struct value *item, const char *key)
+{
+    return item->key && strcmp(item->key, key) == 0;
+}
+
+static void add_access(struct arena *arena, const char *name, bool writes, struct access **accesses)
+{
+    struct access *access = arena_alloc(arena, sizeof *access);
+
+    if (access) {
+        *access = (struct access){name, writes, *accesses};
+        *accesses = access;
+    }
+}
+
 static void collect(struct arena *arena, const struct value *value, bool writes,
                     struct access **accesses)
 {
     if (value->kind == VALUE_STRING && value->string[0] != '$') {
-        struct access *access = arena_alloc(arena, sizeof *access);
-
-        if (access) {
-            *access = (struct access){value->string, writes, *accesses};
-            *accesses = access;
-        }
+        add_access(arena, value->string, writes, accesses);
+    } else if (value->kind == VALUE_OBJECT && is_key(value, "if_version")) {
+        VALUE_FOR_EACH (item, value)
+            add_access(arena, item->key, false, accesses);
     } else if (value->kind == VALUE_LIST || value->kind == VALUE_OBJECT) {
         writes = writes || overwrites(value);
         VALUE_FOR_EACH (item, value)
             if (!item->key || !holds_no_name(item->key))
-                collect(arena, item, writes || (item->key && strcmp(item->key, "out") == 0),
+                collect(arena, item, writes || is_key(item, "out") || is_key(item, "free"),
                         accesses);
     }
 }

@@ -64,10 +64,18 @@ static void test_a_call_does_not_wait_for_itself(NO_STATE)
     assert_string_equal(ROUNDS_OF(READ, "{\"a\":\"a\",\"out\":\"a\",\"b\":\"a\"}", READ), "012");
 }
 
+static void test_a_condition_reads_its_names(NO_STATE)
+{
+    assert_string_equal(ROUNDS_OF(WRITE, "{\"if_version\":{\"a\":0}}", READ, WRITE), "0112");
+}
+
 static void test_every_spelling_of_a_write(NO_STATE)
 {
     static const char *const writes[] = {
         "{\"op\":\"delete\",\"name\":\"a\"}",
+        "{\"op\":[\"delete\"],\"names\":[\"b\",\"a\"]}",
+        "{\"x\":\"a\",\"free\":[\"a\"]}",
+        "{\"op\":\"run\",\"steps\":[],\"free\":\"a\"}",
         "{\"x\":\"a\",\"overwrite\":true}",
         "{\"out\":{\"counts\":\"a\"}}",
         "{\"op\":\"run\",\"steps\":[{\"out\":\"$t\"},{\"out\":\"a\"}]}",
@@ -103,6 +111,7 @@ int main(void)
         cmocka_unit_test(test_reads_share_and_writes_wait),
         cmocka_unit_test(test_other_names_overtake),
         cmocka_unit_test(test_a_call_does_not_wait_for_itself),
+        cmocka_unit_test(test_a_condition_reads_its_names),
         cmocka_unit_test(test_every_spelling_of_a_write),
         cmocka_unit_test(test_a_failure_cancels_only_later_calls_until_it_is_forgotten),
     };
