@@ -105,5 +105,7 @@ bool tensor_reads_slot(struct tensor *x, const struct slot *slot);
 /* Shared by the files that implement this header. A failed graph gives its placeholder. */
 struct tensor *tensor_new(struct graph *graph, enum expr_op op, enum dtype dtype,
                           const struct shape *shape);
+/* Computes the largest arguments on their own until the rest fits in one kernel. */
+void tensor_fit_in_kernel(struct tensor *x);
 /* Turns an expression into a window, in place, so that it is computed only once. */
 void tensor_compute(struct tensor *x);

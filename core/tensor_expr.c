@@ -29,8 +29,7 @@ static struct usage usage_of(struct tensor *x)
     return usage;
 }
 
-/* Computes the largest arguments on their own until the rest fits in one kernel. */
-static void fit_in_kernel(struct tensor *x)
+void tensor_fit_in_kernel(struct tensor *x)
 {
     while (!x->graph->failed) {
         const struct usage usage = usage_of(x);
@@ -68,7 +67,7 @@ static struct tensor *make_node(enum expr_op op, enum dtype dtype, int arg_count
             usage_of(args[i]).nodes > MAX_REPEATED_NODES)
             tensor_compute(args[i]);
     }
-    fit_in_kernel(x);
+    tensor_fit_in_kernel(x);
     return x;
 }
 

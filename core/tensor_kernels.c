@@ -77,6 +77,8 @@ static struct task *add_kernel(bool (*run)(struct task *, struct error *), struc
 {
     if (shape_count(&out->shape) == 0)
         return NULL;
+    /* Computing a shared part since `x` was built may have added to its inputs. */
+    tensor_fit_in_kernel(x);
     struct task *task = graph_add_task(x->graph, run, NULL, sizeof(struct kernel_task));
     if (!task)
         return NULL;

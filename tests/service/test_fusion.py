@@ -159,3 +159,16 @@ def test_filtered_power(client, rng, norm):
     reply = client.request("run", steps=steps)
     assert_close(client.get("power"), (np.abs(filtered) ** 2).sum(axis=1), "float32")
     assert reply.stats["peak_device_bytes"] < 3.25 * x.nbytes
+
+
+@pytest.mark.parametrize(("constants", "shared"), [(7, 1), (4, 4), (1, 7)])
+def test_computing_a_shared_part_does_not_overfill_a_kernel(client, constants, shared):
+    """Each part is an expression of `x` when it is used, and an input of its own afterwards."""
+    x = np.arange(1, 5)
+    steps = [step("copy", "$x", x=x), step("abs", "$e", x="$x")]
+    steps += [step("add", "$e", a="$e", b=x * i) for i in range(constants)]
+    steps += [step("multiply", f"$s{i}", a="$x", b=i + 2) for i in range(shared)]
+    steps += [step("add", "$e", a="$e", b=f"$s{i}") for i in range(shared)]
+    steps += [step("reshape", f"$r{i}", x=f"$s{i}", shape=[2, 2]) for i in range(shared)]
+    total = client.run([*steps, step("sum", "$t", x="$e")], ["$t"])["$t"]
+    assert total == x.sum() * (1 + sum(range(constants)) + sum(range(2, shared + 2)))
