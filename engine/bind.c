@@ -213,7 +213,7 @@ static bool bind_typed_literal(struct binder *binder, const struct param *param,
     static const struct param params[] = {
         {PARAM(literal_args, shape, PARAM_INTS), AT_LEAST(0)},
         {PARAM(literal_args, dtype, PARAM_DTYPE), .required = true},
-        {PARAM(literal_args, data, PARAM_ANY), .required = true},
+        {PARAM(literal_args, data, PARAM_ANY)},
         {0},
     };
     struct binding binding = {params, &args, 0};
@@ -229,6 +229,14 @@ static bool bind_typed_literal(struct binder *binder, const struct param *param,
                              param->name, MAX_DIMS);
     for (; shape.ndim < args.shape.count; shape.ndim++)
         shape.dims[shape.ndim] = args.shape.items[shape.ndim];
+    if (!args.data) {
+        *numbers = (struct numbers){args.dtype, shape};
+        return (binding.given & 1 && param->kind != PARAM_NUMBERS)
+                   ? shape_check(&shape, args.dtype, param->name, binder->err)
+                   : error_invalid(binder->err, param->name,
+                                   "in %s: an array literal needs the argument \"data\"",
+                                   param->name);
+    }
     return literal_typed(binder->arena, args.dtype, binding.given & 1 ? &shape : NULL, args.data,
                          param->name, numbers, binder->err);
 }
@@ -271,6 +279,7 @@ static bool bind_array(struct binder *binder, const struct param *param, const s
     if (!bind_numbers(binder, param, value, &numbers))
         return false;
     operand->untyped = value->kind != VALUE_OBJECT;
+    operand->lacks_data = !numbers.bytes;
     operand->data = (struct value_array){numbers.dtype, numbers.shape, .bytes = numbers.bytes};
     return true;
 }

@@ -12,6 +12,7 @@ struct operand {
     const char *name;       /* NULL for data that came with the call */
     struct value_array data;
     bool untyped;
+    bool lacks_data; /* only a dtype and a shape were given, as a dry run allows */
 };
 
 struct binder {

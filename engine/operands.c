@@ -130,7 +130,13 @@ void operands_resolve(struct graph *graph, const struct op *op, struct operand *
     for (const struct operand *operand = operands; operand; operand = operand->next) {
         const struct param *param = operand->param;
 
-        if (!operand->name)
+        if (operand->lacks_data && !graph->dry_run)
+            graph_fail(graph, ERROR_INVALID_ARGUMENT, param->name,
+                       "in %s: an array literal needs \"data\" or \"part\", except in a dry run",
+                       param->name);
+        if (operand->lacks_data)
+            *operand->tensor = tensor_empty(graph, operand->data.dtype, &operand->data.shape);
+        else if (!operand->name)
             *operand->tensor = tensor_of(graph, &operand->data, param->stays);
         if (param->kinds && !dtype_is((*operand->tensor)->dtype, param->kinds))
             graph_fail(graph, ERROR_INVALID_ARGUMENT, param->name, "%s of %s must be %s, not %s",
