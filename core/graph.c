@@ -102,11 +102,13 @@ struct task *graph_add_task(struct graph *graph, bool (*run)(struct task *, stru
     return task;
 }
 
-bool check_passes(const struct check *check, int64_t status, struct error *err)
+bool check_passes(const struct check *check, int64_t status, struct graph *graph)
 {
-    if (status != STATUS_OK)
-        check->explain(check, check->origin + status, err);
-    return status == STATUS_OK;
+    if (status != STATUS_OK && check->warning)
+        graph_warn(graph, check->warning->code, check->warning->message);
+    else if (status != STATUS_OK)
+        check->explain(check, check->origin + status, graph->err);
+    return status == STATUS_OK || check->warning;
 }
 
 void task_use_slot(struct task *task, struct slot *slot)

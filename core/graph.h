@@ -47,19 +47,24 @@ struct task {
     struct slot *slots[TASK_MAX_SLOTS];
 };
 
+struct warning {
+    const char *code, *message; /* string literals */
+};
+
 /* Reads an int64 status word after the one synchronisation. */
 struct check {
     struct check *next;
     struct slot *slot;
     /* Fills in the error. Called only when the status is not STATUS_OK. */
     void (*explain)(const struct check *check, int64_t status, struct error *err);
+    const struct warning *warning; /* if set, the call succeeds with it, and `explain` is unused */
     const char *param;
     int64_t number; /* whatever the explanation needs */
     int64_t origin; /* added to the status, when what was looked at is a part of an array */
     int step;
 };
 
-enum { GRAPH_MAX_WARNINGS = 4 };
+enum { GRAPH_MAX_WARNINGS = 8 };
 
 struct graph {
     struct arena *arena;
@@ -84,9 +89,7 @@ struct graph {
     bool fills_host_slot; /* later steps can read such a slot only once the graph has run */
 
     int warning_count;
-    struct warning {
-        const char *code, *message; /* string literals */
-    } warnings[GRAPH_MAX_WARNINGS];
+    struct warning warnings[GRAPH_MAX_WARNINGS];
 
     /* Set as plans are acquired. */
     enum { PLANS_NONE, PLANS_HIT, PLANS_MISSED } plans;
@@ -129,8 +132,8 @@ struct slot *graph_add_slot(struct graph *graph, struct device *device, size_t s
 struct task *graph_add_task(struct graph *graph, bool (*run)(struct task *, struct error *),
                             const void *context, size_t context_bytes);
 
-/* Fails with the check's explanation unless the status is STATUS_OK. */
-bool check_passes(const struct check *check, int64_t status, struct error *err);
+/* Unless the status is STATUS_OK, warns in the graph or fails with the check's explanation. */
+bool check_passes(const struct check *check, int64_t status, struct graph *graph);
 
 /* Declares that the task reads or writes the slot. Either may be NULL. */
 void task_use_slot(struct task *task, struct slot *slot);

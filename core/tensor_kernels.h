@@ -21,5 +21,5 @@ struct tensor *tensor_scatter(struct tensor *values, struct tensor *positions, i
 struct tensor *tensor_first_true(struct tensor *bad);
 
 /* Fails the call, once it has run, unless the 0-d int64 `status` is STATUS_OK. Only `explain`,
- * `param` and `number` of the check are read. */
+ * `warning`, `param` and `number` of the check are read. */
 void tensor_check(struct tensor *status, struct check check);

@@ -6,7 +6,7 @@
 #include "core/transfer.h"
 
 /* Other calls wait behind at most this many steps on a compute stream. */
-enum { STEPS_IN_FLIGHT = 2 };
+enum { STEPS_IN_FLIGHT = 2, TILES_MAX_CHECKS = 4 };
 
 struct frame {
     enum { FRAME_EMPTY, FRAME_CLEAN, FRAME_OPEN, FRAME_CLOSING } state;
@@ -23,15 +23,16 @@ struct lane {
     char *scratch;
     int64_t step_count;
     struct backend_event *done[STEPS_IN_FLIGHT];
-    struct check check; /* of the latest step, if `status` is set */
-    const void *status;
+    int check_count; /* of the latest step */
+    struct check checks[TILES_MAX_CHECKS];
+    const void *statuses[TILES_MAX_CHECKS];
 };
 
 struct tiles {
     const struct backend *backend;
     struct error *err;
     struct lane_layout layout;
-    int64_t *lease_accounts_us;
+    struct graph *owner;
     bool rehearsing;
     size_t most_scratch_bytes;
     int64_t step; /* counted from 1, over all lanes */
@@ -68,8 +69,9 @@ static bool open_lane(struct tiles *tiles, struct lane *lane, char *memory)
 }
 
 struct tiles *tiles_open(const struct device_list *devices, struct slot *const *memories,
-                         struct lane_layout layout, int64_t *lease_accounts_us, struct error *err)
+                         struct lane_layout layout, struct graph *owner)
 {
+    struct error *err = owner->err;
     struct tiles *tiles = calloc(1, sizeof *tiles + (size_t)devices->count * sizeof(struct lane));
     bool ok = true;
 
@@ -77,9 +79,9 @@ struct tiles *tiles_open(const struct device_list *devices, struct slot *const *
         error_no_memory(err);
         return NULL;
     }
-    *tiles = (struct tiles){devices->items[0]->backend,  err,       layout,
-                            lease_accounts_us,           !memories, .lane = tiles->lanes,
-                            .lane_count = devices->count};
+    *tiles = (struct tiles){
+        devices->items[0]->backend,  err, layout, owner, !memories, .lane = tiles->lanes,
+        .lane_count = devices->count};
     for (int i = 0; i < devices->count; i++) {
         tiles->lanes[i].device = devices->items[i];
         ok = ok && (!memories || open_lane(tiles, &tiles->lanes[i], slot_data(memories[i])));
@@ -92,15 +94,19 @@ struct tiles *tiles_open(const struct device_list *devices, struct slot *const *
 
 static bool pass_check(struct tiles *tiles, struct lane *lane)
 {
-    const void *address = lane->status;
-    int64_t status = STATUS_OK;
+    const int count = lane->check_count;
+    bool ok = count == 0 || tiles->backend->event_sync(
+                                lane->done[(lane->step_count - 1) % STEPS_IN_FLIGHT], tiles->err);
 
-    lane->status = NULL;
-    return !address ||
-           (tiles->backend->event_sync(lane->done[(lane->step_count - 1) % STEPS_IN_FLIGHT],
-                                       tiles->err) &&
-            transfer_download(lane->device, &status, address, sizeof status, tiles->err) &&
-            check_passes(&lane->check, status, tiles->err));
+    lane->check_count = 0;
+    for (int i = 0; ok && i < count; i++) {
+        int64_t status = STATUS_OK;
+
+        ok = transfer_download(lane->device, &status, lane->statuses[i], sizeof status,
+                               tiles->err) &&
+             check_passes(&lane->checks[i], status, tiles->owner);
+    }
+    return ok;
 }
 
 /* A step that failed may have enqueued work without recording an event, so streams are awaited. */
@@ -350,14 +356,14 @@ static bool run_step(struct tiles *tiles)
     if (!pass_check(tiles, lane) || !tiles->backend->event_sync(done, tiles->err))
         return false;
     lease_take(&lane->device->lease,
-               &(struct lease_claim){&tiles->lease_accounts_us[lane->device->index]});
+               &(struct lease_claim){&tiles->owner->lease_accounts_us[lane->device->index]});
     bool ok = enqueue_step(tiles, done);
     lease_return(&lane->device->lease);
     lane->step_count++;
-    if (check) {
-        assert(!check->next);
-        lane->check = *check;
-        lane->status = check->slot->data;
+    for (; check; check = check->next) {
+        assert(lane->check_count < TILES_MAX_CHECKS);
+        lane->checks[lane->check_count] = *check;
+        lane->statuses[lane->check_count++] = check->slot->data;
     }
     FOR_EACH_FRAME (frame, tiles, lane)
         if (frame->state == FRAME_CLOSING)

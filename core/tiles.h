@@ -22,15 +22,15 @@ struct lane_layout {
 struct tiles;
 
 /* Without `memories`, one for each device, steps are only rehearsed: nothing is moved or run.
- * Failures here and in every step go to `err`. */
+ * Failures here and in every step go to the owner. */
 struct tiles *tiles_open(const struct device_list *devices, struct slot *const *memories,
-                         struct lane_layout layout, int64_t *lease_accounts_us, struct error *err);
+                         struct lane_layout layout, struct graph *owner);
 /* Waits for every step, whether or not all is `ok` so far, and returns whether it still is. */
 bool tiles_close(struct tiles *tiles, bool ok);
 /* The most scratch that a step has needed. */
 size_t tiles_scratch_bytes(const struct tiles *tiles);
 
-/* The graph may have one check, which fails a later step or tiles_close. */
+/* The graph may have a few checks, which fail a later step or tiles_close. */
 struct graph *tiles_begin_step(struct tiles *tiles, int lane);
 bool tiles_end_step(struct tiles *tiles);
 

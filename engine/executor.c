@@ -74,7 +74,7 @@ static bool pass_checks(struct graph *graph)
 
         if (!slot_read(check->slot, &status, sizeof status, graph->err))
             return false;
-        if (!check_passes(check, status, graph->err)) {
+        if (!check_passes(check, status, graph)) {
             graph->step = check->step;
             return false;
         }

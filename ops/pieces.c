@@ -125,8 +125,8 @@ static void run_piece(const void *context, const struct tile_step *step)
     for (int i = pieces->operand_count; !call.graph->failed && i < pieces->array_count; i++)
         tensor_assign(piece_of(pieces, step, i, first, length),
                       call.results[i - pieces->operand_count]);
-    if (call.graph->checks)
-        call.graph->checks->origin = first * MAX(call.graph->checks->number, 1);
+    for (struct check *check = call.graph->checks; check; check = check->next)
+        check->origin = first * MAX(check->number, 1);
 }
 
 static bool tile_in_pieces(struct call *call, int item_ndim)

@@ -11,7 +11,7 @@ enum { MIN_SIDE = 32, MAX_SIDE = 10240, SIDE_STEP = 16, REHEARSED_AT_EACH_END = 
 struct tiled_task {
     const struct tiled_work *work;
     void *context;
-    const struct graph *graph;
+    struct graph *graph;
     struct device_list devices;
     struct slot *memories[POOL_MAX_DEVICES];
     struct lane_layout layout;
@@ -73,7 +73,7 @@ static bool run_waves(const struct tiled_task *task, size_t *scratch_bytes, stru
 {
     struct run run = {task,
                       tiles_open(&task->devices, scratch_bytes ? NULL : task->memories,
-                                 task->layout, task->graph->lease_accounts_us, err),
+                                 task->layout, task->graph),
                       err, scratch_bytes != NULL};
     bool ok = true;
 
