@@ -1,11 +1,30 @@
 #include "engine/engine.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/plan_cache.h"
 #include "engine/bind.h"
 #include "engine/names.h"
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static void init_shared_limits(struct shared_limits *shared, const struct engine_limits *limits)
+{
+    *shared = (struct shared_limits){
+        .most = {[LIMIT_CALLS] = limits->max_queued,
+                 [LIMIT_ARRAYS] = limits->max_arrays,
+                 [LIMIT_UPLOADS] = limits->max_uploads,
+                 [LIMIT_JOBS] = limits->max_jobs,
+                 [LIMIT_KEPT_JOBS] = limits->jobs_kept},
+        .namespace_count = 1,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+}
 
 static bool open_parts(struct engine *engine, struct error *err)
 {
@@ -40,6 +59,7 @@ struct engine *engine_open(struct pool *pool, const struct engine_limits *limits
     }
     engine->pool = pool;
     engine->limits = *limits;
+    init_shared_limits(&engine->shared, limits);
     pthread_mutex_init(&engine->tenants_mutex, NULL);
     scheduler_init(&engine->scheduler, pool, limits->memory_wait_ms);
     batcher_init(&engine->batcher);
@@ -59,6 +79,7 @@ void engine_close(struct engine *engine)
     uploads_destroy(engine->uploads);
     for (struct tenant *tenant = engine->tenants, *next; tenant; tenant = next) {
         next = tenant->next;
+        tdelete(tenant, &engine->tenants_by_name, compare_names);
         tenant_destroy(tenant);
     }
     data_dir_close(engine->data_dir);
@@ -70,21 +91,35 @@ void engine_close(struct engine *engine)
     free(engine);
 }
 
+static struct tenant *add_tenant(struct engine *engine, const char *name, struct error *err)
+{
+    struct tenant *tenant =
+        tenant_create(engine->pool, &engine->shared, name, engine->limits.max_groups, err);
+
+    if (!tenant)
+        return NULL;
+    if (!tsearch(tenant, &engine->tenants_by_name, compare_names)) {
+        tenant_destroy(tenant);
+        error_no_memory(err);
+        return NULL;
+    }
+    tenant->next = engine->tenants;
+    engine->tenants = tenant;
+    return tenant;
+}
+
 struct tenant *engine_tenant(struct engine *engine, const char *name, struct error *err)
 {
     pthread_mutex_lock(&engine->tenants_mutex);
-    struct tenant *tenant = engine->tenants;
-    while (tenant && strcmp(tenant->name, name) != 0)
-        tenant = tenant->next;
-    if (!tenant) {
-        tenant = tenant_create(engine->pool, name, engine->limits.max_groups, err);
-        if (tenant) {
-            tenant->next = engine->tenants;
-            engine->tenants = tenant;
-        }
-    }
+    struct tenant *const *found = tfind(name, &engine->tenants_by_name, compare_names);
+    struct tenant *tenant = found ? *found : add_tenant(engine, name, err);
     pthread_mutex_unlock(&engine->tenants_mutex);
     return tenant;
+}
+
+struct shared_limits *engine_shared_limits(struct engine *engine)
+{
+    return &engine->shared;
 }
 
 struct caller engine_default_caller(const struct engine *engine)

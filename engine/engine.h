@@ -1,6 +1,7 @@
 /* The one dispatcher behind every transport. Any thread may call. */
 #pragma once
 
+#include "engine/share.h"
 #include "engine/value.h"
 #include "ops/op.h"
 
@@ -36,6 +37,7 @@ struct engine_hooks {
 
 /* A refusal names the flag that is given here. */
 struct engine_limits {
+    int64_t max_queued;        /* --max-queued */
     int64_t max_arrays;        /* --max-arrays */
     int64_t max_steps;         /* --max-steps */
     int64_t memory_wait_ms;    /* --memory-wait */
@@ -64,6 +66,8 @@ void engine_close(struct engine *engine);
 
 /* Finds or adds a namespace, which lasts as long as the engine. */
 struct tenant *engine_tenant(struct engine *engine, const char *name, struct error *err);
+struct share *tenant_share(struct tenant *tenant);
+struct shared_limits *engine_shared_limits(struct engine *engine);
 /* The error does not repeat the name, which may be a misplaced token. */
 bool engine_check_namespace(const char *name, struct error *err);
 /* Everyone, on a server without tokens: an admin of the namespace "default". */

@@ -40,6 +40,7 @@ engine_sources = files(
   'service_groups.c',
   'service_jobs.c',
   'service_uploads.c',
+  'share.c',
   'spill.c',
   'stack.c',
   'step.c',

@@ -15,7 +15,9 @@
 struct engine {
     struct pool *pool;
     struct engine_limits limits;
-    pthread_mutex_t tenants_mutex;    /* for adding one */
+    struct shared_limits shared;
+    pthread_mutex_t tenants_mutex;    /* for adding one, and for `tenants_by_name` */
+    void *tenants_by_name;            /* a tsearch tree */
     _Atomic(struct tenant *) tenants; /* newest first */
     struct tenant *default_tenant;
     _Atomic int64_t array_count;

@@ -16,8 +16,8 @@ bool engine_check_namespace(const char *name, struct error *err)
                          TENANT_NAME_MAX_BYTES - 1);
 }
 
-struct tenant *tenant_create(struct pool *pool, const char *name, int64_t max_groups,
-                             struct error *err)
+struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, const char *name,
+                             int64_t max_groups, struct error *err)
 {
     if (!engine_check_namespace(name, err))
         return NULL;
@@ -27,6 +27,7 @@ struct tenant *tenant_create(struct pool *pool, const char *name, int64_t max_gr
         return NULL;
     }
     snprintf(tenant->name, sizeof tenant->name, "%s", name);
+    tenant->share.limits = shared;
     pthread_mutex_init(&tenant->writing, NULL);
     tenant->next_expiry_ms = INT64_MAX;
     tenant->store = store_create(err);
@@ -43,6 +44,11 @@ void tenant_destroy(struct tenant *tenant)
     store_destroy(tenant->store);
     pthread_mutex_destroy(&tenant->writing);
     free(tenant);
+}
+
+struct share *tenant_share(struct tenant *tenant)
+{
+    return &tenant->share;
 }
 
 bool caller_may(const struct caller *caller, enum role needed, const char *action,

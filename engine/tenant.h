@@ -2,11 +2,13 @@
 #pragma once
 
 #include "engine/groups.h"
+#include "engine/share.h"
 #include "engine/store.h"
 
 struct tenant {
+    char name[TENANT_NAME_MAX_BYTES + 1]; /* first, so that a name can stand for it in a search */
     struct tenant *next;
-    char name[TENANT_NAME_MAX_BYTES + 1];
+    struct share share;
     struct store *store;
     struct groups *groups;
     /* Held by whoever changes a name, so that what it has checked stays true while it syncs. */
@@ -17,8 +19,8 @@ struct tenant {
     int running_jobs;                   /* guarded by the jobs' mutex */
 };
 
-struct tenant *tenant_create(struct pool *pool, const char *name, int64_t max_groups,
-                             struct error *err);
+struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, const char *name,
+                             int64_t max_groups, struct error *err);
 void tenant_destroy(struct tenant *tenant);
 
 /* `action` completes "the role may not ...". */

@@ -1,6 +1,5 @@
 #include "engine/uploads.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +11,6 @@ struct uploads {
     pthread_mutex_t mutex;
     pthread_cond_t stopped;
     struct link open;
-    int64_t count;
     bool stopping;
     pthread_t reaper;
 };
@@ -38,7 +36,7 @@ static void charge(const struct open_upload *upload, int sign)
 static void close_upload(struct open_upload *upload)
 {
     charge(upload, -1);
-    upload->uploads->count -= !link_is_alone(&upload->link);
+    share_return(&upload->tenant->share, LIMIT_UPLOADS, !link_is_alone(&upload->link));
     link_remove(&upload->link);
 }
 
@@ -124,18 +122,13 @@ void uploads_destroy(struct uploads *uploads)
 
 static bool add_upload(struct uploads *uploads, struct open_upload *upload, struct error *err)
 {
+    if (!share_take(&upload->tenant->share, LIMIT_UPLOADS, 1, err))
+        return false;
+    buffer_retain(upload->array.buffer);
     pthread_mutex_lock(&uploads->mutex);
-    const bool has_room = uploads->count < uploads->limits->max_uploads;
-    if (has_room) {
-        buffer_retain(upload->array.buffer);
-        list_append(&uploads->open, &upload->link);
-        uploads->count++;
-    }
+    list_append(&uploads->open, &upload->link);
     pthread_mutex_unlock(&uploads->mutex);
-    return has_room || error_set(err, ERROR_OVERLOADED, NULL,
-                                 "%" PRId64 " uploads are open; commit or abort some, or raise "
-                                 "--max-uploads",
-                                 uploads->limits->max_uploads);
+    return true;
 }
 
 const char *uploads_begin(struct uploads *uploads, const struct request *request,

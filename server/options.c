@@ -75,7 +75,7 @@ static const struct flag flags[] = {
     {"jobs-kept", FLAG_COUNT, AT(engine.jobs_kept), "10000", "finished jobs that are kept"},
     {"job-retention", FLAG_TIME, AT(engine.job_retention_ms), "24h", "and for how long", 0,
      INT64_C(1) << 40},
-    {"max-queued", FLAG_COUNT, AT(limits.queued_calls), "16384", "calls waiting or running", 1},
+    {"max-queued", FLAG_COUNT, AT(engine.max_queued), "16384", "calls waiting or running", 1},
     {"max-json-size", FLAG_SIZE, AT(limits.json_bytes), "256MiB", "JSON in a request", 1,
      INT32_MAX},
     {"max-json-depth", FLAG_COUNT, AT(limits.json_depth), "64", "nesting of that JSON", 1, 512},

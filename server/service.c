@@ -29,24 +29,14 @@ static bool is_about_jobs(const char *op)
 
 bool service_admit(struct service *service, struct team *team, const char *op, struct error *err)
 {
-    const int64_t limit = service->limits.queued_calls;
-
-    if (!service_is_ready(service, err) && !is_about_jobs(op))
-        return false;
-    const int64_t total = ++service->queued_calls, own = ++team->queued_calls;
-    /* A team has its equal share even when the others have filled the queue. */
-    if (total <= limit || own <= divide_up(limit, service->auth.team_count))
-        return true;
-    service_dismiss(service, team);
-    return error_set(err, ERROR_OVERLOADED, NULL,
-                     "%" PRId64 " calls are queued already; retry later or raise --max-queued",
-                     limit);
+    return (service_is_ready(service, err) || is_about_jobs(op)) &&
+           share_take(team->share, LIMIT_CALLS, 1, err);
 }
 
 void service_dismiss(struct service *service, struct team *team)
 {
-    team->queued_calls--;
-    service->queued_calls--;
+    (void)service;
+    share_return(team->share, LIMIT_CALLS, 1);
 }
 
 bool service_check_json_size(const struct service *service, size_t size_bytes, struct error *err)

@@ -7,7 +7,7 @@
 /* options.c gives each its flag and its default. */
 struct service_limits {
     int64_t json_bytes, json_depth, json_elements, npy_header_bytes, parts;
-    int64_t connections, queued_calls, stall_ms, drain_ms;
+    int64_t connections, stall_ms, drain_ms;
     int64_t frame_bytes, window_calls, window_bytes, workers;
 };
 
@@ -26,7 +26,6 @@ struct service {
     struct auth auth;
     struct metrics metrics;
     _Atomic enum phase phase;
-    _Atomic int64_t queued_calls;
     _Atomic int64_t exchanges; /* HTTP requests whose replies have not left yet */
     _Atomic uint64_t last_request_id;
 };

@@ -4,6 +4,7 @@
 
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +24,15 @@ static void init_team(struct team *team)
     link_init(&team->turn);
 }
 
+static int compare_teams(const void *a, const void *b)
+{
+    return strcmp(((const struct team *)a)->name, ((const struct team *)b)->name);
+}
+
 void auth_init(struct auth *auth, struct engine *engine, const char *path, struct caller everyone)
 {
-    *auth = (struct auth){.engine = engine, .path = path, .everyone = everyone, .team_count = 1};
+    *auth = (struct auth){.engine = engine, .path = path, .everyone = everyone};
+    auth->anonymous.share = everyone.tenant ? tenant_share(everyone.tenant) : NULL;
     init_team(&auth->anonymous);
     pthread_mutex_init(&auth->mutex, NULL);
 }
@@ -34,6 +41,7 @@ void auth_destroy(struct auth *auth)
 {
     for (struct team *team = auth->anonymous.next, *next; team; team = next) {
         next = team->next;
+        tdelete(team, &auth->teams_by_name, compare_teams);
         free(team);
     }
     free(auth->grants);
@@ -56,11 +64,12 @@ static int compare_grants(const void *a, const void *b)
 
 static struct team *find_team(struct auth *auth, const char *name, struct error *err)
 {
-    struct team *last = &auth->anonymous;
+    struct team *const *found =
+        tfind(&(struct team){.name = name}, &auth->teams_by_name, compare_teams);
+    struct team *newest = auth->anonymous.next;
 
-    for (; last->next; last = last->next)
-        if (strcmp(last->next->name, name) == 0)
-            return last->next;
+    if (found)
+        return *found;
     struct tenant *tenant = engine_tenant(auth->engine, name, err);
     if (!tenant)
         return NULL;
@@ -70,10 +79,18 @@ static struct team *find_team(struct auth *auth, const char *name, struct error 
         error_no_memory(err);
         return NULL;
     }
-    *team = (struct team){.name = (char *)(team + 1), .index = last->index + 1, .tenant = tenant};
-    memcpy(team + 1, name, name_bytes);
+    *team = (struct team){.next = newest,
+                          .name = memcpy(team + 1, name, name_bytes),
+                          .index = newest ? newest->index + 1 : 1,
+                          .tenant = tenant,
+                          .share = tenant_share(tenant)};
+    if (!tsearch(team, &auth->teams_by_name, compare_teams)) {
+        free(team);
+        error_no_memory(err);
+        return NULL;
+    }
     init_team(team);
-    last->next = team;
+    auth->anonymous.next = team;
     return team;
 }
 
@@ -99,16 +116,16 @@ static bool make_grants(struct auth *auth, const struct token_line *line, struct
     return true;
 }
 
-static int count_teams(const struct auth *auth)
+static int count_teams(struct auth *auth)
 {
     int count = 0;
 
-    for (const struct team *team = auth->anonymous.next; team; team = team->next) {
-        size_t i = 0;
+    auth->load_count++;
+    for (size_t i = 0; i < auth->grant_count; i++) {
+        struct team *team = auth->grants[i].identity.team;
 
-        while (i < auth->grant_count && auth->grants[i].identity.team != team)
-            i++;
-        count += i < auth->grant_count;
+        count += team->last_load != auth->load_count;
+        team->last_load = auth->load_count;
     }
     return count;
 }
@@ -131,8 +148,9 @@ static bool install(struct auth *auth, const struct token_line *lines, struct er
     auth->grants = grants;
     auth->grant_count = count;
     pthread_mutex_unlock(&auth->mutex);
-    auth->team_count = count_teams(auth);
-    log_line(LOG_INFO, "loaded %zu tokens for %d namespaces", count, auth->team_count);
+    const int team_count = count_teams(auth);
+    engine_shared_limits(auth->engine)->namespace_count = team_count;
+    log_line(LOG_INFO, "loaded %zu tokens for %d namespaces", count, team_count);
     return true;
 }
 

@@ -11,8 +11,9 @@ struct auth {
     struct engine *engine;
     const char *path;       /* NULL without --tokens */
     struct caller everyone; /* whom requests act for in that case */
-    struct team anonymous;  /* those without a token; the other teams follow it in a list */
-    atomic_int team_count;  /* of those that have a token now; at least 1 */
+    struct team anonymous;  /* those without a token; the other teams follow it, newest first */
+    void *teams_by_name;    /* a tsearch tree of those others */
+    unsigned load_count;
     unsigned char key[AUTH_DIGEST_BYTES];
 
     pthread_mutex_t mutex; /* guards these two */

@@ -9,7 +9,8 @@ struct team {
     const char *name; /* NULL for the callers that have no token */
     int index;        /* 0 for those */
     struct tenant *tenant;
-    _Atomic int64_t queued_calls;
+    struct share *share; /* the tenant's */
+    unsigned last_load;  /* the latest reading of the token file that named it */
 
     /* Guarded by the mutex of the ZeroMQ workers. */
     struct link messages;

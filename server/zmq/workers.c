@@ -20,7 +20,7 @@ struct workers {
  */
 static struct team *next_team(const struct workers *workers)
 {
-    const bool is_shared = workers->service->auth.team_count > 1;
+    const bool is_shared = engine_shared_limits(workers->service->engine)->namespace_count > 1;
 
     for (struct link *link = workers->turns.next; link != &workers->turns; link = link->next) {
         struct team *team = LINK_OWNER(link, struct team, turn);
