@@ -46,6 +46,7 @@ static struct value *serve_devices(const struct service_call *call, struct error
     pthread_mutex_unlock(&pool->mutex);
     value_set(host, "budget", value_int(arena, (int64_t)pool->host_budget_bytes));
     value_set(host, "used", value_int(arena, (int64_t)used_bytes));
+    value_set(result, "namespace_id", value_int(arena, (int64_t)call->tenant->id));
     return result;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 const char *const role_names[] = {"read", "write", "admin", NULL};
 
@@ -19,14 +20,21 @@ bool engine_check_namespace(const char *name, struct error *err)
 struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, const char *name,
                              int64_t max_groups, struct error *err)
 {
+    uint64_t id;
+
     if (!engine_check_namespace(name, err))
         return NULL;
+    if (getrandom(&id, sizeof id, 0) != sizeof id) {
+        error_set(err, ERROR_INTERNAL, NULL, "the system has no random numbers for an id");
+        return NULL;
+    }
     struct tenant *tenant = calloc(1, sizeof *tenant);
     if (!tenant) {
         error_no_memory(err);
         return NULL;
     }
     snprintf(tenant->name, sizeof tenant->name, "%s", name);
+    tenant->id = id >> 11; /* 53 bits, which JavaScript can hold */
     tenant->share.limits = shared;
     pthread_mutex_init(&tenant->writing, NULL);
     tenant->next_expiry_ms = INT64_MAX;
