@@ -25,7 +25,7 @@ struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, co
     if (!engine_check_namespace(name, err))
         return NULL;
     if (getrandom(&id, sizeof id, 0) != sizeof id) {
-        error_set(err, ERROR_INTERNAL, NULL, "the system has no random numbers for an id");
+        error_record(err, ERROR_INTERNAL, NULL, "the system has no random numbers for an id");
         return NULL;
     }
     struct tenant *tenant = calloc(1, sizeof *tenant);

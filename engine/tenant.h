@@ -8,8 +8,7 @@
 struct tenant {
     char name[TENANT_NAME_MAX_BYTES + 1]; /* first, so that a name can stand for it in a search */
     struct tenant *next;
-    uint64_t
-        id; /* random, so that a client can tell whether two addresses lead to the same names */
+    uint64_t id; /* random: tells a client whether two addresses lead to the same names */
     struct share share;
     struct store *store;
     struct groups *groups;
