@@ -4,20 +4,47 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dispatch, _indexing
+from . import _indexing
 from ._operands import operand, plain
 from ._program import Handle
+from ._reply import Info
 from ._wire import Array, Resident
 
-if TYPE_CHECKING:
-    from ._client import Client
-
 Axes = int | Sequence[int] | None
+
+
+class ArrayClient(Protocol):
+    """What an array needs of its `Client`, which is itself built on arrays."""
+
+    def info(self, name: str) -> Info: ...
+    def get(self, name: str) -> Array: ...
+    def call(self, op: str, /, **args: Any) -> Any: ...
+    def asarray(self, x: ArrayLike) -> RemoteArray: ...
+    def apply(self, op: str, /, **args: Any) -> RemoteArray: ...
+    def apply_many(
+        self, op: str, results: Sequence[str], /, **args: Any
+    ) -> tuple[RemoteArray, ...]: ...
+    def _run_recorded(self) -> None: ...
+    def _call_ufunc(
+        self,
+        array: RemoteArray,
+        ufunc: np.ufunc,
+        method: str,
+        inputs: Sequence[Any],
+        options: Mapping[str, Any],
+    ) -> Any: ...
+    def _find_function(self, function: Callable[..., Any]) -> Callable[..., Any]: ...
+
+
+def apply(client: ArrayClient, op: str, arrays: dict[str, Any], /, **options: Any) -> RemoteArray:
+    """As `Client.apply`, but reads `arrays` and `options` as NumPy would."""
+    operands = {key: operand(value) for key, value in arrays.items()}
+    return client.apply(op, **operands, **plain(options))
 
 
 def _unary(op: str) -> Callable[[RemoteArray], RemoteArray]:
@@ -25,17 +52,17 @@ def _unary(op: str) -> Callable[[RemoteArray], RemoteArray]:
 
 
 def _binary(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
-    return lambda self, other: _dispatch.binary(self, op, self, other)
+    return lambda self, other: self._combine(op, self, other)
 
 
 def _reflected(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
-    return lambda self, other: _dispatch.binary(self, op, other, self)
+    return lambda self, other: self._combine(op, other, self)
 
 
 class RemoteArray(Resident):
     """Operations give new arrays, and none changes this one. `np.asarray` downloads it."""
 
-    def __init__(self, client: Client, handle: Handle) -> None:
+    def __init__(self, client: ArrayClient, handle: Handle) -> None:
         self.client = client
         self._handle = handle
 
@@ -49,6 +76,14 @@ class RemoteArray(Resident):
 
     def _apply(self, op: str, /, **options: Any) -> RemoteArray:
         return self.client.apply(op, x=self, **plain(options))
+
+    def _combine(self, op: str, a: Any, b: Any) -> RemoteArray:
+        """This array is one of the operands. Gives NotImplemented if the other is no number."""
+        try:
+            a, b = operand(a, self), operand(b, self)
+        except TypeError:
+            return cast(RemoteArray, NotImplemented)
+        return self.client.apply(op, a=a, b=b)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -92,12 +127,12 @@ class RemoteArray(Resident):
         return np.asarray(self.client.get(self._resident_name()), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return _dispatch.call_ufunc(self, ufunc, method, inputs, options)
+        return self.client._call_ufunc(self, ufunc, method, inputs, options)
 
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], options: Mapping[str, Any]
     ) -> Any:
-        return _dispatch.find_function(self.client, function)(*args, **options)
+        return self.client._find_function(function)(*args, **options)
 
     def item(self) -> Any:
         if self.size != 1:
@@ -128,7 +163,10 @@ class RemoteArray(Resident):
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, index: Any) -> RemoteArray:
-        return _indexing.select(self, index)
+        x = self
+        for op, args in _indexing.steps(self, index):
+            x = self.client.apply(op, x=x, **args)
+        return x
 
     def astype(self, dtype: DTypeLike) -> RemoteArray:
         return self._apply("astype", dtype=np.dtype(dtype))

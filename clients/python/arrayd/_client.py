@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _dispatch
 from ._array import RemoteArray
 from ._caller import Caller
 from ._errors import NotFoundError
 from ._fft import FFT
 from ._http import Connections
 from ._linalg import Linalg
-from ._program import Handle, Program, map_arguments
+from ._program import Handle, Program
 from ._ragged import Ragged, split_lists
 from ._scratch import Scratch
-from ._wire import find_token
+from ._wire import find_token, map_arguments
 
 
 class _Recording(threading.local):
@@ -35,6 +36,9 @@ class Client(Caller):
     several `connections`. Those transfers and jobs show their `progress` if stderr is a terminal.
     Unnamed arrays expire `ttl` seconds after the server last heard from this client.
     """
+
+    _call_ufunc = staticmethod(_dispatch.call_ufunc)
+    _find_function = _dispatch.find_function
 
     def __init__(
         self,

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
-from ._operands import apply, operand, plain
-
-if TYPE_CHECKING:
-    from ._array import RemoteArray
-    from ._client import Client
+from ._array import ArrayClient, RemoteArray, apply
+from ._fft import FFT
+from ._linalg import Linalg
+from ._operands import operand, plain
 
 _RENAMED_UFUNCS = {
     "absolute": "abs",
@@ -61,15 +60,6 @@ _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
 }
 
 
-def binary(array: RemoteArray, op: str, a: Any, b: Any) -> RemoteArray:
-    """`array` is one of the operands. The result is NotImplemented if the other is no number."""
-    try:
-        a, b = operand(a, array), operand(b, array)
-    except TypeError:
-        return cast("RemoteArray", NotImplemented)
-    return array.client.apply(op, a=a, b=b)
-
-
 def call_ufunc(
     array: RemoteArray,
     ufunc: np.ufunc,
@@ -83,16 +73,16 @@ def call_ufunc(
     if method != "__call__" or op not in _UFUNC_OPS or options:
         with_options = f" with {', '.join(options)}" if options else ""
         raise _lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__") + with_options)
-    return array._apply(op) if ufunc.nin == 1 else binary(array, op, *inputs)
+    return array._apply(op) if ufunc.nin == 1 else array._combine(op, *inputs)
 
 
-def find_function(client: Client, function: Callable[..., Any]) -> Callable[..., Any]:
+def find_function(client: ArrayClient, function: Callable[..., Any]) -> Callable[..., Any]:
     package, name = function.__module__, function.__name__
     found: Callable[..., Any] | None = None
     if package == "numpy.fft":
-        found = getattr(client.fft, name, None)
+        found = getattr(FFT(client), name, None)
     elif package == "numpy.linalg":
-        found = getattr(client.linalg, name, None)
+        found = getattr(Linalg(client), name, None)
     elif package == "numpy" and name in _SIGNATURES:
         found = functools.partial(_call_by_signature, client, name)
     elif package == "numpy" and name in _SPECIAL:
@@ -106,7 +96,7 @@ def _lacking(what: str) -> TypeError:
     return TypeError(f"arrayd has no {what}; np.asarray downloads an array, for NumPy to work on")
 
 
-def _call_by_signature(client: Client, op: str, /, *args: Any, **options: Any) -> RemoteArray:
+def _call_by_signature(client: ArrayClient, op: str, /, *args: Any, **options: Any) -> RemoteArray:
     arrays, others = _SIGNATURES[op]
     given = dict(zip(arrays + others, args, strict=False))
     if len(args) > len(given) or not set(arrays) <= {*given, *options}:
@@ -115,7 +105,7 @@ def _call_by_signature(client: Client, op: str, /, *args: Any, **options: Any) -
     return apply(client, op, {key: given.pop(key) for key in arrays}, **given)
 
 
-def _join(op: str, client: Client, arrays: Sequence[Any], axis: int | None = 0) -> RemoteArray:
+def _join(op: str, client: ArrayClient, arrays: Sequence[Any], axis: int | None = 0) -> RemoteArray:
     if axis is None:
         arrays, axis = (
             [array.ravel() if hasattr(array, "ravel") else np.ravel(array) for array in arrays],
@@ -125,12 +115,12 @@ def _join(op: str, client: Client, arrays: Sequence[Any], axis: int | None = 0) 
 
 
 def _clip(
-    client: Client, a: Any, a_min: Any = None, a_max: Any = None, **bounds: Any
+    client: ArrayClient, a: Any, a_min: Any = None, a_max: Any = None, **bounds: Any
 ) -> RemoteArray:
     return client.asarray(a).clip(**{"min": a_min, "max": a_max, **bounds})
 
 
-def _where(client: Client, condition: Any, *choices: Any) -> RemoteArray:
+def _where(client: ArrayClient, condition: Any, *choices: Any) -> RemoteArray:
     if len(choices) != 2:
         raise _lacking("numpy.where with these arguments")
     x, y = choices
@@ -138,7 +128,7 @@ def _where(client: Client, condition: Any, *choices: Any) -> RemoteArray:
 
 
 def _histogram(
-    client: Client, a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
+    client: ArrayClient, a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
 ) -> tuple[RemoteArray, ...]:
     return client.apply_many(
         "histogram",

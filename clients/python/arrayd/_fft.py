@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._array import Axes, RemoteArray
-from ._operands import apply
-
-if TYPE_CHECKING:
-    from ._client import Client
+from ._array import ArrayClient, Axes, RemoteArray, apply
 
 
 @dataclass
 class _Transform:
-    client: Client
+    client: ArrayClient
     op: str
 
 
@@ -53,7 +49,7 @@ class _Shift(_Transform):
 class FFT:
     """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ArrayClient) -> None:
         self.fft, self.ifft = _OneAxis(client, "fft"), _OneAxis(client, "ifft")
         self.rfft, self.irfft = _OneAxis(client, "rfft"), _OneAxis(client, "irfft")
         self.hfft, self.ihfft = _OneAxis(client, "hfft"), _OneAxis(client, "ihfft")

@@ -4,43 +4,56 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
 from ._wire import Resident
 
-if TYPE_CHECKING:
-    from ._array import RemoteArray
+Step = tuple[str, dict[str, Any]]
 
 _ALL = slice(None)
 
 
-def select(x: RemoteArray, index: Any) -> RemoteArray:
+class Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+def steps(x: Shaped, index: Any) -> Iterator[Step]:
+    """The operations that give `x[index]`, with their arguments. Each works on the last result."""
     items = [_read(item) for item in (index if isinstance(index, tuple) else (index,))]
     if all(isinstance(item, slice) for item in items):  # needs no shape, which may cost a call
-        return _slice(x, items)
+        yield _slice(items)
+        return
     if sum(map(_is_array, items)) > 1:
         raise IndexError("an index of a remote array can hold only one array")
     # Where anything comes between the array and an integer, NumPy moves the array's axes first.
     picks = [at for at, item in enumerate(items) if isinstance(item, int) or _is_array(item)]
     is_split = bool(picks) and picks[-1] - picks[0] >= len(picks)
 
-    x, items = _align(x, items)
+    shape = x.shape
+    aligned, items = _align(shape, items)
+    if aligned != shape:
+        yield "reshape", {"shape": aligned}
     position = next((at for at, item in enumerate(items) if _is_array(item)), None)
     if position is None:
-        return _slice(x, items)
+        yield _slice(items)
+        return
     array, items[position] = items[position], _ALL
     if any(item != _ALL for item in items):
-        x = _slice(x, items)
+        yield _slice(items)
     axis = sum(isinstance(item, slice) for item in items[:position])
     if _is_mask(array):
-        x, count = x.client.apply("compress", x=x, condition=array.ravel(), axis=axis), 1
+        yield "compress", {"condition": array.ravel(), "axis": axis}
     else:
-        x, count = x.client.apply("take", x=x, indices=array, axis=axis), array.ndim
-    if not is_split:
-        return x
-    return x.transpose([*range(axis, axis + count), *range(axis), *range(axis + count, x.ndim)])
+        yield "take", {"indices": array, "axis": axis}
+    if is_split:
+        count = 1 if _is_mask(array) else array.ndim
+        ndim = sum(isinstance(item, slice) for item in items) - 1 + count
+        moved = range(axis, axis + count)
+        yield "transpose", {"axes": [*moved, *range(axis), *range(moved.stop, ndim)]}
 
 
 def _read(item: Any) -> Any:
@@ -70,9 +83,8 @@ def _axes_used(item: Any) -> int:
     return int(item.ndim) if _is_mask(item) else 1
 
 
-def _align(x: RemoteArray, items: list[Any]) -> tuple[RemoteArray, list[Any]]:
+def _align(shape: tuple[int, ...], items: list[Any]) -> tuple[tuple[int, ...], list[Any]]:
     """Gives each item one axis: None gets a new one, and the axes under a mask are merged."""
-    shape = x.shape
     spare = len(shape) - sum(map(_axes_used, items))
     ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
     if spare < 0 or len(ellipses) > 1:
@@ -89,14 +101,13 @@ def _align(x: RemoteArray, items: list[Any]) -> tuple[RemoteArray, list[Any]]:
             raise IndexError(f"a mask of shape {item.shape} does not match axes of shape {covered}")
         lengths.append(math.prod(covered))
         axis += len(covered)
-    aligned = x if tuple(lengths) == shape else x.reshape(lengths)
-    return aligned, [_ALL if item is None else item for item in items]
+    return tuple(lengths), [_ALL if item is None else item for item in items]
 
 
-def _slice(x: RemoteArray, items: list[Any]) -> RemoteArray:
+def _slice(items: list[Any]) -> Step:
     def bounds(item: slice) -> list[int | None]:
         given = (item.start, item.stop, item.step)
         return [None if bound is None else operator.index(bound) for bound in given]
 
     index = [bounds(item) if isinstance(item, slice) else item for item in items]
-    return x.client.apply("slice", x=x, index=index)
+    return "slice", {"index": index}

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ._array import Axes, RemoteArray
-from ._operands import apply, operand, plain
-
-if TYPE_CHECKING:
-    from ._client import Client
+from ._array import ArrayClient, Axes, RemoteArray, apply
+from ._operands import operand, plain
 
 
 class SlogdetResult(NamedTuple):
@@ -21,7 +18,7 @@ class SlogdetResult(NamedTuple):
 class Linalg:
     """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ArrayClient) -> None:
         self._client = client
 
     def cholesky(self, a: ArrayLike, *, upper: bool = False, **options: Any) -> RemoteArray:

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ._program import map_arguments
-from ._wire import Resident, check_dtype
-
-if TYPE_CHECKING:
-    from ._array import RemoteArray
-    from ._client import Client
+from ._wire import Resident, check_dtype, map_arguments
 
 
 def operand(value: Any, beside: Any = None) -> Any:
@@ -34,8 +29,3 @@ def _to_python(value: Any) -> Any:
     if isinstance(value, range):
         return list(value)
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-
-
-def apply(client: Client, op: str, arrays: dict[str, Any], /, **options: Any) -> RemoteArray:
-    operands = {key: operand(value) for key, value in arrays.items()}
-    return client.apply(op, **operands, **plain(options))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from ._caller import Caller
 from ._reply import Reply
 from ._scratch import Scratch
-from ._wire import Resident
+from ._wire import Resident, map_arguments
 
 
 class Handle(Resident):
@@ -44,15 +44,6 @@ class _Output(Resident):
 
     def _resident_name(self) -> str:
         return self._name if self.handle() else f"${self._name}"
-
-
-def map_arguments(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies `function` to whatever is not a container."""
-    if isinstance(value, Mapping):
-        return {key: map_arguments(function, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_arguments(function, item) for item in value]
-    return function(value)
 
 
 class Program:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._array import RemoteArray
-from ._operands import apply, operand
+from ._array import RemoteArray, apply
+from ._operands import operand
 from ._wire import Array
 
 

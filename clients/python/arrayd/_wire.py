@@ -44,6 +44,15 @@ def wire_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder("<")
 
 
+def map_arguments(function: Callable[[Any], Any], value: Any) -> Any:
+    """Applies `function` to whatever is not a container."""
+    if isinstance(value, Mapping):
+        return {key: map_arguments(function, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_arguments(function, item) for item in value]
+    return function(value)
+
+
 def encode(call: Mapping[str, Any]) -> tuple[bytes, list[memoryview]]:
     """Returns the header and the parts, which borrow the memory of the call's arrays."""
     parts: list[memoryview] = []
