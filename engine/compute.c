@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/program.h"
+#include "engine/unmerge.h"
 
 struct run_args {
     const struct value *steps, *returns;
@@ -65,6 +66,15 @@ static struct value *finish_call(struct program *program, struct arena *arena)
     return infos ? program_reply(program, results) : NULL;
 }
 
+static bool prepare_overwrite(struct program *program)
+{
+    const struct step *step = program->steps;
+
+    return !step->overwritten || step->common.dry_run ||
+           unmerge_name(program->engine, &program->request, step->overwritten->name,
+                        program->graph.err);
+}
+
 struct value *compute_call(struct engine *engine, const struct request *request,
                            const struct op *op, struct error *err)
 {
@@ -72,7 +82,8 @@ struct value *compute_call(struct engine *engine, const struct request *request,
     struct value *reply = NULL;
 
     if (program_begin(&program, engine, request, 1, err) &&
-        step_bind(program.steps, &program.graph, op, request->args, false)) {
+        step_bind(program.steps, &program.graph, op, request->args, false) &&
+        prepare_overwrite(&program)) {
         program.common = program.steps->common;
         program.returns_unnamed = true;
         program.steps->call.context = &program;

@@ -16,9 +16,11 @@
 #include "core/util.h"
 #include "engine/directory.h"
 
-#define FORMAT "arrayd-data 1\n"
+#define FORMAT "arrayd-data 2\n"
+#define OLD_FORMAT "arrayd-data 1\n"
 #define DATA ".npy"
 #define EXPIRY ".expires"
+#define DEVICE ".device"
 /* Between the namespace and the name of a file in a change. No name has one. */
 #define SEPARATOR "+"
 
@@ -26,7 +28,8 @@ struct data_dir {
     int fd, arrays_fd, staging_fd;
     atomic_uint next_change;
     pthread_mutex_t mutex; /* guards committed/ and the files in place */
-    bool unfinished;       /* committed/ may exist */
+    bool is_old;
+    bool unfinished; /* committed/ may exist */
 };
 
 struct file_name {
@@ -62,10 +65,16 @@ static bool unlink_if_there(int directory, const char *name)
     return unlinkat(directory, name, 0) == 0 || errno == ENOENT;
 }
 
-/* Safe to repeat. An empty expiry says that the array has none. */
+/* All files of a change belong to one namespace. */
+struct move {
+    const struct data_dir *dir;
+    int home; /* that namespace's directory, or -1 before the first file */
+};
+
+/* Safe to repeat. An empty file says that the array has none of that kind, and stays behind. */
 static bool move_into_place(int committed, const char *file, void *context)
 {
-    const struct data_dir *dir = context;
+    struct move *move = context;
     struct file_name tenant = {0};
     const size_t length = strcspn(file, SEPARATOR);
     struct stat status;
@@ -74,26 +83,27 @@ static bool move_into_place(int committed, const char *file, void *context)
     if (!file[length] || fstatat(committed, file, &status, 0) != 0)
         return false;
     memcpy(tenant.text, file, length);
+    if (move->home < 0)
+        move->home = directory_open(move->dir->arrays_fd, tenant.text, true);
     const char *name = file + length + 1;
-    const int home = directory_open(dir->arrays_fd, tenant.text, true);
-    const bool ok =
-        home >= 0 &&
-        (status.st_size == 0
-             ? unlink_if_there(home, name) && fsync(home) == 0 && unlinkat(committed, file, 0) == 0
-             : renameat(committed, file, home, name) == 0 && fsync(home) == 0);
-    descriptor_close(home);
-    return ok;
+    return move->home >= 0 &&
+           (status.st_size == 0 ? unlink_if_there(move->home, name)
+                                : renameat(committed, file, move->home, name) == 0);
 }
 
 static bool finish_committed(struct data_dir *dir)
 {
+    struct move move = {dir, -1};
+
     if (!dir->unfinished)
         return true;
     const int committed = directory_open(dir->fd, "committed", false);
-    dir->unfinished =
-        committed < 0 ? errno != ENOENT
-                      : !(directory_visit(committed, move_into_place, dir) &&
-                          unlinkat(dir->fd, "committed", AT_REMOVEDIR) == 0 && fsync(dir->fd) == 0);
+    dir->unfinished = committed < 0
+                          ? errno != ENOENT
+                          : !(directory_visit(committed, move_into_place, &move) &&
+                              (move.home < 0 || fsync(move.home) == 0) &&
+                              directory_remove(dir->fd, "committed") && fsync(dir->fd) == 0);
+    descriptor_close(move.home);
     descriptor_close(committed);
     return !dir->unfinished;
 }
@@ -104,13 +114,22 @@ static bool is_harmless(int directory, const char *name, void *context)
     return strcmp(name, "lost+found") == 0 || strcmp(name, "format.new") == 0;
 }
 
+static bool write_format(const struct data_dir *dir, struct error *err)
+{
+    return (directory_write_text(dir->fd, "format.new", FORMAT, true) &&
+            renameat(dir->fd, "format.new", dir->fd, "format") == 0 && fsync(dir->fd) == 0) ||
+           disk_error("write to", err);
+}
+
 /* Only an empty directory is adopted, since files in it will be removed. */
-static bool check_format(const struct data_dir *dir, struct error *err)
+static bool check_format(struct data_dir *dir, struct error *err)
 {
     char format[64];
+    const bool has_format = directory_read_text(dir->fd, "format", format, sizeof format);
 
-    if (directory_read_text(dir->fd, "format", format, sizeof format))
-        return strcmp(format, FORMAT) == 0 ||
+    dir->is_old = strcmp(format, OLD_FORMAT) == 0;
+    if (has_format)
+        return dir->is_old || strcmp(format, FORMAT) == 0 ||
                error_invalid(err, NULL,
                              "--data-dir has the format \"%.*s\", which this version cannot read",
                              (int)strcspn(format, "\r\n"), format);
@@ -118,9 +137,7 @@ static bool check_format(const struct data_dir *dir, struct error *err)
         return disk_error("read", err);
     if (!directory_visit(dir->fd, is_harmless, NULL))
         return error_invalid(err, NULL, "--data-dir holds other files; give an empty directory");
-    return (directory_write_text(dir->fd, "format.new", FORMAT) &&
-            renameat(dir->fd, "format.new", dir->fd, "format") == 0 && fsync(dir->fd) == 0) ||
-           disk_error("write to", err);
+    return write_format(dir, err);
 }
 
 static bool remove_change(int staging, const char *name, void *context)
@@ -173,12 +190,72 @@ void data_dir_close(struct data_dir *dir)
     free(dir);
 }
 
+/* Device 0 is written as nothing, which spares most arrays the file. */
+static struct file_name device_text(int device)
+{
+    struct file_name text = {""};
+
+    if (device == SAVED_ON_HOST)
+        return (struct file_name){"host\n"};
+    if (device > 0)
+        snprintf(text.text, sizeof text.text, "%d\n", device);
+    return text;
+}
+
+static int read_device(const struct data_dir *dir, int home, const char *name)
+{
+    char text[16];
+
+    if (dir->is_old)
+        return SAVED_ANYWHERE;
+    directory_read_text(home, joined("", "", name, DEVICE).text, text, sizeof text);
+    if (strncmp(text, "host", strlen("host")) == 0)
+        return SAVED_ON_HOST;
+    const long index = strtol(text, NULL, 10);
+    return index >= 0 && index <= INT_MAX ? (int)index : SAVED_ANYWHERE;
+}
+
+bool data_dir_is_old(const struct data_dir *dir)
+{
+    return dir->is_old;
+}
+
+bool data_dir_record_device(const struct data_dir *dir, const char *tenant, const char *name,
+                            int device, struct error *err)
+{
+    const struct file_name path = joined(tenant, "/", name, DEVICE), text = device_text(device);
+
+    return (text.text[0] ? directory_write_text(dir->arrays_fd, path.text, text.text, false)
+                         : unlink_if_there(dir->arrays_fd, path.text)) ||
+           disk_error("write to", err);
+}
+
+bool data_dir_upgrade(struct data_dir *dir, struct error *err)
+{
+    if (syncfs(dir->fd) != 0)
+        return disk_error("write to", err);
+    dir->is_old = !write_format(dir, err);
+    return !dir->is_old;
+}
+
+int data_dir_read(const struct data_dir *dir, const char *tenant, const char *name,
+                  struct error *err)
+{
+    const int fd = openat(dir->arrays_fd, joined(tenant, "/", name, DATA).text,
+                          O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        disk_error("read", err);
+    return fd;
+}
+
 struct walk {
     struct data_dir *dir;
-    bool (*visit)(void *context, const struct saved_array *, struct error *);
+    saved_array_visitor *visit;
     void *context;
     void (*notice)(void *context, const char *message);
     const char *tenant;
+    struct removal expired;
     struct error *err;
     bool failed; /* so that `err` has the reason, rather than errno */
 };
@@ -209,13 +286,17 @@ static bool visit_file(int home, const char *file, void *context)
         return true;
     memcpy(name.text, file, strlen(file) - strlen(DATA));
     directory_read_text(home, joined("", "", name.text, EXPIRY).text, expiry, sizeof expiry);
-    const struct saved_array saved = {walk->tenant, name.text,
-                                      openat(home, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
-                                      strtoll(expiry, NULL, 10)};
-    if (saved.fd < 0)
+    const struct saved_array saved = {name.text, strtoll(expiry, NULL, 10),
+                                      read_device(walk->dir, home, name.text)};
+    if (saved.expires_ms && saved.expires_ms <= realtime_ms()) {
+        removal_add(&walk->expired, saved.name);
+        return true;
+    }
+    const int fd = openat(home, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
         return false;
-    const bool loaded = walk->visit(walk->context, &saved, walk->err);
-    close(saved.fd);
+    const bool loaded = walk->visit(walk->context, walk->tenant, &saved, fd, walk->err);
+    close(fd);
     if (loaded || walk->err->code == ERROR_INVALID_FORMAT)
         return loaded || set_aside(walk, home, file);
     error_prefix(walk->err, "cannot load arrays/%s/%s from --data-dir: ", walk->tenant, file);
@@ -225,18 +306,24 @@ static bool visit_file(int home, const char *file, void *context)
 
 static bool visit_tenant(int arrays, const char *tenant, void *context)
 {
+    struct walk *walk = context;
     const int home = directory_open(arrays, tenant, false);
+    struct error err;
 
     if (home < 0)
         return errno == ENOTDIR;
-    ((struct walk *)context)->tenant = tenant;
-    const bool ok = directory_visit(home, visit_file, context);
-    descriptor_close(home);
+    walk->tenant = tenant;
+    walk->expired = (struct removal){walk->dir, tenant};
+    const bool ok = directory_visit(home, visit_file, walk);
+    const int number = errno;
+    if (!removal_end(&walk->expired, &err))
+        walk->notice(walk->context, err.message);
+    close(home);
+    errno = number;
     return ok;
 }
 
-bool data_dir_walk(struct data_dir *dir,
-                   bool (*visit)(void *context, const struct saved_array *, struct error *),
+bool data_dir_walk(struct data_dir *dir, saved_array_visitor *visit,
                    void (*notice)(void *context, const char *message), void *context,
                    struct error *err)
 {
@@ -257,24 +344,32 @@ bool change_begin(struct change *change, struct data_dir *dir, const char *tenan
     return change->fd >= 0 || disk_error("write to", err);
 }
 
-bool change_add(struct change *change, const char *name, int64_t expires_ms,
+/* An empty one has nothing to sync but its name, which goes with the directory. */
+static bool add_text(const struct change *change, const char *name, const char *suffix,
+                     const char *text)
+{
+    return directory_write_text(change->fd, joined(change->tenant, SEPARATOR, name, suffix).text,
+                                text, text[0] != '\0');
+}
+
+bool change_add(struct change *change, const struct saved_array *saved,
                 bool (*write)(void *context, int fd, struct error *), void *context,
                 struct error *err)
 {
+    const char *name = saved->name;
     const int file = openat(change->fd, joined(change->tenant, SEPARATOR, name, DATA).text,
                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     char expiry[32] = "";
 
     if (file < 0)
         return disk_error("write to", err);
-    if (expires_ms)
-        snprintf(expiry, sizeof expiry, "%" PRId64 "\n", expires_ms);
+    if (saved->expires_ms)
+        snprintf(expiry, sizeof expiry, "%" PRId64 "\n", saved->expires_ms);
     bool ok = write(context, file, err);
     if (!ok)
         error_prefix(err, "cannot persist \"%s\" in --data-dir: ", name);
-    else if (fsync(file) != 0 ||
-             !directory_write_text(change->fd, joined(change->tenant, SEPARATOR, name, EXPIRY).text,
-                                   expiry))
+    else if (fsync(file) != 0 || !add_text(change, name, EXPIRY, expiry) ||
+             !add_text(change, name, DEVICE, device_text(saved->device).text))
         ok = disk_error("write to", err);
     close(file);
     return ok;
@@ -336,7 +431,8 @@ void removal_add(struct removal *removal, const char *name)
         start_removal(removal);
     if (removal->home >= 0 &&
         !(unlink_if_there(removal->home, joined("", "", name, DATA).text) &&
-          unlink_if_there(removal->home, joined("", "", name, EXPIRY).text)) &&
+          unlink_if_there(removal->home, joined("", "", name, EXPIRY).text) &&
+          unlink_if_there(removal->home, joined("", "", name, DEVICE).text)) &&
         !removal->number)
         removal->number = errno;
 }

@@ -13,18 +13,34 @@ struct data_dir;
 struct data_dir *data_dir_open(const char *path, struct error *err);
 void data_dir_close(struct data_dir *dir);
 
+enum { SAVED_ON_HOST = -1, SAVED_ANYWHERE = -2 };
+
 struct saved_array {
-    const char *tenant, *name;
-    int fd;             /* borrowed */
+    const char *name;
     int64_t expires_ms; /* since 1970; 0 for never */
+    int device;         /* an index, or one of the above */
 };
 
-/* A visit that fails with invalid_format has its file set aside, and `notice` is told. Any other
- * failure ends the walk. */
-bool data_dir_walk(struct data_dir *dir,
-                   bool (*visit)(void *context, const struct saved_array *, struct error *),
+/* The descriptor is borrowed. */
+typedef bool saved_array_visitor(void *context, const char *tenant, const struct saved_array *saved,
+                                 int fd, struct error *err);
+
+/* Removes the arrays that have expired, and visits the rest. A visit that fails with invalid_format
+ * has its file set aside, and `notice` is told. Any other failure ends the walk. */
+bool data_dir_walk(struct data_dir *dir, saved_array_visitor *visit,
                    void (*notice)(void *context, const char *message), void *context,
                    struct error *err);
+/* Returns a descriptor of an array's file, or -1. */
+int data_dir_read(const struct data_dir *dir, const char *tenant, const char *name,
+                  struct error *err);
+
+/* The first format does not say where arrays belong. To leave it, record every array's device and
+ * then upgrade. The records count only from then on, so this may stop at any point and be redone.
+ */
+bool data_dir_is_old(const struct data_dir *dir);
+bool data_dir_record_device(const struct data_dir *dir, const char *tenant, const char *name,
+                            int device, struct error *err);
+bool data_dir_upgrade(struct data_dir *dir, struct error *err);
 
 struct change {
     struct data_dir *dir;
@@ -37,7 +53,7 @@ struct change {
 bool change_begin(struct change *change, struct data_dir *dir, const char *tenant,
                   struct error *err);
 /* Calls `write` with the array's new, empty file. */
-bool change_add(struct change *change, const char *name, int64_t expires_ms,
+bool change_add(struct change *change, const struct saved_array *saved,
                 bool (*write)(void *context, int fd, struct error *), void *context,
                 struct error *err);
 /* Durable on success. After a failure, the old files stand. */

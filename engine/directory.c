@@ -85,7 +85,7 @@ bool directory_read_text(int directory, const char *name, char *text, size_t cap
     return length >= 0;
 }
 
-bool directory_write_text(int directory, const char *name, const char *text)
+bool directory_write_text(int directory, const char *name, const char *text, bool durably)
 {
     const int file = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const ssize_t length = (ssize_t)strlen(text);
@@ -93,7 +93,7 @@ bool directory_write_text(int directory, const char *name, const char *text)
 
     if (written >= 0 && written < length)
         errno = ENOSPC;
-    const bool ok = written == length && fsync(file) == 0;
+    const bool ok = written == length && (!durably || fsync(file) == 0);
     descriptor_close(file);
     return ok;
 }

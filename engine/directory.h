@@ -16,8 +16,8 @@ bool directory_remove(int parent, const char *name);
 
 /* The start of a small file, as a string. */
 bool directory_read_text(int directory, const char *name, char *text, size_t capacity);
-/* Replaces the file's contents, and syncs them. */
-bool directory_write_text(int directory, const char *name, const char *text);
+/* Replaces the file's contents, and with `durably` syncs them. */
+bool directory_write_text(int directory, const char *name, const char *text, bool durably);
 
 /* Closes a descriptor unless it is -1, and keeps errno. */
 void descriptor_close(int descriptor);

@@ -9,7 +9,7 @@
 enum { FILE_COPY_MAX_THREADS = RING_CHUNKS / 2 };
 
 struct file_copy {
-    const struct request *request;
+    const struct request *request;   /* may be NULL */
     const struct value_array *array; /* with a buffer */
     int fd;
     size_t data_offset; /* in the file */

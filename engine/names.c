@@ -2,28 +2,26 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "engine/bind.h"
-#include "engine/compute.h"
+#include "engine/name_costs.h"
 #include "engine/npy_file.h"
 
-static int64_t bytes_of(const struct stored *stored)
-{
-    return (int64_t)shape_bytes(&stored->array.shape, stored->array.dtype);
-}
+/* Removing a name frees memory and perhaps a file, so these turns are shorter than a visit's. */
+enum { EXPIRY_TURN_NAMES = 1024 };
 
 static int64_t expiry_after(double ttl)
 {
     return ttl > 0 ? realtime_ms() + (int64_t)ceil(MIN(ttl, 1e12) * 1000) : 0;
 }
 
-/* Needs `writing`. */
-static void note_expiry(struct tenant *tenant, int64_t expires_ms)
+/* Needs `writing`. Tells the janitor when to come. */
+static void note_next_expiry(struct tenant *tenant)
 {
-    if (expires_ms && expires_ms < tenant->next_expiry_ms)
-        tenant->next_expiry_ms = expires_ms;
+    const struct stored *next = store_next_to_expire(tenant->store);
+
+    tenant->next_expiry_ms = next ? next->expires_ms : INT64_MAX;
 }
 
 bool names_admit(const struct engine *engine, const struct request *request,
@@ -103,27 +101,18 @@ static bool approve(void *context, struct error *err)
 {
     const struct publication *publication = context;
     const struct caller *caller = &publication->request->caller;
-    struct engine *engine = publication->engine;
-    int64_t more_names = 0, more_bytes = 0;
+    struct pool *pool = publication->engine->pool;
+    struct store *store = caller->tenant->store;
+    struct name_bill bill = {0};
 
-    for (int i = 0; i < publication->count; i++) {
-        const struct stored *old = store_find(caller->tenant->store, publication->items[i].name);
-
-        more_names += !old;
-        more_bytes += bytes_of(&publication->items[i]) - (old ? bytes_of(old) : 0);
-    }
-    if (!names_match(caller->tenant->store, publication->keeping->if_version, err) ||
-        !caller_charge(caller, more_bytes, err))
+    for (int i = 0; i < publication->count; i++)
+        name_bill_add(&bill, &publication->items[i], store_find(store, publication->items[i].name));
+    if (!names_match(store, publication->keeping->if_version, err) ||
+        !name_bill_pay(&bill, pool, caller, err))
         return false;
-    const int64_t total = atomic_fetch_add(&engine->array_count, more_names) + more_names;
-    if ((more_names == 0 || total <= engine->limits.max_arrays ||
-         error_set(err, ERROR_TOO_LARGE, "out",
-                   "the server holds at most %" PRId64 " arrays; delete some or raise --max-arrays",
-                   engine->limits.max_arrays)) &&
-        request_commit(publication->request, err) && update_disk(publication, err))
+    if (request_commit(publication->request, err) && update_disk(publication, err))
         return true;
-    engine->array_count -= more_names;
-    caller->tenant->kept_bytes -= more_bytes;
+    name_bill_refund(&bill, pool, caller->tenant);
     return false;
 }
 
@@ -139,10 +128,17 @@ static bool stage(const struct publication *publication, struct error *err)
     if (!change_begin(publication->change, publication->engine->data_dir,
                       publication->request->caller.tenant->name, err))
         return false;
-    for (struct publication one = *publication; one.count > 0; one.items++, one.count--)
-        if (!caller_could_keep(&one.request->caller, (size_t)bytes_of(one.items), err) ||
-            !change_add(one.change, one.items->name, one.items->expires_ms, write_item, &one, err))
+    for (struct publication one = *publication; one.count > 0; one.items++, one.count--) {
+        const struct array *array = &one.items->array;
+        const struct device *home = array->buffer->home;
+        const struct saved_array saved = {one.items->name, one.items->expires_ms,
+                                          home ? home->index : SAVED_ON_HOST};
+
+        if (!caller_could_keep(&one.request->caller, shape_bytes(&array->shape, array->dtype),
+                               err) ||
+            !change_add(one.change, &saved, write_item, &one, err))
             return false;
+    }
     return true;
 }
 
@@ -163,18 +159,26 @@ bool names_publish(struct engine *engine, const struct request *request,
     bool ok = !keeping->persist || stage(&publication, err);
     pthread_mutex_lock(&tenant->writing);
     ok = ok && store_publish(tenant->store, items, count, approve, &publication, err);
-    note_expiry(tenant, expires_ms);
+    note_next_expiry(tenant);
     pthread_mutex_unlock(&tenant->writing);
     if (keeping->persist)
         change_end(&change);
     return ok;
 }
 
+bool names_adopt(struct tenant *tenant, struct stored *item, struct error *err)
+{
+    if (!store_publish(tenant->store, item, 1, NULL, NULL, err))
+        return false;
+    name_costs_force(tenant, item);
+    note_next_expiry(tenant);
+    return true;
+}
+
 /* Needs `writing`. Leaves the disk to the caller. */
 static void forget(struct engine *engine, struct tenant *tenant, const struct stored *stored)
 {
-    engine->array_count--;
-    tenant->kept_bytes -= bytes_of(stored);
+    name_costs_release(engine->pool, tenant, stored);
     store_remove(tenant->store, stored->name);
 }
 
@@ -301,6 +305,7 @@ bool names_end_overwrite(struct engine *engine, struct tenant *tenant, const cha
 }
 
 struct renewal {
+    struct tenant *tenant;
     const char *prefix;
     int64_t expires_ms, count;
 };
@@ -312,7 +317,8 @@ static bool renew(struct stored *stored, void *context)
     if (strncmp(stored->name, renewal->prefix, strlen(renewal->prefix)) != 0)
         return false;
     if (stored->expires_ms && !stored->persisted && !stored_has_expired(stored)) {
-        stored->expires_ms = renewal->expires_ms;
+        store_change_expiry(renewal->tenant->store, stored, renewal->expires_ms);
+        note_next_expiry(renewal->tenant);
         renewal->count++;
     }
     return true;
@@ -320,99 +326,37 @@ static bool renew(struct stored *stored, void *context)
 
 int64_t names_renew(struct tenant *tenant, const char *prefix, double ttl)
 {
-    struct renewal renewal = {prefix, expiry_after(ttl)};
+    struct renewal renewal = {tenant, prefix, expiry_after(ttl)};
 
-    pthread_mutex_lock(&tenant->writing);
-    store_lock(tenant->store);
-    store_visit(tenant->store, prefix, renew, &renewal);
-    store_unlock(tenant->store);
-    note_expiry(tenant, renewal.expires_ms);
-    pthread_mutex_unlock(&tenant->writing);
+    store_visit_in_turns(tenant->store, &tenant->writing, prefix, renew, &renewal);
     return renewal.count;
 }
 
-struct sweep {
-    struct engine *engine;
-    struct tenant *tenant;
-    struct removal removal;
-};
-
-static bool remove_if_expired(struct stored *stored, void *context)
+/* Returns whether more may be due. */
+static bool expire_some(struct engine *engine, struct tenant *tenant, int64_t now_ms)
 {
-    struct sweep *sweep = context;
+    struct removal removal = {engine->data_dir, tenant->name};
+    int count = 0;
 
-    if (stored_has_expired(stored)) {
-        remove_file(&sweep->removal, stored);
-        forget(sweep->engine, sweep->tenant, stored);
-    } else {
-        note_expiry(sweep->tenant, stored->expires_ms);
+    pthread_mutex_lock(&tenant->writing);
+    for (; count < EXPIRY_TURN_NAMES; count++) {
+        const struct stored *stored = store_next_to_expire(tenant->store);
+
+        if (!stored || stored->expires_ms > now_ms)
+            break;
+        remove_file(&removal, stored);
+        forget(engine, tenant, stored);
     }
-    return true;
+    end_removal_anyway(engine, &removal);
+    note_next_expiry(tenant);
+    pthread_mutex_unlock(&tenant->writing);
+    return count == EXPIRY_TURN_NAMES;
 }
 
 void names_expire(struct engine *engine, struct tenant *tenant)
 {
-    struct sweep sweep = {engine, tenant, {engine->data_dir, tenant->name}};
+    const int64_t now_ms = realtime_ms();
 
-    if (realtime_ms() < tenant->next_expiry_ms)
-        return;
-    pthread_mutex_lock(&tenant->writing);
-    tenant->next_expiry_ms = INT64_MAX;
-    store_visit(tenant->store, "", remove_if_expired, &sweep);
-    end_removal_anyway(engine, &sweep.removal);
-    pthread_mutex_unlock(&tenant->writing);
-}
-
-/* Through `put`, which also reorders a column-major file that somebody has placed there. */
-static bool load_saved(struct engine *engine, struct request *request,
-                       const struct saved_array *saved, struct error *err)
-{
-    struct arena *arena = request->arena;
-    struct value *args = value_new(arena, VALUE_OBJECT);
-    struct value_array array;
-
-    request->caller.tenant = engine_tenant(engine, saved->tenant, err);
-    if (!request->caller.tenant || !engine_check_name(saved->name, NULL, err) ||
-        !npy_file_load(engine, request, saved->fd, NULL, &array, err))
-        return false;
-    value_set(args, "x", value_array(arena, &array));
-    value_set(args, "out", value_string(arena, saved->name));
-    request->args = args;
-    if (arena->exhausted)
-        return error_no_memory(err);
-    if (!compute_call(engine, request, engine_find_op("put", err), err))
-        return false;
-    struct stored *stored = store_find(request->caller.tenant->store, saved->name);
-    stored->persisted = true;
-    stored->expires_ms = saved->expires_ms;
-    note_expiry(request->caller.tenant, saved->expires_ms);
-    return true;
-}
-
-static bool restore_one(void *engine, const struct saved_array *saved, struct error *err)
-{
-    struct arena arena = {0};
-    struct request request = {&arena, .caller = engine_default_caller(engine)};
-
-    if (saved->expires_ms && saved->expires_ms <= realtime_ms()) {
-        struct removal removal = {((struct engine *)engine)->data_dir, saved->tenant};
-
-        removal_add(&removal, saved->name);
-        return removal_end(&removal, err);
-    }
-    const bool ok = load_saved(engine, &request, saved, err);
-    arena_clear(&arena);
-    if (!ok && err->code == ERROR_INVALID_ARGUMENT)
-        err->code = ERROR_INVALID_FORMAT;
-    return ok;
-}
-
-static void notice(void *engine, const char *message)
-{
-    engine_notice(engine, message);
-}
-
-bool names_restore(struct engine *engine, struct error *err)
-{
-    return data_dir_walk(engine->data_dir, restore_one, notice, engine, err);
+    while (tenant->next_expiry_ms <= now_ms && expire_some(engine, tenant, now_ms))
+        store_pause();
 }

@@ -30,6 +30,9 @@ bool names_match(struct store *store, const struct value *if_version, struct err
 bool names_publish(struct engine *engine, const struct request *request,
                    const struct keeping *keeping, struct stored *items, int count,
                    struct error *err);
+/* Adds a name that was persisted before this start, whatever the limits say now. Only before any
+ * call runs. */
+bool names_adopt(struct tenant *tenant, struct stored *item, struct error *err);
 bool names_delete(struct engine *engine, struct tenant *tenant, const char *name,
                   const struct value *if_version, struct error *err);
 /* Whether the caller may delete `names`, which is a list of names or one name: its role, their
@@ -49,6 +52,3 @@ bool names_end_overwrite(struct engine *engine, struct tenant *tenant, const cha
 int64_t names_renew(struct tenant *tenant, const char *prefix, double ttl);
 /* Removes the names whose time has come. Reads already ignore them. */
 void names_expire(struct engine *engine, struct tenant *tenant);
-
-/* Loads what --data-dir holds. */
-bool names_restore(struct engine *engine, struct error *err);

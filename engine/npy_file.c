@@ -1,9 +1,9 @@
 #include "engine/npy_file.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "engine/file_copy.h"
-#include "engine/npy.h"
 
 static struct file_copy plan_copy(struct engine *engine, const struct request *request, int fd,
                                   const struct value_array *array)
@@ -12,33 +12,53 @@ static struct file_copy plan_copy(struct engine *engine, const struct request *r
                               .permits = &engine->file_permits};
 }
 
-static bool read_header(const struct engine *engine, struct file_copy *copy, size_t file_bytes,
-                        struct npy_header *header, struct error *err)
+static bool read_header(int fd, size_t length, struct npy_header *header, struct error *err)
+{
+    char *text = malloc(length);
+    const bool ok = (text || error_no_memory(err)) && file_read_at(fd, 0, text, length, err) &&
+                    npy_read_header(text, length, header, err);
+
+    free(text);
+    return ok;
+}
+
+static bool examine(int fd, struct stat *status, struct error *err)
+{
+    return (fstat(fd, status) == 0 && S_ISREG(status->st_mode)) ||
+           error_invalid(err, "path", "the path names something other than a regular file");
+}
+
+bool npy_file_inspect(int fd, size_t max_header_bytes, struct npy_layout *layout, struct error *err)
 {
     char preamble[NPY_PREAMBLE_BYTES];
-    size_t length = MIN(file_bytes, sizeof preamble);
+    struct stat status;
 
-    if (!file_read_at(copy->fd, 0, preamble, length, err))
+    if (!examine(fd, &status, err))
+        return false;
+    const size_t file_bytes = (size_t)status.st_size, length = MIN(file_bytes, sizeof preamble);
+    if (!file_read_at(fd, 0, preamble, length, err))
         return false;
     if (!npy_has_magic(preamble, length))
         return error_set(err, ERROR_INVALID_FORMAT, "path",
                          "the file is not a .npy file; write it with numpy.save");
-    if (!npy_measure(preamble, length, (size_t)engine->limits.npy_header_bytes, &copy->data_offset,
-                     err))
+    if (!npy_measure(preamble, length, max_header_bytes, &layout->data_offset, err) ||
+        !read_header(fd, MIN(file_bytes, layout->data_offset), &layout->header, err))
         return false;
-    length = MIN(file_bytes, copy->data_offset);
-    char *text = arena_alloc(copy->request->arena, length);
-    if (!text)
-        return error_no_memory(err);
-    if (!file_read_at(copy->fd, 0, text, length, err) ||
-        !npy_read_header(text, length, header, err))
-        return false;
-    copy->big_endian = header->big_endian;
-    const size_t data_bytes = shape_bytes(&header->array.shape, header->array.dtype);
-    return data_bytes == file_bytes - length ||
+    return npy_layout_bytes(layout) == file_bytes - layout->data_offset ||
            error_set(err, ERROR_INVALID_FORMAT, "path",
                      "the .npy header calls for %zu bytes of data, but the file has %zu",
-                     data_bytes, file_bytes - length);
+                     npy_layout_bytes(layout), file_bytes - layout->data_offset);
+}
+
+bool npy_file_read(struct engine *engine, const struct request *request, int fd,
+                   const struct npy_layout *layout, struct buffer *buffer, struct error *err)
+{
+    const struct value_array array = {layout->header.array.dtype, .buffer = buffer};
+    struct file_copy copy = plan_copy(engine, request, fd, &array);
+
+    copy.data_offset = layout->data_offset;
+    copy.big_endian = layout->header.big_endian;
+    return file_copy_run(&copy, err);
 }
 
 static bool check_unchanged(int fd, const struct stat *before, struct error *err)
@@ -56,18 +76,16 @@ static bool check_unchanged(int fd, const struct stat *before, struct error *err
 bool npy_file_load(struct engine *engine, const struct request *request, int fd,
                    const struct value *device, struct value_array *array, struct error *err)
 {
-    struct file_copy copy = plan_copy(engine, request, fd, array);
-    struct npy_header header;
+    struct npy_layout layout;
     struct stat status;
 
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_invalid(err, "path", "the path names something other than a regular file");
-    if (!read_header(engine, &copy, (size_t)status.st_size, &header, err))
+    if (!examine(fd, &status, err) ||
+        !npy_file_inspect(fd, (size_t)engine->limits.npy_header_bytes, &layout, err))
         return false;
-    *array = header.array;
-    array->buffer = engine_create_buffer(engine, request, device,
-                                         shape_bytes(&array->shape, array->dtype), err);
-    return array->buffer && file_copy_run(&copy, err) && check_unchanged(fd, &status, err);
+    *array = layout.header.array;
+    array->buffer = engine_create_buffer(engine, request, device, npy_layout_bytes(&layout), err);
+    return array->buffer && npy_file_read(engine, request, fd, &layout, array->buffer, err) &&
+           check_unchanged(fd, &status, err);
 }
 
 bool npy_file_save(struct engine *engine, const struct request *request, int fd,

@@ -131,13 +131,14 @@ struct page {
     struct arena *arena;
     struct list_args args;
     struct value *arrays, *next;
-    const char *last_name;
 };
 
 static bool add_to_page(struct stored *stored, void *context)
 {
     struct page *page = context;
 
+    if (page->arena->exhausted)
+        return false;
     if (strcmp(stored->name, page->args.after) == 0)
         return true;
     if (strncmp(stored->name, page->args.prefix, strlen(page->args.prefix)) != 0)
@@ -145,10 +146,9 @@ static bool add_to_page(struct stored *stored, void *context)
     if (stored_has_expired(stored))
         return true;
     if (page->args.limit-- == 0) {
-        page->next = value_string(page->arena, page->last_name);
+        page->next = value_string(page->arena, value_find(page->arrays->last, "name")->string);
         return false;
     }
-    page->last_name = stored->name;
     value_append(page->arrays, stored_describe(page->arena, stored));
     return true;
 }
@@ -166,11 +166,10 @@ static struct value *serve_list(const struct service_call *call, struct error *e
     };
 
     (void)err;
-    store_lock(call->tenant->store);
-    store_visit(call->tenant->store,
-                strcmp(page.args.prefix, page.args.after) > 0 ? page.args.prefix : page.args.after,
-                add_to_page, &page);
-    store_unlock(call->tenant->store);
+    store_visit_in_turns(call->tenant->store, NULL,
+                         strcmp(page.args.prefix, page.args.after) > 0 ? page.args.prefix
+                                                                       : page.args.after,
+                         add_to_page, &page);
     value_set(result, "next", page.next);
     return result;
 }

@@ -20,7 +20,6 @@ struct engine {
     void *tenants_by_name;            /* a tsearch tree */
     _Atomic(struct tenant *) tenants; /* newest first */
     struct tenant *default_tenant;
-    _Atomic int64_t array_count;
     _Atomic int64_t recent_calls; /* since the janitor last looked */
     atomic_bool lost;
     struct jobs *jobs;
@@ -38,6 +37,11 @@ struct engine {
 struct buffer *engine_create_buffer(struct engine *engine, const struct request *request,
                                     const struct value *device, size_t size_bytes,
                                     struct error *err);
+/* The same on a device, or on "host" for NULL, and the caller releases it. */
+struct buffer *engine_create_buffer_at(struct engine *engine, const struct request *request,
+                                       struct device *device, size_t size_bytes, struct error *err);
+
+void engine_destroy_tenants(struct engine *engine);
 
 /* Runs the call on this thread, whatever its `async` and `timeout_ms`. */
 struct value *engine_dispatch(struct engine *engine, const struct request *request,

@@ -6,20 +6,23 @@
 #include <string.h>
 
 #include "engine/engine.h"
+#include "engine/expiries.h"
 
 enum { LEVELS = 16 };
 
 struct node {
     struct stored stored;
-    char name[NAME_MAX_BYTES + 1];
     bool overwriting;
-    struct node *next[LEVELS];
+    int level_count;
+    struct node *next[]; /* and after them the name */
 };
 
 struct store {
     pthread_mutex_t mutex;
-    struct node head;
+    struct node *head;
+    struct expiries expiries;
     int64_t last_version;
+    uint64_t random; /* hidden from clients, who could otherwise delete just the tall nodes */
 };
 
 bool engine_check_name(const char *name, const char *param, struct error *err)
@@ -38,14 +41,38 @@ bool engine_check_name(const char *name, const char *param, struct error *err)
     return true;
 }
 
+static struct node *create_node(const char *name, int level_count)
+{
+    const size_t length = strnlen(name, NAME_MAX_BYTES);
+    struct node *node =
+        calloc(1, sizeof *node + (size_t)level_count * sizeof(struct node *) + length + 1);
+
+    if (node) {
+        node->level_count = level_count;
+        node->stored.name = memcpy(&node->next[level_count], name, length);
+    }
+    return node;
+}
+
+/* Each level has a quarter of the nodes of the one below. */
+static int draw_level_count(struct store *store)
+{
+    store->random = store->random * UINT64_C(6364136223846793005) + 1;
+    return MIN(1 + __builtin_clzll(store->random | 1) / 2, LEVELS);
+}
+
 struct store *store_create(struct error *err)
 {
     struct store *store = calloc(1, sizeof *store);
+    struct node *head = store ? create_node("", LEVELS) : NULL;
 
-    if (!store) {
+    if (!head) {
+        free(store);
         error_no_memory(err);
         return NULL;
     }
+    store->head = head;
+    store->random = (uintptr_t)head ^ (uint64_t)monotonic_us();
     pthread_mutex_init(&store->mutex, NULL);
     /* Starting from the time keeps a restarted server from repeating a version. Microseconds stay
      * below 2^53, which JavaScript can hold. */
@@ -69,7 +96,8 @@ void store_destroy(struct store *store)
 {
     if (!store)
         return;
-    free_nodes(store->head.next[0]);
+    free_nodes(store->head);
+    expiries_clear(&store->expiries);
     pthread_mutex_destroy(&store->mutex);
     free(store);
 }
@@ -88,15 +116,15 @@ void store_unlock(struct store *store)
  * name's own node or NULL. */
 static struct node *seek(struct store *store, const char *name, struct node **before)
 {
-    struct node *node = &store->head;
+    struct node *node = store->head;
 
     for (int level = LEVELS - 1; level >= 0; level--) {
-        while (node->next[level] && strcmp(node->next[level]->name, name) < 0)
+        while (node->next[level] && strcmp(node->next[level]->stored.name, name) < 0)
             node = node->next[level];
         before[level] = node;
     }
     node = node->next[0];
-    return node && strcmp(node->name, name) == 0 ? node : NULL;
+    return node && strcmp(node->stored.name, name) == 0 ? node : NULL;
 }
 
 bool store_not_found(const char *name, const char *param, struct error *err)
@@ -136,17 +164,59 @@ void store_visit(struct store *store, const char *first, bool (*visit)(struct st
     struct node *before[LEVELS];
 
     seek(store, first, before);
-    for (struct node *node = before[0]->next[0], *next; node; node = next) {
-        next = node->next[0];
-        if (!visit(&node->stored, context))
+    for (struct node *node = before[0]->next[0]; node && visit(&node->stored, context);)
+        node = node->next[0];
+}
+
+struct turn {
+    bool (*visit)(struct stored *, void *);
+    void *context;
+    int names_left;
+    char next_name[NAME_MAX_BYTES + 1]; /* where the next turn starts, once names_left is -1 */
+};
+
+static bool visit_within_turn(struct stored *stored, void *context)
+{
+    struct turn *turn = context;
+
+    if (turn->names_left-- > 0)
+        return turn->visit(stored, turn->context);
+    memcpy(turn->next_name, stored->name, strlen(stored->name) + 1);
+    return false;
+}
+
+void store_visit_in_turns(struct store *store, pthread_mutex_t *writing, const char *first,
+                          bool (*visit)(struct stored *, void *), void *context)
+{
+    struct turn turn = {visit, context};
+
+    for (;; first = turn.next_name) {
+        turn.names_left = STORE_TURN_NAMES;
+        if (writing)
+            pthread_mutex_lock(writing);
+        store_lock(store);
+        store_visit(store, first, visit_within_turn, &turn);
+        store_unlock(store);
+        if (writing)
+            pthread_mutex_unlock(writing);
+        if (turn.names_left >= 0)
             return;
+        store_pause();
     }
 }
 
-static void unlink_node(struct node *node, struct node **before, struct node **removed)
+/* A mutex is not fair: taken again at once, it would never reach a thread that has to wake up. */
+void store_pause(void)
 {
-    for (int level = 0; level < LEVELS && before[level]->next[level] == node; level++)
+    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+}
+
+static void unlink_node(struct store *store, struct node *node, struct node **before,
+                        struct node **removed)
+{
+    for (int level = 0; level < node->level_count; level++)
         before[level]->next[level] = node->next[level];
+    expiries_remove(&store->expiries, &node->stored);
     node->next[0] = *removed;
     *removed = node;
 }
@@ -154,18 +224,33 @@ static void unlink_node(struct node *node, struct node **before, struct node **r
 static void link_node(struct store *store, struct node *node, struct node **removed)
 {
     struct node *before[LEVELS];
-    struct node *old = seek(store, node->name, before);
-    /* Two random bits for each level, from the version, which clients cannot choose. */
-    uint64_t bits = (uint64_t)node->stored.version * UINT64_C(0x9e3779b97f4a7c15);
+    struct node *old = seek(store, node->stored.name, before);
 
     if (old)
-        unlink_node(old, before, removed);
-    for (int level = 0; level < LEVELS; level++, bits <<= 2) {
+        unlink_node(store, old, before, removed);
+    for (int level = 0; level < node->level_count; level++) {
         node->next[level] = before[level]->next[level];
         before[level]->next[level] = node;
-        if (bits >> 62)
-            break;
     }
+    expiries_add(&store->expiries, &node->stored);
+}
+
+/* Chains an empty node for each item to `nodes`, in the items' order. */
+static bool make_room(struct store *store, const struct stored *items, int count,
+                      struct node **nodes, struct error *err)
+{
+    size_t expiring = 0;
+
+    for (int i = count - 1; i >= 0; i--) {
+        struct node *node = create_node(items[i].name, draw_level_count(store));
+
+        if (!node)
+            return error_no_memory(err);
+        node->next[0] = *nodes;
+        *nodes = node;
+        expiring += items[i].expires_ms != 0;
+    }
+    return expiries_reserve(&store->expiries, expiring, err);
 }
 
 bool store_publish(struct store *store, struct stored *items, int count,
@@ -173,27 +258,18 @@ bool store_publish(struct store *store, struct stored *items, int count,
                    struct error *err)
 {
     struct node *spare = NULL, *removed = NULL;
+    const bool ok =
+        make_room(store, items, count, &spare, err) && (!approve || approve(context, err));
 
-    for (int i = 0; i < count; i++) {
-        struct node *node = calloc(1, sizeof *node);
-
-        if (!node) {
-            free_nodes(spare);
-            return error_no_memory(err);
-        }
-        node->next[0] = spare;
-        spare = node;
-    }
-    const bool ok = approve(context, err);
     store_lock(store);
     for (struct stored *item = items; ok && spare; item++) {
         struct node *node = spare;
+        const char *name = node->stored.name;
 
         spare = node->next[0];
         item->version = ++store->last_version;
-        memcpy(node->name, item->name, strnlen(item->name, NAME_MAX_BYTES));
         node->stored = *item;
-        node->stored.name = node->name;
+        node->stored.name = name;
         buffer_retain(item->array.buffer);
         link_node(store, node, &removed);
     }
@@ -210,9 +286,23 @@ void store_remove(struct store *store, const char *name)
     store_lock(store);
     struct node *node = seek(store, name, before);
     if (node)
-        unlink_node(node, before, &removed);
+        unlink_node(store, node, before, &removed);
+    if (store->expiries.count == 0)
+        expiries_clear(&store->expiries);
     store_unlock(store);
     free_nodes(removed);
+}
+
+const struct stored *store_next_to_expire(const struct store *store)
+{
+    return store->expiries.count > 0 ? store->expiries.heap[0] : NULL;
+}
+
+void store_change_expiry(struct store *store, struct stored *stored, int64_t expires_ms)
+{
+    expiries_remove(&store->expiries, stored);
+    stored->expires_ms = expires_ms;
+    expiries_add(&store->expiries, stored);
 }
 
 bool store_begin_overwrite(struct store *store, const char *name, const struct buffer *buffer,
@@ -223,8 +313,10 @@ bool store_begin_overwrite(struct store *store, const char *name, const struct b
     store_lock(store);
     struct node *node = seek(store, name, before);
     const bool alone = node && node->stored.array.buffer == buffer && buffer->references == 2;
-    if (alone)
+    if (alone) {
         node->overwriting = true;
+        node->stored.merged = false;
+    }
     store_unlock(store);
     return alone || error_set(err, ERROR_CONFLICT, "overwrite",
                               "another name or call shares the memory of \"%s\"; wait, delete the "

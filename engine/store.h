@@ -5,6 +5,9 @@
 #include "engine/value.h"
 
 enum { NAME_MAX_BYTES = 128 };
+/* The most names that long work handles while others wait. It is more than a page of `list`, so
+ * that a page normally shows one state of the store. */
+enum { STORE_TURN_NAMES = 10240 };
 
 struct store;
 
@@ -14,6 +17,8 @@ struct stored {
     int64_t version;
     int64_t expires_ms; /* on realtime_ms; 0 for never */
     bool persisted;
+    bool merged;              /* a restart gave it the buffer of an equal array: see unmerge.h */
+    uint32_t expiry_position; /* the store's own */
 };
 
 struct store *store_create(struct error *err);
@@ -28,18 +33,28 @@ bool store_read(struct store *store, struct arena *arena, const char *name, cons
                 struct stored *stored, struct error *err);
 /* Needs the lock. NULL if there is no such name; one that has expired may still be found. */
 struct stored *store_find(struct store *store, const char *name);
-/* Needs the lock. Calls visit for each name from `first` on, until it returns false. A visit
- * without the lock may remove its own name. */
+/* Needs the lock. Calls visit for each name from `first` on, until it returns false. */
 void store_visit(struct store *store, const char *first, bool (*visit)(struct stored *, void *),
                  void *context);
+/* The same, but takes the lock itself, and lets other threads in after each STORE_TURN_NAMES.
+ * `writing`, unless it is NULL, is taken and released with the lock. */
+void store_visit_in_turns(struct store *store, pthread_mutex_t *writing, const char *first,
+                          bool (*visit)(struct stored *, void *), void *context);
+/* To be called between two turns, with no lock held. */
+void store_pause(void);
 bool store_not_found(const char *name, const char *param, struct error *err);
 
 /* Writes all the distinct names or none, and fills in their versions. Takes its own references.
- * Nothing can fail once `approve` has agreed. */
+ * Nothing can fail once `approve`, which may be NULL, has agreed. */
 bool store_publish(struct store *store, struct stored *items, int count,
                    bool (*approve)(void *context, struct error *err), void *context,
                    struct error *err);
 void store_remove(struct store *store, const char *name);
+
+/* Needs the lock. The name whose expiry is earliest, or NULL. */
+const struct stored *store_next_to_expire(const struct store *store);
+/* Needs the lock, and a name that has an expiry. */
+void store_change_expiry(struct store *store, struct stored *stored, int64_t expires_ms);
 
 /* Refuses reads of the name until it is published, deleted or given back. Fails with conflict
  * unless the name and the caller hold the only two references to `buffer`. */

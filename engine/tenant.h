@@ -14,6 +14,7 @@ struct tenant {
     struct groups *groups;
     /* Held by whoever changes a name, so that what it has checked stays true while it syncs. */
     pthread_mutex_t writing;
+    int64_t name_padding_bytes, name_ledger_bytes; /* guarded by `writing`: see name_costs.h */
     _Atomic int64_t next_expiry_ms;
     _Atomic int64_t kept_bytes;         /* of names, open uploads and jobs */
     int64_t lease_us[POOL_MAX_DEVICES]; /* each guarded by its device's lease */

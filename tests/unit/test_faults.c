@@ -52,7 +52,7 @@ static struct holdings take_stock(struct engine *engine)
 {
     struct holdings holdings = {.host_bytes = engine->pool->host_used_bytes,
                                 .kept_bytes = engine->default_tenant->kept_bytes,
-                                .array_count = engine->array_count};
+                                .array_count = engine->shared.used[LIMIT_ARRAYS]};
 
     for (int i = 0; i < DEVICES; i++) {
         struct device *device = &engine->pool->devices[i];

@@ -1,0 +1,209 @@
+/* All headers are read before any memory is taken, so that whether the arrays fit does not depend
+ * on the order in which the directory lists them. */
+#include "engine/restore.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/duplicates.h"
+#include "engine/name_costs.h"
+#include "engine/names.h"
+
+/* The server's own headers are shorter, and must load whatever --max-npy-header says. */
+#define OWN_HEADER_BYTES (4 * KIB)
+
+struct restoration {
+    struct engine *engine;
+    struct arena names;
+    struct found_array *arrays;
+    size_t count, capacity;
+};
+
+static bool append(struct restoration *restoration, struct found_array *array, struct error *err)
+{
+    const size_t name_bytes = strlen(array->name) + 1;
+    char *name = arena_alloc(&restoration->names, name_bytes);
+
+    if (!name)
+        return error_no_memory(err);
+    array->name = memcpy(name, array->name, name_bytes);
+    if (restoration->count == restoration->capacity) {
+        const size_t capacity = 2 * restoration->capacity + 16;
+        struct found_array *arrays = realloc(restoration->arrays, capacity * sizeof *arrays);
+
+        if (!arrays)
+            return error_no_memory(err);
+        restoration->arrays = arrays;
+        restoration->capacity = capacity;
+    }
+    restoration->arrays[restoration->count++] = *array;
+    return true;
+}
+
+static int home_of(const struct pool *pool, int saved_device)
+{
+    if (saved_device == SAVED_ON_HOST)
+        return ON_HOST;
+    return saved_device >= 0 && saved_device < pool->device_count ? saved_device : ANYWHERE;
+}
+
+static bool inspect(void *context, const char *tenant, const struct saved_array *saved, int fd,
+                    struct error *err)
+{
+    struct restoration *restoration = context;
+    struct engine *engine = restoration->engine;
+    struct found_array array = {.packed.home = home_of(engine->pool, saved->device),
+                                .tenant = engine_tenant(engine, tenant, err),
+                                .name = saved->name,
+                                .expires_ms = saved->expires_ms};
+
+    if (!array.tenant || !engine_check_name(saved->name, NULL, err) ||
+        !npy_file_inspect(fd, MAX((size_t)engine->limits.npy_header_bytes, OWN_HEADER_BYTES),
+                          &array.layout, err)) {
+        if (err->code == ERROR_INVALID_ARGUMENT || err->code == ERROR_TOO_LARGE)
+            err->code = ERROR_INVALID_FORMAT;
+        return false;
+    }
+    array.packed.size_bytes = npy_layout_bytes(&array.layout);
+    return append(restoration, &array, err);
+}
+
+static void notice(void *context, const char *message)
+{
+    engine_notice(((const struct restoration *)context)->engine, message);
+}
+
+static bool plan_places(struct restoration *restoration, struct error *err)
+{
+    struct pool *pool = restoration->engine->pool;
+    struct packed **items = calloc(restoration->count, sizeof(struct packed *));
+    size_t count = 0, excess_bytes = 0;
+    char message[160];
+
+    if (!items)
+        return error_no_memory(err);
+    for (size_t i = 0; i < restoration->count; i++)
+        if (!restoration->arrays[i].is_duplicate)
+            items[count++] = &restoration->arrays[i].packed;
+    const bool ok = packing_solve(pool, items, count, &excess_bytes, err);
+    free(items);
+    if (!ok)
+        error_prefix(err, "cannot load the arrays in --data-dir: ");
+    if (excess_bytes > 0) {
+        pool->host_budget_bytes += excess_bytes;
+        snprintf(message, sizeof message,
+                 "the persisted arrays fill the budgets so tightly that --host-memory is exceeded "
+                 "by %zu bytes",
+                 excess_bytes);
+        notice(restoration, message);
+    }
+    return ok;
+}
+
+/* One that belongs on a device, and has no room there, comes back as spilled. */
+static struct buffer *create_buffer(struct engine *engine, const struct packed *packed,
+                                    struct error *err)
+{
+    struct pool *pool = engine->pool;
+    struct device *home = packed->home == ON_HOST ? NULL : &pool->devices[packed->home];
+
+    if (packed->place != ON_HOST)
+        return engine_create_buffer_at(engine, &(struct request){0}, &pool->devices[packed->place],
+                                       packed->size_bytes, err);
+    if (!home || packed->size_bytes > home->ledger.budget_bytes)
+        return buffer_create_host(pool, packed->size_bytes, PLACE_PAGE_LOCKED, err);
+    struct buffer *buffer = buffer_create_host(pool, packed->size_bytes, PLACE_HEAP, err);
+    if (buffer)
+        buffer->home = home;
+    return buffer;
+}
+
+static bool adopt_names(const struct found_array *original, struct buffer *buffer,
+                        struct error *err)
+{
+    for (const struct found_array *array = original; array; array = array->next_duplicate) {
+        const struct value_array *described = &array->layout.header.array;
+        struct stored stored = {array->name,
+                                {buffer, described->dtype, described->shape},
+                                .expires_ms = array->expires_ms,
+                                .persisted = true,
+                                .merged = original->next_duplicate != NULL};
+
+        if (!names_adopt(array->tenant, &stored, err))
+            return false;
+    }
+    return true;
+}
+
+static bool load(struct engine *engine, const struct found_array *array, struct error *err)
+{
+    struct buffer *buffer = create_buffer(engine, &array->packed, err);
+    struct npy_rows rows = {.fd = -1};
+    const bool ok = buffer && found_array_open(array, engine->data_dir, &rows, err) &&
+                    npy_rows_load(&rows, engine, buffer, err) && adopt_names(array, buffer, err);
+
+    npy_rows_close(&rows);
+    buffer_release(buffer);
+    if (!ok)
+        error_prefix(err, "cannot load arrays/%s/%s.npy from --data-dir: ", array->tenant->name,
+                     array->name);
+    return ok;
+}
+
+static bool load_all(struct restoration *restoration, struct error *err)
+{
+    struct engine *engine = restoration->engine;
+
+    if (restoration->count == 0)
+        return true;
+    if (!duplicates_link(engine->data_dir, restoration->arrays, restoration->count, err) ||
+        !plan_places(restoration, err))
+        return false;
+    for (size_t i = 0; i < restoration->count; i++)
+        if (!restoration->arrays[i].is_duplicate && !load(engine, &restoration->arrays[i], err))
+            return false;
+    name_costs_charge_restored(engine);
+    return true;
+}
+
+static bool record_devices(const struct restoration *restoration, struct error *err)
+{
+    for (size_t i = 0; i < restoration->count; i++) {
+        const struct found_array *original = &restoration->arrays[i];
+        const struct packed *packed = &original->packed;
+
+        if (original->is_duplicate)
+            continue;
+        for (const struct found_array *array = original; array; array = array->next_duplicate)
+            if (!data_dir_record_device(
+                    restoration->engine->data_dir, array->tenant->name, array->name,
+                    packed->place == ON_HOST ? packed->home : packed->place, err))
+                return false;
+    }
+    return true;
+}
+
+/* The arrays keep the devices that they have just been given. A full disk only postpones this. */
+static void upgrade(struct restoration *restoration)
+{
+    struct error err;
+
+    if (record_devices(restoration, &err) && data_dir_upgrade(restoration->engine->data_dir, &err))
+        return;
+    error_prefix(&err, "--data-dir keeps its old format until the next start: ");
+    notice(restoration, err.message);
+}
+
+bool restore_arrays(struct engine *engine, struct error *err)
+{
+    struct restoration restoration = {engine};
+    const bool ok = data_dir_walk(engine->data_dir, inspect, notice, &restoration, err) &&
+                    load_all(&restoration, err);
+
+    if (ok && data_dir_is_old(engine->data_dir))
+        upgrade(&restoration);
+    free(restoration.arrays);
+    arena_clear(&restoration.names);
+    return ok;
+}
