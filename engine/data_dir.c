@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,52 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/util.h"
+#include "engine/data_layout.h"
 #include "engine/directory.h"
 
 #define FORMAT "arrayd-data 2\n"
 #define OLD_FORMAT "arrayd-data 1\n"
-#define DATA ".npy"
-#define EXPIRY ".expires"
-#define DEVICE ".device"
-/* Between the namespace and the name of a file in a change. No name has one. */
-#define SEPARATOR "+"
-
-struct data_dir {
-    int fd, arrays_fd, staging_fd;
-    atomic_uint next_change;
-    pthread_mutex_t mutex; /* guards committed/ and the files in place */
-    bool is_old;
-    bool unfinished; /* committed/ may exist */
-};
-
-struct file_name {
-    char text[NAME_MAX + 1];
-};
-
-static struct file_name joined(const char *first, const char *second, const char *third,
-                               const char *fourth)
-{
-    struct file_name name;
-
-    snprintf(name.text, sizeof name.text, "%.100s%.4s%.128s%.20s", first, second, third, fourth);
-    return name;
-}
-
-static bool ends_with(const char *name, const char *suffix)
-{
-    return strlen(name) > strlen(suffix) &&
-           strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
-
-static bool disk_error(const char *action, struct error *err)
-{
-    const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == ENOMEM;
-    char text[128];
-
-    return error_set(err, full ? ERROR_OUT_OF_MEMORY : ERROR_INTERNAL, "persist",
-                     "cannot %s --data-dir: %s", action, strerror_r(errno, text, sizeof text));
-}
 
 static bool unlink_if_there(int directory, const char *name)
 {
@@ -202,19 +159,6 @@ static struct file_name device_text(int device)
     return text;
 }
 
-static int read_device(const struct data_dir *dir, int home, const char *name)
-{
-    char text[16];
-
-    if (dir->is_old)
-        return SAVED_ANYWHERE;
-    directory_read_text(home, joined("", "", name, DEVICE).text, text, sizeof text);
-    if (strncmp(text, "host", strlen("host")) == 0)
-        return SAVED_ON_HOST;
-    const long index = strtol(text, NULL, 10);
-    return index >= 0 && index <= INT_MAX ? (int)index : SAVED_ANYWHERE;
-}
-
 bool data_dir_is_old(const struct data_dir *dir)
 {
     return dir->is_old;
@@ -236,101 +180,6 @@ bool data_dir_upgrade(struct data_dir *dir, struct error *err)
         return disk_error("write to", err);
     dir->is_old = !write_format(dir, err);
     return !dir->is_old;
-}
-
-int data_dir_read(const struct data_dir *dir, const char *tenant, const char *name,
-                  struct error *err)
-{
-    const int fd = openat(dir->arrays_fd, joined(tenant, "/", name, DATA).text,
-                          O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-    if (fd < 0)
-        disk_error("read", err);
-    return fd;
-}
-
-struct walk {
-    struct data_dir *dir;
-    saved_array_visitor *visit;
-    void *context;
-    void (*notice)(void *context, const char *message);
-    const char *tenant;
-    struct removal expired;
-    struct error *err;
-    bool failed; /* so that `err` has the reason, rather than errno */
-};
-
-static bool set_aside(const struct walk *walk, int home, const char *file)
-{
-    const int damaged = directory_open(walk->dir->fd, "damaged", true);
-    char moment[24], message[1024];
-
-    snprintf(moment, sizeof moment, ".%" PRId64, realtime_ms());
-    const struct file_name name = joined(walk->tenant, SEPARATOR, file, moment);
-    const bool ok = damaged >= 0 && renameat(home, file, damaged, name.text) == 0;
-    descriptor_close(damaged);
-    snprintf(message, sizeof message, "a persisted array is damaged, and is now damaged/%s: %s",
-             name.text, walk->err->message);
-    if (ok)
-        walk->notice(walk->context, message);
-    return ok;
-}
-
-static bool visit_file(int home, const char *file, void *context)
-{
-    struct walk *walk = context;
-    struct file_name name = {0};
-    char expiry[32];
-
-    if (!ends_with(file, DATA))
-        return true;
-    memcpy(name.text, file, strlen(file) - strlen(DATA));
-    directory_read_text(home, joined("", "", name.text, EXPIRY).text, expiry, sizeof expiry);
-    const struct saved_array saved = {name.text, strtoll(expiry, NULL, 10),
-                                      read_device(walk->dir, home, name.text)};
-    if (saved.expires_ms && saved.expires_ms <= realtime_ms()) {
-        removal_add(&walk->expired, saved.name);
-        return true;
-    }
-    const int fd = openat(home, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    const bool loaded = walk->visit(walk->context, walk->tenant, &saved, fd, walk->err);
-    close(fd);
-    if (loaded || walk->err->code == ERROR_INVALID_FORMAT)
-        return loaded || set_aside(walk, home, file);
-    error_prefix(walk->err, "cannot load arrays/%s/%s from --data-dir: ", walk->tenant, file);
-    walk->failed = true;
-    return false;
-}
-
-static bool visit_tenant(int arrays, const char *tenant, void *context)
-{
-    struct walk *walk = context;
-    const int home = directory_open(arrays, tenant, false);
-    struct error err;
-
-    if (home < 0)
-        return errno == ENOTDIR;
-    walk->tenant = tenant;
-    walk->expired = (struct removal){walk->dir, tenant};
-    const bool ok = directory_visit(home, visit_file, walk);
-    const int number = errno;
-    if (!removal_end(&walk->expired, &err))
-        walk->notice(walk->context, err.message);
-    close(home);
-    errno = number;
-    return ok;
-}
-
-bool data_dir_walk(struct data_dir *dir, saved_array_visitor *visit,
-                   void (*notice)(void *context, const char *message), void *context,
-                   struct error *err)
-{
-    struct walk walk = {dir, visit, context, notice, .err = err};
-
-    return directory_visit(dir->arrays_fd, visit_tenant, &walk) ||
-           (!walk.failed && disk_error("read", err));
 }
 
 bool change_begin(struct change *change, struct data_dir *dir, const char *tenant,

@@ -128,6 +128,11 @@ bool duplicates_link(struct data_dir *dir, struct found_array *arrays, size_t co
 
     if (!random_id(id, err))
         return false;
+    for (struct found_array *array = arrays; array < arrays + count; array++) {
+        array->next_duplicate = NULL;
+        array->is_duplicate = false;
+        array->hash = 0;
+    }
     const struct search search = {dir, malloc(2 * CHUNK_BYTES),
                                   hash_bytes(HASH_SEED, id, sizeof id) | 1, err};
     const bool ok = search.chunks ? refine(&search, arrays, count, 0) : error_no_memory(err);

@@ -23,6 +23,6 @@ struct found_array {
 bool found_array_open(const struct found_array *array, struct data_dir *dir, struct npy_rows *rows,
                       struct error *err);
 
-/* Links arrays of one namespace and home that have the same bytes. Reorders them. */
+/* Links arrays of one namespace and home that have the same bytes, afresh. Reorders them. */
 bool duplicates_link(struct data_dir *dir, struct found_array *arrays, size_t count,
                      struct error *err);

@@ -6,6 +6,7 @@ engine_sources = files(
   'collectives.c',
   'compute.c',
   'data_dir.c',
+  'data_walk.c',
   'directory.c',
   'dispatch.c',
   'duplicates.c',

@@ -101,18 +101,25 @@ static bool plan_places(struct restoration *restoration, struct error *err)
     return ok;
 }
 
+/* The device that the array belongs to from now on, or NULL for "host". */
+static struct device *final_home(struct pool *pool, const struct packed *packed)
+{
+    const int index = packed->place == ON_HOST ? packed->home : packed->place;
+
+    return index == ON_HOST || packed->size_bytes > pool->devices[index].ledger.budget_bytes
+               ? NULL
+               : &pool->devices[index];
+}
+
 /* One that belongs on a device, and has no room there, comes back as spilled. */
 static struct buffer *create_buffer(struct engine *engine, const struct packed *packed,
                                     struct error *err)
 {
     struct pool *pool = engine->pool;
-    struct device *home = packed->home == ON_HOST ? NULL : &pool->devices[packed->home];
+    struct device *home = final_home(pool, packed);
 
-    if (packed->place != ON_HOST)
-        return engine_create_buffer_at(engine, &(struct request){0}, &pool->devices[packed->place],
-                                       packed->size_bytes, err);
-    if (!home || packed->size_bytes > home->ledger.budget_bytes)
-        return buffer_create_host(pool, packed->size_bytes, PLACE_PAGE_LOCKED, err);
+    if (!home || packed->place != ON_HOST)
+        return engine_create_buffer_at(engine, &(struct request){0}, home, packed->size_bytes, err);
     struct buffer *buffer = buffer_create_host(pool, packed->size_bytes, PLACE_HEAP, err);
     if (buffer)
         buffer->home = home;
@@ -151,14 +158,29 @@ static bool load(struct engine *engine, const struct found_array *array, struct 
     return ok;
 }
 
+/* An array that could not go home gives its new place to the names that are made from it, so two
+ * files can name different homes for one buffer. Where that matters, serving beats placing. */
+static bool plan(struct restoration *restoration, struct error *err)
+{
+    struct data_dir *dir = restoration->engine->data_dir;
+
+    if (!duplicates_link(dir, restoration->arrays, restoration->count, err))
+        return false;
+    if (plan_places(restoration, err))
+        return true;
+    for (size_t i = 0; i < restoration->count; i++)
+        restoration->arrays[i].packed.home = ANYWHERE;
+    return duplicates_link(dir, restoration->arrays, restoration->count, err) &&
+           plan_places(restoration, err);
+}
+
 static bool load_all(struct restoration *restoration, struct error *err)
 {
     struct engine *engine = restoration->engine;
 
     if (restoration->count == 0)
         return true;
-    if (!duplicates_link(engine->data_dir, restoration->arrays, restoration->count, err) ||
-        !plan_places(restoration, err))
+    if (!plan(restoration, err))
         return false;
     for (size_t i = 0; i < restoration->count; i++)
         if (!restoration->arrays[i].is_duplicate && !load(engine, &restoration->arrays[i], err))
@@ -169,16 +191,17 @@ static bool load_all(struct restoration *restoration, struct error *err)
 
 static bool record_devices(const struct restoration *restoration, struct error *err)
 {
+    struct engine *engine = restoration->engine;
+
     for (size_t i = 0; i < restoration->count; i++) {
         const struct found_array *original = &restoration->arrays[i];
-        const struct packed *packed = &original->packed;
 
         if (original->is_duplicate)
             continue;
+        const struct device *home = final_home(engine->pool, &original->packed);
         for (const struct found_array *array = original; array; array = array->next_duplicate)
-            if (!data_dir_record_device(
-                    restoration->engine->data_dir, array->tenant->name, array->name,
-                    packed->place == ON_HOST ? packed->home : packed->place, err))
+            if (!data_dir_record_device(engine->data_dir, array->tenant->name, array->name,
+                                        home ? home->index : SAVED_ON_HOST, err))
                 return false;
     }
     return true;

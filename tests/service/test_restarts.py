@@ -127,6 +127,14 @@ def test_arrays_return_to_their_places(restart):
     assert places(restart(devices=logical_devices(3)).client) == wanted
 
 
+def test_a_name_made_from_a_displaced_array(restart, directory, rng):
+    x = noise(rng, 2560)
+    write_arrays(directory, {"a": x}, version=2)
+    client = restart(**budgets(1024, 4096)).client
+    assert keep(client, "b", "a")["device"] == "host"
+    assert_serves(restart(**budgets(1024, 4096)).client, {"a": x, "b": x})
+
+
 def test_a_spilled_array_still_belongs_to_its_device(restart):
     flags = budgets(1024, 8192, devices=2)
     client = restart(**flags).client
