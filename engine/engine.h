@@ -67,6 +67,8 @@ void engine_close(struct engine *engine);
 /* Finds or adds a namespace, which lasts as long as the engine. */
 struct tenant *engine_tenant(struct engine *engine, const char *name, struct error *err);
 struct share *tenant_share(struct tenant *tenant);
+/* The version that a name has just now; 0 if it is absent. */
+int64_t tenant_version(struct tenant *tenant, const char *name);
 struct shared_limits *engine_shared_limits(struct engine *engine);
 /* The error does not repeat the name, which may be a misplaced token. */
 bool engine_check_namespace(const char *name, struct error *err);

@@ -8,6 +8,8 @@ static const struct {
     enum error_code code;
     const char *param, *things, *advice;
 } refusals[LIMIT_COUNT] = {
+    [LIMIT_CONNECTIONS] = {ERROR_OVERLOADED, NULL, "connections",
+                           "retry later or raise --max-connections"},
     [LIMIT_CALLS] = {ERROR_OVERLOADED, NULL, "queued calls", "retry later or raise --max-queued"},
     [LIMIT_ARRAYS] = {ERROR_TOO_LARGE, "out", "arrays", "delete some or raise --max-arrays"},
     [LIMIT_UPLOADS] = {ERROR_OVERLOADED, NULL, "open uploads",

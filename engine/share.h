@@ -12,11 +12,12 @@
 #include "core/error.h"
 
 enum limit {
-    LIMIT_CALLS,     /* --max-queued */
-    LIMIT_ARRAYS,    /* --max-arrays */
-    LIMIT_UPLOADS,   /* --max-uploads */
-    LIMIT_JOBS,      /* --max-jobs */
-    LIMIT_KEPT_JOBS, /* --jobs-kept */
+    LIMIT_CALLS,       /* --max-queued */
+    LIMIT_ARRAYS,      /* --max-arrays */
+    LIMIT_UPLOADS,     /* --max-uploads */
+    LIMIT_JOBS,        /* --max-jobs */
+    LIMIT_KEPT_JOBS,   /* --jobs-kept */
+    LIMIT_CONNECTIONS, /* --max-connections */
     LIMIT_COUNT
 };
 

@@ -59,6 +59,15 @@ struct share *tenant_share(struct tenant *tenant)
     return &tenant->share;
 }
 
+int64_t tenant_version(struct tenant *tenant, const char *name)
+{
+    store_lock(tenant->store);
+    const struct stored *stored = store_find(tenant->store, name);
+    const int64_t version = stored && !stored_has_expired(stored) ? stored->version : 0;
+    store_unlock(tenant->store);
+    return version;
+}
+
 bool caller_may(const struct caller *caller, enum role needed, const char *action,
                 struct error *err)
 {

@@ -122,6 +122,8 @@ static bool add_operation(struct arena *arena, struct value *document, const str
 
     value_set(post, "operationId", value_string(arena, op->name));
     value_set(post, "summary", value_string(arena, op->summary));
+    value_append(value_set(post, "parameters", value_new(arena, VALUE_LIST)),
+                 reference(arena, "parameters", "align"));
     struct value *content = add_object(arena, add_object(arena, post, "requestBody"), "content");
     struct value *json = add_object(arena, content, "application/json");
     value_set(json, "schema", reference(arena, "schemas", add_schemas(arena, schemas, op)));

@@ -1,18 +1,14 @@
 /* Every body is a head, which is collected and then parsed, followed by the binary data that the
- * head announces. JSON is all head, and raw bytes are all data. */
+ * head announces. JSON is all head, and raw bytes are all data unless a length must be inferred. */
 #include "server/http/body.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "engine/npy.h"
+#include "server/http/raw.h"
 #include "server/http/upload.h"
 #include "server/wire/foreign.h"
 #include "server/wire/json_read.h"
-#include "server/wire/query.h"
-
-/* Enough of a body that is too long for JSON to say what else it is. */
-#define SAMPLE_BYTES KIB
 
 struct body {
     struct exchange *exchange;
@@ -24,6 +20,7 @@ struct body {
     size_t head_bytes; /* how much to collect before the next step */
     bool in_data;
 
+    struct raw raw;
     struct upload upload;
     size_t data_bytes, received_bytes;
 };
@@ -131,8 +128,22 @@ static bool choose_form(struct body *body, struct error *err)
     body->form = FORM_JSON;
     body->head_bytes = (size_t)limits->json_bytes + 1;
     if (body->content_length > limits->json_bytes)
-        body->head_bytes = MIN(body->head_bytes, SAMPLE_BYTES);
+        body->head_bytes = MIN(body->head_bytes, FOREIGN_SAMPLE_BYTES);
     return true;
+}
+
+/* What was collected in order to infer the length is the start of the data. */
+static bool begin_inferred_data(struct body *body, struct error *err)
+{
+    struct text start = body->head;
+    const size_t size_bytes =
+        body->content_length >= 0 ? (size_t)body->content_length : start.length;
+
+    body->head = (struct text){0};
+    const bool ok = raw_infer(&body->raw, size_bytes, &start, err) && begin_data(body, err) &&
+                    (start.length == 0 || body_write(body, start.bytes, start.length, err));
+    text_clear(&start);
+    return ok;
 }
 
 /* Runs when head_bytes have been collected, or the body has ended short of that. */
@@ -165,25 +176,18 @@ static bool take_head(struct body *body, struct error *err)
     case FORM_RAW:
         break;
     }
-    return resolve_parts(body, err) && begin_data(body, err);
+    return begin_inferred_data(body, err);
 }
 
-/* The query of a raw upload is a part reference in another spelling. */
 static bool open_raw(struct body *body, struct error *err)
 {
-    struct arena *arena = &body->exchange->arena;
-    struct value *args = body->exchange->args;
-    struct value *reference = value_new(arena, VALUE_OBJECT);
-    const struct value *shape = value_take(args, "shape");
-
     body->form = FORM_RAW;
-    value_append(reference, value_take(args, "dtype"));
-    value_append(reference, value_take(args, "order"));
-    if (shape)
-        value_set(reference, "shape", query_read(arena, PARAM_INTS, shape->string));
-    value_set(reference, "part", value_int(arena, 0));
-    value_set(args, "x", reference);
-    return take_head(body, err);
+    if (!raw_open(&body->raw, body->exchange, err))
+        return false;
+    body->upload.parts = body->raw.parts;
+    /* The size of a chunked body is known only at its end, so all of it waits in main memory. */
+    body->head_bytes = body->content_length >= 0 ? FOREIGN_SAMPLE_BYTES : SIZE_MAX;
+    return body->raw.open_axis >= 0 || begin_data(body, err);
 }
 
 static bool open_parts(struct body *body, const char *field, struct error *err)
@@ -199,6 +203,30 @@ static bool open_parts(struct body *body, const char *field, struct error *err)
     return service_check_json_size(body->exchange->service, body->head_bytes, err);
 }
 
+/* With any of these, the body is not simply the array or the call. */
+static bool check_fields(struct exchange *exchange, struct error *err)
+{
+    static const struct {
+        const char *name, *harmless, *advice;
+    } fields[] = {
+        {MHD_HTTP_HEADER_CONTENT_ENCODING, "identity", "send it uncompressed"},
+        {"Content-Transfer-Encoding", "binary", "send its bytes as they are"},
+        {MHD_HTTP_HEADER_CONTENT_RANGE, NULL, "send it whole, or in pieces with upload_begin"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *field = exchange_header_list(exchange, fields[i].name);
+
+        if (field && !(fields[i].harmless && field_is_word(field, fields[i].harmless)))
+            return error_set(err, ERROR_INVALID_FORMAT, NULL, "the body has %s %.100s; %s",
+                             fields[i].name, field, fields[i].advice);
+    }
+    /* Some clients use it as others use Content-Range. */
+    return exchange->body->role != BODY_ARRAY ||
+           !exchange_header(exchange, MHD_HTTP_HEADER_RANGE) ||
+           error_invalid(err, NULL, "a PUT replaces the whole array, so it takes no Range");
+}
+
 static void release_head(void *head)
 {
     text_clear(head);
@@ -207,7 +235,6 @@ static void release_head(void *head)
 bool body_open(struct exchange *exchange, enum body_role role, struct error *err)
 {
     const char *header_length = exchange_header(exchange, HEADER_LENGTH_FIELD);
-    const char *encoding = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_ENCODING);
     struct body *body = arena_alloc(&exchange->arena, sizeof *body);
 
     if (!body || !arena_defer(&exchange->arena, release_head, &body->head))
@@ -220,9 +247,8 @@ bool body_open(struct exchange *exchange, enum body_role role, struct error *err
         .upload = {.exchange = exchange},
     };
     exchange->body = body;
-    if (encoding && strcasecmp(encoding, "identity") != 0)
-        return error_set(err, ERROR_INVALID_FORMAT, NULL,
-                         "the body has Content-Encoding %s; send it uncompressed", encoding);
+    if (!check_fields(exchange, err))
+        return false;
     if (header_length)
         return open_parts(body, header_length, err);
     return role != BODY_ARRAY || !value_find(exchange->args, "dtype") || open_raw(body, err);

@@ -4,16 +4,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/http/conditions.h"
 #include "server/http/reply.h"
 
 enum format { FORMAT_NPY, FORMAT_RAW, FORMAT_JSON };
 
 static const struct {
-    const char *name, *content_type;
+    const char *name, *content_type, *variant;
 } formats[] = {
-    [FORMAT_NPY] = {"npy", TYPE_NPY},
-    [FORMAT_RAW] = {"raw", TYPE_BINARY},
-    [FORMAT_JSON] = {"json", TYPE_JSON},
+    [FORMAT_NPY] = {"npy", TYPE_NPY, ""},
+    [FORMAT_RAW] = {"raw", TYPE_BINARY, "-raw"},
+    [FORMAT_JSON] = {"json", TYPE_JSON, "-json"},
+};
+
+/* Two replies have the same tag only if they have the same bytes. */
+struct entity_tag {
+    int64_t version;
+    char variant[64]; /* empty for a whole .npy file in row-major order */
+    char text[96];
 };
 
 static bool choose_format(struct exchange *exchange, enum format *format, struct error *err)
@@ -45,18 +53,43 @@ static bool refuse_range(struct exchange *exchange, size_t size_bytes, struct er
                        (struct reply_field){MHD_HTTP_HEADER_CONTENT_RANGE, span});
 }
 
-static bool send_version(struct exchange *exchange, enum format format, int64_t version,
-                         struct error *err)
+static struct entity_tag make_tag(const struct exchange *exchange, enum format format,
+                                  const struct value_array *array)
+{
+    const struct value *order = value_find(exchange->args, "order");
+    const char *offset =
+        MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, "offset");
+    struct entity_tag tag = {array->version};
+    char window[48] = "";
+
+    if (offset || value_find(exchange->args, "length"))
+        snprintf(window, sizeof window, "-%" PRId64 "+%" PRId64, offset ? field_length(offset) : 0,
+                 shape_span(&array->shape, 0, array->shape.ndim));
+    snprintf(tag.variant, sizeof tag.variant, "%s%s%s", formats[format].variant,
+             order && strcmp(order->string, "F") == 0 ? "-F" : "", window);
+    snprintf(tag.text, sizeof tag.text, "\"%" PRId64 "%s\"", tag.version, tag.variant);
+    return tag;
+}
+
+static bool is_unchanged(struct exchange *exchange, int64_t version, const char *variant)
+{
+    const char *field = exchange_header_list(exchange, MHD_HTTP_HEADER_IF_NONE_MATCH);
+
+    return field && field_matches_weakly(field, version, variant);
+}
+
+static bool send_body(struct exchange *exchange, enum format format, const struct entity_tag *tag,
+                      struct error *err)
 {
     const char *if_range = exchange_header(exchange, MHD_HTTP_HEADER_IF_RANGE);
-    const bool resumable = !if_range || field_matches_version(if_range, version);
+    const bool resumable = !if_range || field_is_tag(if_range, tag->version, tag->variant);
     const size_t size_bytes = reply_size(exchange);
     const struct range range = field_range(
         resumable ? exchange_header(exchange, MHD_HTTP_HEADER_RANGE) : NULL, size_bytes);
-    char tag[24], span[80];
+    char span[80];
     const struct reply_field fields[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, formats[format].content_type},
-        {MHD_HTTP_HEADER_ETAG, tag},
+        {MHD_HTTP_HEADER_ETAG, tag->text},
         {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT},
         {MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes"},
         {MHD_HTTP_HEADER_CONTENT_RANGE, range.kind == RANGE_PARTIAL ? span : NULL},
@@ -65,31 +98,40 @@ static bool send_version(struct exchange *exchange, enum format format, int64_t 
 
     if (range.kind == RANGE_UNSATISFIABLE)
         return refuse_range(exchange, size_bytes, err);
-    snprintf(tag, sizeof tag, "\"%" PRId64 "\"", version);
     snprintf(span, sizeof span, "bytes %zu-%zu/%zu", range.first, range.end - 1, size_bytes);
     return reply_send_range(exchange, range, fields, err);
 }
 
 bool download_respond(struct exchange *exchange, struct error *err)
 {
-    const char *if_match = exchange_header(exchange, MHD_HTTP_HEADER_IF_MATCH);
     enum format format;
 
     if (!choose_format(exchange, &format, err))
         return false;
     struct value *result = value_find(exchange_call(exchange, err), "result");
-    if (!result)
+    if (!result || !conditions_check_read(exchange, result->array->version, err))
         return false;
-    const int64_t version = result->array->version;
-    if (if_match && !field_matches_version(if_match, version)) {
-        error_record(err, ERROR_CONFLICT, NULL,
-                     "the array is at version %" PRId64
-                     ", not %s; download it again from the start",
-                     version, if_match);
-        error_add_detail(err, "version", version);
-        return false;
-    }
+    const struct entity_tag tag = make_tag(exchange, format, result->array);
+    const struct reply_field fields[] = {
+        {MHD_HTTP_HEADER_ETAG, tag.text}, {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT}, {0}};
+    if (is_unchanged(exchange, tag.version, tag.variant))
+        return reply_not_modified(exchange, fields, err);
     return (format == FORMAT_JSON ? reply_set_json(exchange, result, err)
                                   : reply_set_array(exchange, result, format == FORMAT_NPY, err)) &&
-           send_version(exchange, format, version, err);
+           send_body(exchange, format, &tag, err);
+}
+
+/* An info has no tag of its own: its device and expiry change while the version stays. */
+bool download_respond_with_info(struct exchange *exchange, struct error *err)
+{
+    const struct value *info = value_find(exchange_call(exchange, err), "result");
+
+    if (!info)
+        return false;
+    const int64_t version = value_find(info, "version")->integer;
+    if (!conditions_check_read(exchange, version, err))
+        return false;
+    return is_unchanged(exchange, version, NULL)
+               ? reply_not_modified(exchange, &(struct reply_field){0}, err)
+               : reply_json(exchange, info, err);
 }

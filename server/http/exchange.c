@@ -2,6 +2,8 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "server/report.h"
 
@@ -26,6 +28,7 @@ struct exchange *exchange_create(struct service *service, struct MHD_Connection 
         .id = service_next_request_id(service),
         .identity = {&service->auth.anonymous},
         .charge = {.pool = service->pool},
+        .align_bytes = 1,
         .text_charge = {.pool = service->pool},
         .request = {.arena = &exchange->arena,
                     .id = exchange->id.text,
@@ -64,6 +67,12 @@ void exchange_report(struct exchange *exchange, const struct error *err)
     exchange->is_reported = true;
 }
 
+unsigned exchange_failure_status(const struct exchange *exchange)
+{
+    return exchange->failure_status ? exchange->failure_status
+                                    : error_http_status(exchange->err.code);
+}
+
 void exchange_release_call(struct exchange *exchange)
 {
     arena_clear(&exchange->arena);
@@ -71,6 +80,7 @@ void exchange_release_call(struct exchange *exchange)
     if (exchange->admitted)
         service_dismiss(exchange->service, exchange->identity.team);
     exchange->admitted = false;
+    exchange->subject = NULL;
     exchange->args = NULL;
     exchange->body = NULL;
     exchange->parts = (struct parts){0};
@@ -90,6 +100,38 @@ void exchange_destroy(struct exchange *exchange)
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+struct field_lines {
+    const char *name;
+    struct text joined;
+};
+
+static enum MHD_Result add_line(void *context, enum MHD_ValueKind source, const char *name,
+                                const char *value)
+{
+    struct field_lines *lines = context;
+
+    (void)source;
+    if (strcasecmp(name, lines->name) == 0)
+        text_printf(&lines->joined, "%s%s", lines->joined.length ? ", " : "", value);
+    return MHD_YES;
+}
+
+const char *exchange_header_list(struct exchange *exchange, const char *name)
+{
+    const char *first = exchange_header(exchange, name), *all = NULL;
+    struct field_lines lines = {name};
+
+    if (!first)
+        return NULL;
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, add_line, &lines);
+    if (lines.joined.failed)
+        exchange->arena.exhausted = true;
+    else if (lines.joined.length > strlen(first))
+        all = arena_string(&exchange->arena, lines.joined.bytes, lines.joined.length);
+    text_clear(&lines.joined);
+    return all ? all : first;
 }
 
 int64_t exchange_content_length(const struct exchange *exchange)

@@ -58,18 +58,76 @@ struct range field_range(const char *field, size_t size_bytes)
     return range;
 }
 
+struct tag {
+    bool is_any, is_weak, is_well_formed;
+    int64_t version; /* -1 in another server's tag */
+    const char *variant;
+    size_t variant_length;
+};
+
+/* False at the end of the list. */
+static bool take_tag(const char **at, struct tag *tag)
+{
+    *at += strspn(*at, ", \t");
+    if (!**at)
+        return false;
+    tag->is_weak = take_prefix(at, "W/");
+    const bool quoted = take_prefix(at, "\"");
+    const char *end = *at + strcspn(*at, quoted ? "\"" : ", \t");
+    tag->is_any = **at == '*' && end == *at + 1;
+    tag->version = take_number(at);
+    tag->variant = *at;
+    tag->variant_length = (size_t)(end - *at);
+    if (tag->variant_length > 0 && **at != '-')
+        tag->version = -1;
+    *at = end;
+    tag->is_well_formed = quoted ? take_prefix(at, "\"") : tag->is_any || tag->version >= 0;
+    return true;
+}
+
+static bool tag_is(const struct tag *tag, int64_t version, const char *variant)
+{
+    return tag->is_well_formed && tag->version == version &&
+           (!variant || (strlen(variant) == tag->variant_length &&
+                         memcmp(variant, tag->variant, tag->variant_length) == 0));
+}
+
 bool field_matches_version(const char *field, int64_t version)
 {
-    for (; *field; field += strcspn(field, ",")) {
-        field += strspn(field, ", \t");
-        if (*field == '*')
+    for (struct tag tag; take_tag(&field, &tag);)
+        if (tag.is_any || (!tag.is_weak && tag_is(&tag, version, NULL)))
             return true;
-        /* A shell easily strips the quotes, so they may be left out. */
-        const bool quoted = take_prefix(&field, "\"");
-        if (take_number(&field) == version && (quoted ? *field == '"' : strcspn(field, ", ") == 0))
-            return true;
-    }
     return false;
+}
+
+bool field_matches_weakly(const char *field, int64_t version, const char *variant)
+{
+    for (struct tag tag; take_tag(&field, &tag);)
+        if (tag.is_any || tag_is(&tag, version, variant))
+            return true;
+    return false;
+}
+
+bool field_is_tag(const char *field, int64_t version, const char *variant)
+{
+    struct tag tag;
+
+    return take_tag(&field, &tag) && is_blank(field) && !tag.is_weak &&
+           tag_is(&tag, version, variant);
+}
+
+bool field_is_tag_list(const char *field)
+{
+    struct tag tag = {0};
+
+    while (take_tag(&field, &tag) && tag.is_well_formed)
+        continue;
+    return tag.is_well_formed;
+}
+
+bool field_is_word(const char *field, const char *word)
+{
+    return take_prefix(&field, word) && is_blank(field);
 }
 
 bool field_is_same_origin(const char *origin, const char *host)

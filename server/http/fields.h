@@ -22,8 +22,20 @@ int64_t field_length(const char *field);
 /* `field` may be NULL. */
 struct range field_range(const char *field, size_t size_bytes);
 
-/* Whether an If-Match field admits the entity tag, which is the version in double quotes. */
+/* An entity tag is an array's version and then a variant, which is empty or starts with a dash, in
+ * double quotes. A shell easily strips the quotes, so they may be left out. */
+
+/* Whether an If-Match field admits the version, in any variant. */
 bool field_matches_version(const char *field, int64_t version);
+/* Whether an If-None-Match field names this tag, weak or not. A NULL variant stands for any. */
+bool field_matches_weakly(const char *field, int64_t version, const char *variant);
+/* Whether an If-Range field is this very tag. */
+bool field_is_tag(const char *field, int64_t version, const char *variant);
+/* Whether a field is `*`, or a list of tags from this server or any other. */
+bool field_is_tag_list(const char *field);
+
+/* Whether a field is this word, in either case. */
+bool field_is_word(const char *field, const char *word);
 
 /* Whether a request with this Origin comes from a page of the server itself. `host` may be NULL. */
 bool field_is_same_origin(const char *origin, const char *host);

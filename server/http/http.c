@@ -1,9 +1,9 @@
 #include "server/http/http.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "server/address.h"
@@ -21,8 +21,6 @@
 /* Somebody without a token gets less of the server's time. */
 #define DRAINED_STRANGER_BYTES ((int64_t)(64 * KIB))
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-/* These are accepted beyond the limit, only to be told about it. */
-enum { SPARE_CONNECTIONS = 64 };
 
 struct http {
     struct service *service;
@@ -32,29 +30,35 @@ struct http {
     bool checks_host;
     unsigned stall_s;
     struct busy_poll busy_poll;
+    struct connections connections;
 };
 
 static _Thread_local struct pace pace; /* of this thread's connection */
 
-/* A connection within the limit has a context, and a spare one has none. */
 static void count_connection(void *context, struct MHD_Connection *connection, void **counted,
                              enum MHD_ConnectionNotificationCode code)
 {
     struct http *http = context;
-    _Atomic int64_t *open = &http->service->metrics.connections[TRANSPORT_HTTP];
 
-    (void)connection;
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        *open -= *counted != NULL;
-    } else if (*open < http->service->limits.connections) {
-        ++*open;
-        *counted = http;
-    }
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        connection_close(*counted);
+    else
+        *counted = connection_open(&http->connections, connection_socket(connection));
 }
 
-static bool is_spare(struct MHD_Connection *connection)
+static bool is_on_spare(const struct exchange *exchange)
 {
-    return !MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return connection_is_spare(connection_of(exchange->connection));
+}
+
+/* libmicrohttpd undoes no other coding, and would not even find the body's end. */
+static bool check_framing(struct exchange *exchange, struct error *err)
+{
+    const char *coding = exchange_header_list(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+
+    return !coding || strcasecmp(coding, "chunked") == 0 ||
+           error_set(err, ERROR_INVALID_FORMAT, NULL,
+                     "the body has Transfer-Encoding %.100s; send it plain or chunked", coding);
 }
 
 /* A web page can make a browser send requests to loopback, even under a name of its own that it
@@ -66,27 +70,23 @@ static bool check_caller(const struct http *http, const struct exchange *exchang
     const char *origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN);
     const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
 
-    if (is_spare(exchange->connection))
-        return error_set(err, ERROR_OVERLOADED, NULL,
-                         "%" PRId64 " connections are open; retry later or raise --max-connections",
-                         http->service->limits.connections);
     if (host && http->checks_host && !address_is_loopback(host))
         return error_set(err, ERROR_FORBIDDEN, NULL,
-                         "the Host \"%.200s\" is not this machine; use localhost or %s", host,
-                         http->url);
+                         "the Host \"%.200s\" is not this machine; use localhost or %s, or give "
+                         "the server --tokens if a proxy serves it under that name",
+                         host, http->url);
     return !origin || field_is_same_origin(origin, host) ||
            error_set(err, ERROR_FORBIDDEN, NULL,
-                     "web pages from the Origin \"%.200s\" may not call this server", origin);
+                     "web pages from the Origin \"%.100s\" may not call this server, whose Host is "
+                     "\"%.100s\"; a proxy must pass on the Host that the browser sent",
+                     origin, host ? host : "");
 }
 
 static bool send_failure(struct exchange *exchange)
 {
-    const struct error *err = &exchange->err;
-
-    if (*exchange->allow)
-        return reply_error(exchange, err, MHD_HTTP_METHOD_NOT_ALLOWED,
-                           (struct reply_field){MHD_HTTP_HEADER_ALLOW, exchange->allow});
-    return reply_error(exchange, err, error_http_status(err->code), (struct reply_field){0});
+    return reply_error(
+        exchange, &exchange->err, exchange_failure_status(exchange),
+        (struct reply_field){MHD_HTTP_HEADER_ALLOW, *exchange->allow ? exchange->allow : NULL});
 }
 
 static void discard_rest(struct exchange *exchange)
@@ -99,20 +99,28 @@ static bool is_worth_draining(const struct exchange *exchange)
 {
     const int64_t length = exchange_content_length(exchange);
 
-    if (exchange_header(exchange, MHD_HTTP_HEADER_EXPECT) || is_spare(exchange->connection))
+    if (exchange_header(exchange, MHD_HTTP_HEADER_EXPECT) || is_on_spare(exchange))
         return false;
     if (exchange->err.code == ERROR_UNAUTHENTICATED)
         return length >= 0 && length <= DRAINED_STRANGER_BYTES;
     return length <= DRAINED_BYTES;
 }
 
-/* A reply that is queued before the body has been read closes the connection. */
+static bool respond(struct exchange *exchange)
+{
+    return (!exchange->failed && route_respond(exchange, &exchange->err)) || send_failure(exchange);
+}
+
+/* A reply that is queued before the body has been read closes the connection. That is how a spare
+ * one ends, also after a probe. */
 static bool begin(const struct http *http, struct exchange *exchange, const char *method,
                   const char *path)
 {
+    if (!check_framing(exchange, &exchange->err))
+        return send_failure(exchange);
     if (check_caller(http, exchange, &exchange->err) &&
         route_begin(exchange, method, path, &exchange->err))
-        return true;
+        return !is_on_spare(exchange) || respond(exchange);
     discard_rest(exchange);
     return is_worth_draining(exchange) || send_failure(exchange);
 }
@@ -121,8 +129,7 @@ static bool begin(const struct http *http, struct exchange *exchange, const char
 static bool proceed(struct exchange *exchange, const char *bytes, size_t *length)
 {
     if (*length == 0)
-        return (!exchange->failed && route_respond(exchange, &exchange->err)) ||
-               send_failure(exchange);
+        return respond(exchange);
     exchange->service->metrics.received_bytes[TRANSPORT_HTTP] += (int64_t)*length;
     if (exchange->body && !body_write(exchange->body, bytes, *length, &exchange->err))
         discard_rest(exchange);
@@ -144,7 +151,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     (void)version;
     if (!*exchange) {
         busy_poll_note_request(&http->busy_poll, &pace, monotonic_us());
-        *exchange = exchange_create(http->service, connection);
+        *exchange = connection_of(connection) ? exchange_create(http->service, connection) : NULL;
         return *exchange && begin(http, *exchange, method, path) ? MHD_YES : MHD_NO;
     }
     const int64_t start_us = monotonic_us();
@@ -193,7 +200,7 @@ static struct MHD_Daemon *start_daemon(struct http *http, int listener)
     };
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
                            MHD_USE_ITC | (key ? MHD_USE_TLS : 0);
-    const unsigned connections = (unsigned)http->service->limits.connections + SPARE_CONNECTIONS;
+    const unsigned connections = (unsigned)connections_most_sockets(&http->connections);
 
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, handle, http,
@@ -236,6 +243,7 @@ struct http *http_start(struct service *service, const struct http_options *opti
         return NULL;
     }
     http->service = service;
+    connections_init(&http->connections, service);
     http->busy_poll.limit_us = options->busy_poll_ms * 1000;
     if (tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
         start(http, options->address, err))

@@ -20,7 +20,7 @@ static void send_directly(struct MHD_Connection *connection, const struct text *
 
 void interrupt_with_failure(struct exchange *exchange)
 {
-    const unsigned status = error_http_status(exchange->err.code);
+    const unsigned status = exchange_failure_status(exchange);
     struct text reply = {0};
 
     if (!reply_set_error(exchange, &exchange->err))

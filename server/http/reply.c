@@ -13,6 +13,40 @@
 /* Longer ones leave in blocks that stay in the cache between our copy and the kernel's. Twice this
  * costs a single connection a fifth of its rate. */
 #define BLOCK_BYTES (256 * KIB)
+/* A page, which is the most that mapping a reply into memory could want. */
+enum { MAX_ALIGN_BYTES = 4096 };
+
+bool reply_choose_alignment(struct exchange *exchange, struct error *err)
+{
+    const char *field = exchange_header_list(exchange, ALIGN_FIELD);
+    const int64_t align_bytes = field ? field_length(field) : 1;
+
+    if (align_bytes < 1 || align_bytes > MAX_ALIGN_BYTES || (align_bytes & (align_bytes - 1)))
+        return error_invalid(err, NULL, ALIGN_FIELD " takes a power of two up to %d, not \"%.40s\"",
+                             MAX_ALIGN_BYTES, field);
+    exchange->align_bytes = (size_t)align_bytes;
+    return true;
+}
+
+static size_t padded(const struct exchange *exchange, size_t size_bytes)
+{
+    return (size_bytes + exchange->align_bytes - 1) & ~(exchange->align_bytes - 1);
+}
+
+static size_t padded_part_size(const struct exchange *exchange, int index)
+{
+    return padded(exchange, parts_size(&exchange->parts, index));
+}
+
+static bool pad_json(struct exchange *exchange, struct error *err)
+{
+    struct text *text = &exchange->text;
+    const int missing = (int)(padded(exchange, text->length) - text->length);
+
+    if (missing > 0)
+        text_printf(text, "%*s", missing, "");
+    return !text->failed || error_no_memory(err);
+}
 
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
@@ -44,12 +78,17 @@ bool reply_set_array(struct exchange *exchange, struct value *array, bool as_npy
     if (as_npy)
         npy_write_header(&exchange->text, array->array);
     exchange->parts = (struct parts){1, &array->array};
+    exchange->align_bytes = 1; /* a file ends with its data */
     return !exchange->text.failed || error_no_memory(err);
 }
 
 size_t reply_size(const struct exchange *exchange)
 {
-    return exchange->text.length + parts_total_size(&exchange->parts);
+    size_t size_bytes = exchange->text.length;
+
+    for (int i = 0; i < exchange->parts.count; i++)
+        size_bytes += padded_part_size(exchange, i);
+    return size_bytes;
 }
 
 /* The device delivers the next block while this one is sent. */
@@ -77,9 +116,14 @@ static bool read_body(struct exchange *exchange, size_t offset, char *to, size_t
             memcpy(to, text->bytes + offset, length);
             continue;
         }
-        while (offset >= exchange->part_offset + parts_size(parts, exchange->part_index))
-            exchange->part_offset += parts_size(parts, exchange->part_index++);
+        while (offset >= exchange->part_offset + padded_part_size(exchange, exchange->part_index))
+            exchange->part_offset += padded_part_size(exchange, exchange->part_index++);
         const size_t part_end = exchange->part_offset + parts_size(parts, exchange->part_index);
+        if (offset >= part_end) {
+            length = MIN(end, padded(exchange, part_end)) - offset;
+            memset(to, 0, length);
+            continue;
+        }
         length = MIN(end, part_end) - offset;
         if (!read_part(exchange, offset - exchange->part_offset, to, length,
                        MIN(exchange->range.end, part_end) - offset - length, err))
@@ -172,20 +216,35 @@ bool reply_send(struct exchange *exchange, const char *content_type, struct erro
     return reply_send_range(exchange, whole(exchange), fields, err);
 }
 
+bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
+                        struct error *err)
+{
+    text_add(&exchange->text, "");
+    return (!exchange->text.failed || error_no_memory(err)) &&
+           queue(exchange, MHD_HTTP_NOT_MODIFIED, whole(exchange), fields, err);
+}
+
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
-    return reply_set_json(exchange, value, err) && reply_send(exchange, TYPE_JSON, err);
+    return reply_set_json(exchange, value, err) && pad_json(exchange, err) &&
+           reply_send(exchange, TYPE_JSON, err);
 }
 
 bool reply_parts(struct exchange *exchange, struct value *value, struct error *err)
 {
-    char length[24];
+    char length[24], align[24];
     const struct reply_field fields[] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, TYPE_BINARY}, {HEADER_LENGTH_FIELD, length}, {0}};
+        {MHD_HTTP_HEADER_CONTENT_TYPE, TYPE_BINARY},
+        {HEADER_LENGTH_FIELD, length},
+        {ALIGN_FIELD, exchange->align_bytes > 1 ? align : NULL},
+        {0},
+    };
 
     if (!parts_extract(&exchange->arena, value, &exchange->parts, err) ||
-        !json_write(&exchange->text, value, err))
+        !json_write(&exchange->text, value, err) || !pad_json(exchange, err))
         return false;
+    if (exchange->align_bytes > 1)
+        snprintf(align, sizeof align, "%zu", exchange->align_bytes);
     snprintf(length, sizeof length, "%zu", exchange->text.length);
     return reply_send_range(exchange, whole(exchange), fields, err);
 }

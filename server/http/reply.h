@@ -12,6 +12,9 @@ struct reply_field {
     const char *name, *value;
 };
 
+/* Reads the request's Arrayd-Align, which reply_json and reply_parts honour. */
+bool reply_choose_alignment(struct exchange *exchange, struct error *err);
+
 /* Checks the limits on a JSON body that will hold this value, and charges its memory. */
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err);
 bool reply_set_json(struct exchange *exchange, const struct value *value, struct error *err);
@@ -27,6 +30,9 @@ size_t reply_size(const struct exchange *exchange);
 bool reply_send_range(struct exchange *exchange, struct range range,
                       const struct reply_field *fields, struct error *err);
 bool reply_send(struct exchange *exchange, const char *content_type, struct error *err);
+/* Sends status 304, which has no body. */
+bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
+                        struct error *err);
 
 /* Each of these sets the body and sends it. */
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err);

@@ -6,10 +6,17 @@
 #include "server/describe/openapi.h"
 #include "server/describe/prometheus.h"
 #include "server/http/body.h"
+#include "server/http/conditions.h"
 #include "server/http/download.h"
 #include "server/http/reply.h"
 #include "server/status/page.h"
 #include "server/wire/query.h"
+
+enum access {
+    ACCESS_TOKEN,
+    ACCESS_PUBLIC, /* it needs no token */
+    ACCESS_PROBE,  /* nor a place within --max-connections */
+};
 
 struct route {
     const char *method;
@@ -18,16 +25,25 @@ struct route {
     const char *op;          /* NULL with a subject: the subject names the operation */
     const char *subject_key; /* the argument that the subject gives */
     enum body_role body;
-    bool is_public; /* it needs no token */
+    enum access access;
 };
 
-static bool respond_with_result(struct exchange *exchange, struct error *err)
+static bool send_result(struct exchange *exchange, const struct value *reply, struct error *err)
 {
-    const struct value *reply = exchange_call(exchange, err);
     const struct value *result = value_find(reply, "result");
 
     exchange->accepted = reply && !result;
     return reply && reply_json(exchange, result ? result : reply, err);
+}
+
+static bool respond_with_result(struct exchange *exchange, struct error *err)
+{
+    return send_result(exchange, exchange_call(exchange, err), err);
+}
+
+static bool respond_to_write(struct exchange *exchange, struct error *err)
+{
+    return send_result(exchange, conditions_write(exchange, err), err);
 }
 
 static bool prepare_json(void *exchange, struct value *arrays, struct error *err)
@@ -105,10 +121,10 @@ static bool respond_with_openapi(struct exchange *exchange, struct error *err)
 static const struct route routes[] = {
     {"POST", "/v1/ops/*", respond_to_call, NULL, NULL, BODY_CALL},
     {"GET", "/v1/ops", respond_with_result, "ops"},
-    {"PUT", "/v1/arrays/*", respond_with_result, "put", "out", BODY_ARRAY},
+    {"PUT", "/v1/arrays/*", respond_to_write, "put", "out", BODY_ARRAY},
     {"GET", "/v1/arrays/*", download_respond, "get", "name"},
-    {"DELETE", "/v1/arrays/*", respond_with_result, "delete", "name"},
-    {"GET", "/v1/arrays/*/info", respond_with_result, "info", "name"},
+    {"DELETE", "/v1/arrays/*", respond_to_write, "delete", "name"},
+    {"GET", "/v1/arrays/*/info", download_respond_with_info, "info", "name"},
     {"GET", "/v1/arrays", respond_with_result, "list"},
     {"GET", "/v1/devices", respond_with_result, "devices"},
     {"GET", "/v1/devices/*/plans", respond_with_result, "plans", "device"},
@@ -117,11 +133,11 @@ static const struct route routes[] = {
     {"GET", "/v1/jobs", respond_with_result, "jobs"},
     {"GET", "/v1/jobs/*", respond_with_result, "job", "id"},
     {"DELETE", "/v1/jobs/*", respond_with_result, "job_cancel", "id"},
-    {"GET", "/healthz", respond_alive, .is_public = true},
-    {"GET", "/readyz", respond_ready, .is_public = true},
+    {"GET", "/healthz", respond_alive, .access = ACCESS_PROBE},
+    {"GET", "/readyz", respond_ready, .access = ACCESS_PROBE},
     {"GET", "/metrics", respond_with_metrics},
     {"GET", "/openapi.json", respond_with_openapi},
-    {"GET", "/", respond_with_index, .is_public = true},
+    {"GET", "/", respond_with_index, .access = ACCESS_PUBLIC},
 };
 
 /* Gives where the subject starts, or NULL if the pattern has none. */
@@ -155,8 +171,10 @@ static bool find_route(struct exchange *exchange, const char *method, const char
         snprintf(allow + used, sizeof allow - used, "%s%s", used ? ", " : "", route->method);
     }
     memcpy(exchange->allow, allow, sizeof allow);
-    if (*allow)
+    if (*allow) {
+        exchange->failure_status = MHD_HTTP_METHOD_NOT_ALLOWED;
         return error_invalid(err, NULL, "%.200s takes %s, not %s", path, allow, method);
+    }
     return error_set(err, ERROR_NOT_FOUND, NULL,
                      "there is no route %.200s; /openapi.json lists them", path);
 }
@@ -171,6 +189,13 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind source, co
     return MHD_YES;
 }
 
+static bool begin_conditions(struct exchange *exchange, struct error *err)
+{
+    if (exchange->route->respond == respond_to_write)
+        return conditions_begin_write(exchange, err);
+    return strcmp(exchange->route->method, "GET") == 0 || conditions_refuse(exchange, err);
+}
+
 static bool begin_call(struct exchange *exchange, const char *subject, struct error *err)
 {
     const struct route *route = exchange->route;
@@ -180,9 +205,7 @@ static bool begin_call(struct exchange *exchange, const char *subject, struct er
         return false;
     if (route->body == BODY_ARRAY && !engine_check_name(subject, route->subject_key, err))
         return false;
-    /* Ignoring the condition would make a write that was meant to be safe unconditional. */
-    if (strcmp(route->method, "GET") != 0 && exchange_header(exchange, MHD_HTTP_HEADER_IF_MATCH))
-        return error_set(err, ERROR_UNSUPPORTED, NULL, "If-Match works only on a download");
+    exchange->subject = subject;
     exchange->request.op = exchange->op->name;
     exchange->request.args = exchange->args = value_new(&exchange->arena, VALUE_OBJECT);
     if (route->subject_key)
@@ -192,17 +215,22 @@ static bool begin_call(struct exchange *exchange, const char *subject, struct er
         return error_no_memory(err);
     exchange->admitted =
         service_admit(exchange->service, exchange->identity.team, exchange->op->name, err);
-    return exchange->admitted &&
-           (route->body == BODY_NONE || body_open(exchange, route->body, err));
+    return exchange->admitted && reply_choose_alignment(exchange, err) &&
+           (route->body == BODY_NONE || body_open(exchange, route->body, err)) &&
+           begin_conditions(exchange, err);
 }
 
 bool route_begin(struct exchange *exchange, const char *method, const char *path, struct error *err)
 {
     const char *subject;
     const bool found = find_route(exchange, method, path, &subject, err);
+    const enum access access = found ? exchange->route->access : ACCESS_TOKEN;
 
-    if (!(found && exchange->route->is_public) && !exchange_authenticate(exchange, err)) {
+    if ((access == ACCESS_TOKEN && !exchange_authenticate(exchange, err)) ||
+        (access != ACCESS_PROBE &&
+         !connection_admit(connection_of(exchange->connection), exchange->identity.team, err))) {
         *exchange->allow = '\0';
+        exchange->failure_status = 0;
         return false;
     }
     if (!found)

@@ -235,10 +235,6 @@ def test_escaped_nul_does_not_shorten_a_name(server, client):
     assert len(client.list()) == 1
 
 
-def test_conditional_write_is_refused_rather_than_made_unconditional(server):
-    server.http("PUT", "/v1/arrays/x", "[1]", {"If-Match": '"1"'}).error("unsupported")
-
-
 def test_if_range_restarts_the_download_of_a_replaced_array(server, client):
     tag = f'"{client.put("x", VALUES)["version"]}"'
     headers = {"Range": "bytes=4-", "If-Range": tag}
