@@ -3,6 +3,9 @@
 import json
 import subprocess
 
+from harness import wait_until
+from programs import need
+
 # Chromium reads commands from descriptor 3 and answers on 4. It can resolve no host but loopback.
 COMMAND = (
     "exec chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-proxy-server "
@@ -13,6 +16,7 @@ COMMAND = (
 
 class Browser:
     def __init__(self, directory):
+        need("chromium")
         self._process = subprocess.Popen(
             COMMAND, shell=True, cwd=directory, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
@@ -41,7 +45,9 @@ class Browser:
         self.command("Page.navigate", url=url)
 
     def evaluate(self, script):
-        outcome = self.command("Runtime.evaluate", expression=script, returnByValue=True)
+        outcome = self.command(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
         assert "exceptionDetails" not in outcome, outcome
         return outcome["result"].get("value")
 
@@ -50,6 +56,9 @@ class Browser:
         found = f"document.getElementById({element_id!r})"
         return self.evaluate(f"{found}?.checkVisibility() ? {found}.innerText : ''")
 
-    def stop(self):
+    def shows(self, element_id, text):
+        return wait_until(lambda: text in self.text(element_id), seconds=60)
+
+    def close(self):
         self._process.terminate()
         self._process.communicate()

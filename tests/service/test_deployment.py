@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import BINARY, PATIENCE_S, ROOT
+from programs import need
 
 BUILD = Path(BINARY).parent
 CHART = ROOT / "docker/helm"
@@ -18,11 +18,6 @@ UNIT = "packaging/arrayd.service.in"
 
 def output(*command, **env):
     return subprocess.check_output(command, text=True, env=os.environ | env, timeout=PATIENCE_S)
-
-
-def need(program):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
 
 
 def find(pattern, path):
@@ -116,10 +111,12 @@ def test_health_check(start_server):
     assert not is_healthy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "present", "absent"),
     [
         ("replicas=2", ["kind: Secret", "--tokens", "--data-dir"], ["--no-auth", "HTTPS"]),
+        ("replicas=1", ["clusterIP: None", "publishNotReadyAddresses: true"], []),
         ("auth.existingSecret=ours", ["--tokens", '"ours"'], ["kind: Secret"]),
         ("auth.enabled=false", ["--no-auth"], ["kind: Secret", "--tokens"]),
         ("tls.existingSecret=ours", ["--tls-key", "scheme: HTTPS"], ["scheme: HTTP}"]),
@@ -128,7 +125,7 @@ def test_health_check(start_server):
     ],
 )
 def test_chart(settings, present, absent):
-    need("helm")
-    output("helm", "lint", "--strict", CHART, "--set", settings)
-    rendered = output("helm", "template", CHART, "--set", settings)
+    helm = need("helm")
+    output(helm, "lint", "--strict", CHART, "--set", settings)
+    rendered = output(helm, "template", CHART, "--set", settings)
     assert [text for text in present + absent if text in rendered] == present

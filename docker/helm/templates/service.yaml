@@ -6,6 +6,8 @@ metadata:
   labels: {{- include "arrayd.labels" . | nindent 4 }}
 spec:
   clusterIP: None
+  # A draining pod is not ready, but its clients still need its name to fetch their jobs.
+  publishNotReadyAddresses: true
   selector: {{- include "arrayd.selector" . | nindent 4 }}
   ports:
     - {name: {{ include "arrayd.scheme" . }}, port: 7070, targetPort: http}
