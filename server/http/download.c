@@ -95,7 +95,11 @@ static bool send_body(struct exchange *exchange, enum format format, const struc
         {MHD_HTTP_HEADER_CONTENT_RANGE, range.kind == RANGE_PARTIAL ? span : NULL},
         {0},
     };
+    const struct reply_field cache_fields[] = {
+        {MHD_HTTP_HEADER_ETAG, tag->text}, {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT}, {0}};
 
+    if (is_unchanged(exchange, tag->version, tag->variant))
+        return reply_not_modified(exchange, cache_fields, err);
     if (range.kind == RANGE_UNSATISFIABLE)
         return refuse_range(exchange, size_bytes, err);
     snprintf(span, sizeof span, "bytes %zu-%zu/%zu", range.first, range.end - 1, size_bytes);
@@ -112,10 +116,6 @@ bool download_respond(struct exchange *exchange, struct error *err)
     if (!result || !conditions_check_read(exchange, result->array->version, err))
         return false;
     const struct entity_tag tag = make_tag(exchange, format, result->array);
-    const struct reply_field fields[] = {
-        {MHD_HTTP_HEADER_ETAG, tag.text}, {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT}, {0}};
-    if (is_unchanged(exchange, tag.version, tag.variant))
-        return reply_not_modified(exchange, fields, err);
     return (format == FORMAT_JSON ? reply_set_json(exchange, result, err)
                                   : reply_set_array(exchange, result, format == FORMAT_NPY, err)) &&
            send_body(exchange, format, &tag, err);
@@ -131,7 +131,8 @@ bool download_respond_with_info(struct exchange *exchange, struct error *err)
     const int64_t version = value_find(info, "version")->integer;
     if (!conditions_check_read(exchange, version, err))
         return false;
-    return is_unchanged(exchange, version, NULL)
-               ? reply_not_modified(exchange, &(struct reply_field){0}, err)
-               : reply_json(exchange, info, err);
+    if (!is_unchanged(exchange, version, NULL))
+        return reply_json(exchange, info, err);
+    return reply_set_json(exchange, info, err) &&
+           reply_not_modified(exchange, &(struct reply_field){0}, err);
 }

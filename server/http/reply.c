@@ -219,9 +219,7 @@ bool reply_send(struct exchange *exchange, const char *content_type, struct erro
 bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
                         struct error *err)
 {
-    text_add(&exchange->text, "");
-    return (!exchange->text.failed || error_no_memory(err)) &&
-           queue(exchange, MHD_HTTP_NOT_MODIFIED, whole(exchange), fields, err);
+    return queue(exchange, MHD_HTTP_NOT_MODIFIED, whole(exchange), fields, err);
 }
 
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err)

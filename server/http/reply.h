@@ -30,7 +30,7 @@ size_t reply_size(const struct exchange *exchange);
 bool reply_send_range(struct exchange *exchange, struct range range,
                       const struct reply_field *fields, struct error *err);
 bool reply_send(struct exchange *exchange, const char *content_type, struct error *err);
-/* Sends status 304, which has no body. */
+/* Sends status 304, with the body's length but not the body. */
 bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
                         struct error *err);
 

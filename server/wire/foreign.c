@@ -197,18 +197,30 @@ static void refuse(const char *name, const char *advice, struct error *err)
                  name, advice);
 }
 
+static void refuse_unknown(struct error *err)
+{
+    refuse("binary data, or text, in no format that is known here",
+           "if it is raw elements without any header, PUT it with ?dtype=float32&shape=2,3 to say "
+           "what they are; otherwise " CONVERT,
+           err);
+}
+
 /* Text that suggests JSON, however broken, leaves the parser's own message in place. */
 static void explain_text(struct sample sample, struct error *err)
 {
+    enum { MAX_WORD_BYTES = 80 }; /* more than a mistyped number or name would have */
     const bool has_bracket = has_word(sample, "{") || has_word(sample, "[");
+    const bool has_lines = has_word(sample, "\n"), has_fields = has_several_fields(sample);
 
-    if (sample.bytes[0] == '@' && sample.length < FOREIGN_SAMPLE_BYTES && has_word(sample, "."))
+    if (sample.bytes[0] == '@' && sample.length < FOREIGN_SAMPLE_BYTES)
         refuse("a file's name, not its content", NPY_CURL_HINT, err);
     else if (sample.bytes[0] == '<' && has_word(sample, ">"))
         refuse("HTML or XML", "if it was downloaded, it may be an error page", err);
-    else if (is_table(sample) || (!has_bracket && has_several_fields(sample)))
+    else if (is_table(sample) || (!has_bracket && has_lines && has_fields))
         refuse("CSV or other plain text",
                "read a table of numbers with numpy.loadtxt, and send it as a .npy file", err);
+    else if (!has_bracket && (has_fields || sample.length > MAX_WORD_BYTES))
+        refuse_unknown(err); /* the bytes of 43.05 as a float32 spell "33,B" */
 }
 
 void foreign_explain(const char *bytes, size_t length, struct error *err)
@@ -222,10 +234,7 @@ void foreign_explain(const char *bytes, size_t length, struct error *err)
         explain_text(sample, err);
     else if (length > 0 && !has_at(sample, AT(0, "{\"")) &&
              !(json_is_utf16(bytes, length) && is_text(sample, true)))
-        refuse("binary data in no format that is known here",
-               "if it is raw elements without any header, PUT it with ?dtype=float32&shape=2,3 to "
-               "say what they are; otherwise " CONVERT,
-               err);
+        refuse_unknown(err);
 }
 
 const char *foreign_name(const char *bytes, size_t length, size_t element_bytes)

@@ -1,11 +1,13 @@
 """Conditional requests, entity tags, and header fields that change what a body means."""
 
+import contextlib
+import http.client
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import strict_json
+from harness import PATIENCE_S, strict_json
 from oracle import assert_same
 from samples import to_npy
 
@@ -156,6 +158,18 @@ def test_a_tag_stands_for_one_representation(server, client):
 def test_only_a_strong_tag_resumes(server, client, value):
     headers = {"If-Range": value.format(client.put("x", VALUES)["version"]), "Range": "bytes=4-"}
     assert server.http("GET", PATH, headers=headers).status == 200
+
+
+@pytest.mark.parametrize("length", [3, 100_000], ids=["small", "streamed"])
+def test_not_modified_has_the_length_but_no_body(server, client, length):
+    client.put("x", np.zeros(length))
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_S)
+    with contextlib.closing(connection):
+        for status, headers in [(304, {"If-None-Match": "*"}), (200, {})]:
+            connection.request("GET", f"{PATH}?format=raw", headers=headers)
+            reply = connection.getresponse()
+            assert (reply.status, reply.headers["Content-Length"]) == (status, str(8 * length))
+            assert reply.read() == bytes(8 * length if status == 200 else 0)
 
 
 @pytest.mark.parametrize("path", [PATH, f"{PATH}/info"])

@@ -64,7 +64,7 @@ FILES = [
     ("CSV", "time [s];T [\N{DEGREE SIGN}C]\n0;21\n1;22\n".encode("latin-1")),
 ]
 BARE = [
-    np.full(100, 1.1, np.float32),
+    *(np.full(100, value, np.float32) for value in (1.1, 2.8, 40.05, 43.05)),
     np.float32([0.1, 0.2, 0.3]),
     np.frombuffer(b"a\xb3 A\xe1,\xa2?" * 50, np.float32),
     np.arange(100.0),
