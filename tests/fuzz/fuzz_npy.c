@@ -13,6 +13,7 @@ static bool read_header(const char *bytes, size_t length, struct npy_header *hea
 
     if (!npy_has_magic(bytes, length)) {
         foreign_explain(bytes, length, &err);
+        foreign_name(bytes, length, 4);
         return false;
     }
     return npy_measure(bytes, length, 64 * KIB, &data_offset, &err) &&

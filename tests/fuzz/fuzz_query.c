@@ -13,6 +13,9 @@ static void read_as_fields(const char *text)
     field_bearer_token(text);
     field_range(text, 100);
     field_matches_version(text, 7);
+    field_matches_weakly(text, 7, "-raw");
+    field_is_tag(text, 7, "");
+    field_is_tag_list(text);
     field_is_same_origin(text, "localhost");
 }
 
