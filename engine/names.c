@@ -198,13 +198,15 @@ bool names_delete(struct engine *engine, struct tenant *tenant, const char *name
 
     pthread_mutex_lock(&tenant->writing);
     const struct stored *stored = store_find(tenant->store, name);
-    bool ok = names_match(tenant->store, if_version, err) &&
-              ((stored && !stored_has_expired(stored)) || store_not_found(name, "name", err));
-    if (ok)
+    bool ok = names_match(tenant->store, if_version, err);
+    if (ok && stored && !stored_has_expired(stored)) {
         remove_file(&removal, stored);
-    ok = ok && removal_end(&removal, err);
-    if (ok)
-        forget(engine, tenant, stored);
+        ok = removal_end(&removal, err);
+        if (ok)
+            forget(engine, tenant, stored);
+    } else if (ok) {
+        ok = store_not_found(name, "name", err);
+    }
     pthread_mutex_unlock(&tenant->writing);
     return ok;
 }
