@@ -21,10 +21,13 @@ struct arena_cleanup {
 };
 
 /* The first block is small, since every call has an arena and thousands may be queued. */
-static struct arena_block *add_block(struct arena *arena, size_t least_bytes)
+static size_t next_block_bytes(const struct arena *arena)
 {
-    const size_t usual = arena->blocks ? MIN(2 * arena->blocks->size_bytes, MIB) : 4 * KIB;
-    const size_t size_bytes = MAX(usual, least_bytes);
+    return arena->blocks ? MIN(2 * arena->blocks->size_bytes, MIB) : 4 * KIB;
+}
+
+static struct arena_block *add_block(struct arena *arena, size_t size_bytes)
+{
     struct arena_block *block = malloc(sizeof *block + size_bytes);
 
     if (block) {
@@ -34,12 +37,17 @@ static struct arena_block *add_block(struct arena *arena, size_t least_bytes)
     return block;
 }
 
+void arena_begin(struct arena *arena, size_t size_bytes)
+{
+    arena->exhausted |= !add_block(arena, size_bytes);
+}
+
 bool arena_reserve(struct arena *arena, size_t size_bytes)
 {
     const struct arena_block *block = arena->blocks;
 
     if ((block && block->size_bytes - block->used_bytes >= size_bytes) ||
-        add_block(arena, size_bytes))
+        add_block(arena, MAX(size_bytes, next_block_bytes(arena))))
         return true;
     arena->exhausted = true;
     return false;

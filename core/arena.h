@@ -13,6 +13,8 @@ struct arena {
 
 /* Returns zeroed memory, or NULL. */
 void *arena_alloc(struct arena *arena, size_t size_bytes);
+/* Gives an empty arena a first block of just this size, for one that is small and long-lived. */
+void arena_begin(struct arena *arena, size_t size_bytes);
 /* After this, allocations of so many bytes in all cannot fail. */
 bool arena_reserve(struct arena *arena, size_t size_bytes);
 char *arena_string(struct arena *arena, const char *text, size_t length);

@@ -15,7 +15,8 @@ enum { DEVICE_MAX_ATTRIBUTES = 40, LAUNCH_MAX_KERNELS = 2 };
 
 struct device_facts {
     char name[256];
-    size_t free_bytes; /* what arrays may use, after headroom for the libraries */
+    size_t free_bytes;   /* what arrays may use, after headroom for the libraries */
+    bool is_main_memory; /* the device has none of its own */
     int attribute_count;
     struct {
         const char *name;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/heap.h"
+
 static struct buffer *buffer_new(struct pool *pool, size_t size_bytes, enum buffer_place place,
                                  struct error *err)
 {
@@ -32,7 +34,7 @@ struct buffer *buffer_create_host(struct pool *pool, size_t size_bytes, enum buf
         buffer->data =
             pool->backend->pinned_alloc(pool->devices[0].handle, MAX(size_bytes, 1), err);
     } else {
-        buffer->data = malloc(MAX(size_bytes, 1));
+        buffer->data = heap_alloc(MAX(size_bytes, 1));
         if (!buffer->data)
             error_no_memory(err);
     }
@@ -125,7 +127,7 @@ void buffer_release(void *object)
     else if (buffer->place == PLACE_PAGE_LOCKED)
         pool->backend->pinned_free(buffer->data);
     else
-        free(buffer->data);
+        heap_free(buffer->data);
 
     pthread_mutex_lock(&pool->mutex);
     link_remove(&buffer->link);

@@ -1,10 +1,12 @@
 core_sources = files(
   'arena.c',
   'buffer.c',
+  'cgroup.c',
   'dtype.c',
   'error.c',
   'expr.c',
   'graph.c',
+  'heap.c',
   'lease.c',
   'plan_cache.c',
   'pool.c',

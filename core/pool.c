@@ -1,33 +1,23 @@
 #include "core/pool.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-static size_t amount_of(struct amount amount, size_t whole_bytes)
+#include "core/cgroup.h"
+#include "core/heap.h"
+
+size_t amount_of(struct amount amount, size_t whole_bytes)
 {
     return amount.share > 0 ? (size_t)(amount.share * (double)whole_bytes) : amount.bytes;
 }
 
 size_t host_memory_bytes(void)
 {
-    static const char *const limits[] = {"/sys/fs/cgroup/memory.max",
-                                         "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
-    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    const size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    const size_t limit_bytes = cgroup_memory_limit("");
 
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        FILE *file = fopen(limits[i], "re");
-        char line[32];
-
-        if (!file)
-            continue;
-        const size_t limit = fgets(line, sizeof line, file) ? strtoull(line, NULL, 10) : 0;
-        if (limit > 0)
-            bytes = MIN(bytes, limit);
-        fclose(file);
-    }
-    return bytes;
+    return MIN(bytes, limit_bytes);
 }
 
 static void device_init(struct device *device, struct pool *pool, int ordinal)
@@ -108,6 +98,16 @@ static void set_budgets(struct device *device, const struct pool_options *option
     device->plan_cache.max_bytes = (int64_t)amount_of(options->plan_memory, budget);
 }
 
+static void fit_heap(const struct pool *pool)
+{
+    size_t bytes = pool->host_budget_bytes;
+
+    for (int i = 0; i < pool->device_count; i++)
+        if (pool->devices[i].facts.is_main_memory)
+            bytes += pool->devices[i].ledger.budget_bytes;
+    heap_fit(bytes);
+}
+
 struct pool *pool_open(const struct pool_options *options, struct error *err)
 {
     struct pool *pool = calloc(1, sizeof *pool);
@@ -139,6 +139,7 @@ struct pool *pool_open(const struct pool_options *options, struct error *err)
         for (int j = 0; j < pool->device_count; j++)
             if (options->ordinals[i] != options->ordinals[j])
                 pool->backend->share_memory(pool->devices[i].handle, pool->devices[j].handle);
+    fit_heap(pool);
     return pool;
 }
 
@@ -156,6 +157,7 @@ void pool_close(struct pool *pool)
 
 bool pool_charge_host(struct pool *pool, size_t size_bytes, struct error *err)
 {
+    heap_note(size_bytes);
     pthread_mutex_lock(&pool->mutex);
     const size_t free_bytes = pool->host_budget_bytes - pool->host_used_bytes;
     if (size_bytes <= free_bytes)

@@ -105,6 +105,8 @@ struct amount {
     double share; /* used when positive */
 };
 
+size_t amount_of(struct amount amount, size_t whole_bytes);
+
 struct pool_options {
     const struct backend *backend;
     int device_count;

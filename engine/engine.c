@@ -1,22 +1,39 @@
-/* Opens and closes the parts. What they call on while they run is in state.c. */
+/* Opens and closes the parts, and hands their threads what to call. What the parts call on while
+ * they run is in state.c. */
 #include "engine/engine.h"
 
 #include <stdlib.h>
 
 #include "core/plan_cache.h"
+#include "engine/names.h"
 #include "engine/restore.h"
 
-static void init_shared_limits(struct shared_limits *shared, const struct engine_limits *limits)
+static void init_shared_limits(struct engine *engine)
 {
-    *shared = (struct shared_limits){
+    const struct engine_limits *limits = &engine->limits;
+    const size_t host_bytes = engine->pool->host_budget_bytes;
+
+    engine->shared = (struct shared_limits){
         .most = {[LIMIT_CALLS] = limits->max_queued,
                  [LIMIT_ARRAYS] = limits->max_arrays,
                  [LIMIT_UPLOADS] = limits->max_uploads,
                  [LIMIT_JOBS] = limits->max_jobs,
-                 [LIMIT_KEPT_JOBS] = limits->jobs_kept},
+                 [LIMIT_TIMED_CALLS] = limits->max_timed_calls,
+                 [LIMIT_KEPT_JOBS] = limits->jobs_kept,
+                 [LIMIT_JOB_BYTES] = (int64_t)amount_of(limits->job_memory, host_bytes),
+                 [LIMIT_TRANSIT_BYTES] = (int64_t)amount_of(limits->transit_memory, host_bytes),
+                 [LIMIT_CHAINS] = limits->chains_kept},
         .namespace_count = 1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
+}
+
+static void tidy(struct engine *engine)
+{
+    jobs_tidy(engine->jobs);
+    uploads_tidy(engine->uploads);
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->next)
+        names_expire(engine, tenant);
 }
 
 static bool open_parts(struct engine *engine, struct error *err)
@@ -25,7 +42,8 @@ static bool open_parts(struct engine *engine, struct error *err)
 
     engine->default_tenant = engine_tenant(engine, "default", err);
     engine->uploads = uploads_create(limits, err);
-    engine->jobs = jobs_create(engine, err);
+    engine->jobs = jobs_create(engine->pool, limits,
+                               (struct job_runner){engine, engine_dispatch, engine_observe}, err);
     if (!engine->default_tenant || !engine->uploads || !engine->jobs)
         return false;
     if (limits->exchange_dir) {
@@ -38,7 +56,9 @@ static bool open_parts(struct engine *engine, struct error *err)
         if (!engine->data_dir || !restore_arrays(engine, err))
             return false;
     }
-    engine->janitor = janitor_start(engine, err);
+    engine->janitor = janitor_start(
+        engine->pool, (struct chores){engine, tidy, engine_note_failure, &engine->recent_calls},
+        err);
     return engine->janitor != NULL;
 }
 
@@ -52,7 +72,7 @@ struct engine *engine_open(struct pool *pool, const struct engine_limits *limits
     }
     engine->pool = pool;
     engine->limits = *limits;
-    init_shared_limits(&engine->shared, limits);
+    init_shared_limits(engine);
     pthread_mutex_init(&engine->tenants_mutex, NULL);
     scheduler_init(&engine->scheduler, pool, limits->memory_wait_ms);
     batcher_init(&engine->batcher);
@@ -82,5 +102,5 @@ void engine_close(struct engine *engine)
 
 int64_t engine_unfinished_jobs(struct engine *engine)
 {
-    return jobs_unfinished(engine->jobs);
+    return engine->shared.used[LIMIT_JOBS];
 }

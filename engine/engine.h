@@ -37,24 +37,28 @@ struct engine_hooks {
 
 /* A refusal names the flag that is given here. */
 struct engine_limits {
-    int64_t max_queued;        /* --max-queued */
-    int64_t max_arrays;        /* --max-arrays */
-    int64_t max_steps;         /* --max-steps */
-    int64_t memory_wait_ms;    /* --memory-wait */
-    int64_t group_wait_ms;     /* --group-wait */
-    int64_t max_groups;        /* --max-groups */
-    int64_t max_uploads;       /* --max-uploads */
-    int64_t max_upload_ranges; /* --max-upload-ranges */
-    int64_t upload_idle_ms;    /* --upload-idle */
-    int64_t npy_header_bytes;  /* --max-npy-header */
-    int64_t file_threads;      /* --file-threads */
-    const char *exchange_dir;  /* --exchange-dir; may be NULL */
-    const char *data_dir;      /* --data-dir; may be NULL */
-    int64_t call_timeout_ms;   /* --call-timeout */
-    int64_t max_jobs;          /* --max-jobs */
-    int64_t job_workers;       /* --job-workers */
-    int64_t jobs_kept;         /* --jobs-kept */
-    int64_t job_retention_ms;  /* --job-retention */
+    int64_t max_queued;           /* --max-queued */
+    int64_t max_arrays;           /* --max-arrays */
+    int64_t max_steps;            /* --max-steps */
+    int64_t memory_wait_ms;       /* --memory-wait */
+    int64_t group_wait_ms;        /* --group-wait */
+    int64_t max_groups;           /* --max-groups */
+    int64_t max_uploads;          /* --max-uploads */
+    int64_t max_upload_ranges;    /* --max-upload-ranges */
+    int64_t upload_idle_ms;       /* --upload-idle */
+    int64_t npy_header_bytes;     /* --max-npy-header */
+    int64_t file_threads;         /* --file-threads */
+    const char *exchange_dir;     /* --exchange-dir; may be NULL */
+    const char *data_dir;         /* --data-dir; may be NULL */
+    int64_t call_timeout_ms;      /* --call-timeout */
+    int64_t max_jobs;             /* --max-jobs */
+    int64_t job_workers;          /* --job-workers */
+    int64_t jobs_kept;            /* --jobs-kept */
+    int64_t job_retention_ms;     /* --job-retention */
+    int64_t max_timed_calls;      /* --max-timed-calls */
+    int64_t chains_kept;          /* --chains-kept */
+    struct amount job_memory;     /* --job-memory */
+    struct amount transit_memory; /* --transit-memory */
     struct engine_hooks hooks;
 };
 
@@ -104,6 +108,9 @@ void request_limit_time(struct request *request, int64_t timeout_ms);
 
 /* Fails with `cancelled` once the request has been abandoned, or `timeout` after its deadline. */
 bool request_is_wanted(const struct request *request, struct error *err);
+
+enum { RANDOM_ID_BYTES = 33 };
+bool random_id(char id[RANDOM_ID_BYTES], struct error *err);
 
 /* Runs a call on this thread and returns {"result", "stats", "warnings"}, or {"job"} for one with
  * `async`, or NULL with err set.

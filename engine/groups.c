@@ -22,10 +22,7 @@ struct groups {
     int64_t count, max_count;
     struct group *nameless[NAMELESS_GROUPS];
     unsigned next_nameless;
-    struct {
-        bool held;
-        struct comm_id id;
-    } unused_ids[UNUSED_IDS];
+    struct comm_id *unused_ids[UNUSED_IDS]; /* most namespaces never make one */
     unsigned next_id;
 };
 
@@ -63,6 +60,8 @@ void groups_destroy(struct groups *groups)
     }
     for (int i = 0; i < NAMELESS_GROUPS; i++)
         group_release(groups->nameless[i]);
+    for (int i = 0; i < UNUSED_IDS; i++)
+        free(groups->unused_ids[i]);
     pthread_mutex_destroy(&groups->mutex);
     free(groups);
 }
@@ -156,17 +155,23 @@ static void retire_id(struct groups *groups, const struct comm_id *id)
 
 bool groups_make_id(struct groups *groups, struct comm_id *id, struct error *err)
 {
-    if (!groups->pool->backend->comm_make_id(id, err))
+    struct comm_id *copy = malloc(sizeof *copy);
+
+    if (!copy)
+        return error_no_memory(err);
+    if (!groups->pool->backend->comm_make_id(id, err)) {
+        free(copy);
         return false;
+    }
+    *copy = *id;
     pthread_mutex_lock(&groups->mutex);
-    const unsigned place = groups->next_id++ % UNUSED_IDS;
-    const bool held = groups->unused_ids[place].held;
-    const struct comm_id oldest = groups->unused_ids[place].id;
-    groups->unused_ids[place].held = true;
-    groups->unused_ids[place].id = *id;
+    struct comm_id **place = &groups->unused_ids[groups->next_id++ % UNUSED_IDS];
+    struct comm_id *oldest = *place;
+    *place = copy;
     pthread_mutex_unlock(&groups->mutex);
-    if (held)
-        retire_id(groups, &oldest);
+    if (oldest)
+        retire_id(groups, oldest);
+    free(oldest);
     return true;
 }
 
@@ -174,8 +179,28 @@ void groups_use_id(struct groups *groups, const struct comm_id *id)
 {
     pthread_mutex_lock(&groups->mutex);
     for (int i = 0; i < UNUSED_IDS; i++)
-        groups->unused_ids[i].held &= memcmp(&groups->unused_ids[i].id, id, sizeof *id) != 0;
+        if (groups->unused_ids[i] && memcmp(groups->unused_ids[i], id, sizeof *id) == 0) {
+            free(groups->unused_ids[i]);
+            groups->unused_ids[i] = NULL;
+        }
     pthread_mutex_unlock(&groups->mutex);
+}
+
+/* Needs the mutex. */
+static bool has_room_for(struct groups *groups, const char *name, struct error *err)
+{
+    return groups->count < groups->max_count || find_entry(groups, name, err) ||
+           error_set(err, ERROR_TOO_LARGE, "group",
+                     "the server is in %" PRId64 " groups; leave one, or raise --max-groups",
+                     groups->max_count);
+}
+
+bool groups_check_room(struct groups *groups, const char *name, struct error *err)
+{
+    pthread_mutex_lock(&groups->mutex);
+    const bool has_room = has_room_for(groups, name, err);
+    pthread_mutex_unlock(&groups->mutex);
+    return has_room;
 }
 
 bool groups_put(struct groups *groups, const char *name, struct group *group, struct error *err)
@@ -187,18 +212,15 @@ bool groups_put(struct groups *groups, const char *name, struct group *group, st
     snprintf(entry->name, sizeof entry->name, "%s", name);
     entry->group = group_retain(group);
     pthread_mutex_lock(&groups->mutex);
-    struct entry *old = take_entry(groups, name, err);
-    const bool has_room = old || groups->count < groups->max_count;
+    const bool has_room = has_room_for(groups, name, err);
+    struct entry *old = has_room ? take_entry(groups, name, err) : NULL;
     if (has_room) {
         list_append(&groups->named, &entry->link);
         groups->count++;
     }
     pthread_mutex_unlock(&groups->mutex);
     discard(has_room ? old : entry);
-    return has_room ||
-           error_set(err, ERROR_TOO_LARGE, "group",
-                     "the server is in %" PRId64 " groups; leave one, or raise --max-groups",
-                     groups->max_count);
+    return has_room;
 }
 
 bool groups_remove(struct groups *groups, const char *name, struct error *err)

@@ -21,6 +21,8 @@ bool groups_make_id(struct groups *groups, struct comm_id *id, struct error *err
 /* Says that a join is under way with this id. */
 void groups_use_id(struct groups *groups, const struct comm_id *id);
 
+/* So that a join which --max-groups would refuse does not wait for the other ranks first. */
+bool groups_check_room(struct groups *groups, const char *name, struct error *err);
 /* Takes a reference of its own, and breaks the group that had the name. */
 bool groups_put(struct groups *groups, const char *name, struct group *group, struct error *err);
 bool groups_remove(struct groups *groups, const char *name, struct error *err);

@@ -1,15 +1,15 @@
 #include "engine/janitor.h"
 
-#include <malloc.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
-#include "engine/names.h"
+#include "core/heap.h"
 
 enum { INTERVAL_US = 200000, ROUNDS_PER_TRIM = 10, MOST_QUIET_CALLS = 20 };
 
 struct janitor {
-    struct engine *engine;
+    struct pool *pool;
+    struct chores chores;
     struct backend_stream *probes[POOL_MAX_DEVICES]; /* always empty, so never slow to wait for */
     sem_t stop;
     pthread_t thread;
@@ -18,22 +18,20 @@ struct janitor {
 
 static void make_round(const struct janitor *janitor)
 {
-    struct engine *engine = janitor->engine;
+    const struct chores *chores = &janitor->chores;
     struct error err;
 
-    for (int i = 0; i < engine->pool->device_count; i++)
-        if (!engine->pool->backend->stream_sync(janitor->probes[i], &err))
-            engine_note_failure(engine, &err);
-    jobs_tidy(engine->jobs);
-    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->next)
-        names_expire(engine, tenant);
+    for (int i = 0; i < janitor->pool->device_count; i++)
+        if (!janitor->pool->backend->stream_sync(janitor->probes[i], &err))
+            chores->note_failure(chores->engine, &err);
+    chores->tidy(chores->engine);
 }
 
-/* glibc keeps freed memory for each of its many arenas. Returning it would slow a busy server. */
-static void trim_heap_if_quiet(struct engine *engine)
+/* Returning free memory would slow a busy server. */
+static void trim_heap_if_quiet(const struct janitor *janitor)
 {
-    if (atomic_exchange(&engine->recent_calls, 0) <= MOST_QUIET_CALLS)
-        malloc_trim(0);
+    if (atomic_exchange(janitor->chores.recent_calls, 0) <= MOST_QUIET_CALLS)
+        heap_trim();
 }
 
 static void *work(void *context)
@@ -47,13 +45,13 @@ static void *work(void *context)
             return NULL;
         make_round(janitor);
         if (round % ROUNDS_PER_TRIM == 0)
-            trim_heap_if_quiet(janitor->engine);
+            trim_heap_if_quiet(janitor);
     }
 }
 
 static bool start(struct janitor *janitor, struct error *err)
 {
-    const struct pool *pool = janitor->engine->pool;
+    const struct pool *pool = janitor->pool;
 
     for (int i = 0; i < pool->device_count; i++) {
         janitor->probes[i] = pool->backend->stream_create(pool->devices[i].handle, err);
@@ -64,7 +62,7 @@ static bool start(struct janitor *janitor, struct error *err)
     return janitor->started || error_set(err, ERROR_INTERNAL, NULL, "cannot start a thread");
 }
 
-struct janitor *janitor_start(struct engine *engine, struct error *err)
+struct janitor *janitor_start(struct pool *pool, struct chores chores, struct error *err)
 {
     struct janitor *janitor = calloc(1, sizeof *janitor);
 
@@ -72,7 +70,8 @@ struct janitor *janitor_start(struct engine *engine, struct error *err)
         error_no_memory(err);
         return NULL;
     }
-    janitor->engine = engine;
+    janitor->pool = pool;
+    janitor->chores = chores;
     sem_init(&janitor->stop, 0, 0);
     if (start(janitor, err))
         return janitor;
@@ -88,7 +87,7 @@ void janitor_stop(struct janitor *janitor)
     if (janitor->started)
         pthread_join(janitor->thread, NULL);
     for (int i = 0; i < POOL_MAX_DEVICES; i++)
-        janitor->engine->pool->backend->stream_destroy(janitor->probes[i]);
+        janitor->pool->backend->stream_destroy(janitor->probes[i]);
     sem_destroy(&janitor->stop);
     free(janitor);
 }

@@ -1,43 +1,28 @@
 #include "engine/jobs.h"
 
-#include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/state.h"
-#include "engine/value_copy.h"
+#include "engine/job.h"
 
 enum { POLL_INTERVAL_US = 20000 };
 
-enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
-static const char *const state_names[] = {"queued", "running", "done", "failed", "cancelled"};
-
 struct jobs {
-    struct engine *engine;
+    struct pool *pool;
+    const struct engine_limits *limits;
+    struct job_runner runner;
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    struct link known, queued, finished; /* each oldest first */
-    int64_t unfinished_count, finished_count, thread_count;
+    pthread_cond_t idle; /* the last thread has ended */
+    void *by_id;         /* a tsearch tree of the jobs that are listed */
+    void *by_deadline;   /* and one of those that are unfinished */
+    struct link backlog; /* the job_lists that have queued jobs, and so also a running one */
+    struct link aging;   /* finished jobs, oldest first */
+    int64_t thread_count;
 };
 
-/* Guarded by the mutex, but for `args`, which are its thread's while it runs. A job that is given
- * up has its final state at once, though its thread may go on until the device is done. */
-struct job {
-    struct link known, waiting; /* `waiting` is in `queued` or `finished` */
-    struct jobs *jobs;
-    char id[RANDOM_ID_BYTES];
-    int references;
-    enum job_state state;
-    bool awaited;
-    atomic_int fate;
-    _Atomic double progress;
-    struct request request;
-    struct value_copy args, reply;
-    struct error err;
-    int64_t finished_us;
-};
-
-struct jobs *jobs_create(struct engine *engine, struct error *err)
+struct jobs *jobs_create(struct pool *pool, const struct engine_limits *limits,
+                         struct job_runner runner, struct error *err)
 {
     struct jobs *jobs = malloc(sizeof *jobs);
 
@@ -45,46 +30,112 @@ struct jobs *jobs_create(struct engine *engine, struct error *err)
         error_no_memory(err);
         return NULL;
     }
-    *jobs = (struct jobs){engine, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-    link_init(&jobs->known);
-    link_init(&jobs->queued);
-    link_init(&jobs->finished);
+    *jobs =
+        (struct jobs){pool, limits, runner, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    link_init(&jobs->backlog);
+    link_init(&jobs->aging);
     return jobs;
 }
 
-static void release(struct job *job)
+static struct tenant *owner(const struct job *job)
 {
-    if (--job->references > 0)
-        return;
-    value_copy_clear(&job->args);
-    value_copy_clear(&job->reply);
-    free(job);
+    return job->request.caller.tenant;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static int64_t deadline_of(const struct job *job)
+{
+    return job->request.deadline_us ? job->request.deadline_us : INT64_MAX;
+}
+
+static int compare_deadlines(const void *a, const void *b)
+{
+    const int64_t first = deadline_of(a), second = deadline_of(b);
+
+    return first != second ? (first > second) - (first < second) : compare_ids(a, b);
+}
+
+static int compare_due(const void *time_us, const void *job)
+{
+    return deadline_of(job) <= *(const int64_t *)time_us ? 0 : -1;
+}
+
+/* Any unfinished job whose deadline is no later than this. */
+static struct job *find_due(struct jobs *jobs, int64_t time_us)
+{
+    struct job *const *found = tfind(&time_us, &jobs->by_deadline, compare_due);
+
+    return found ? *found : NULL;
 }
 
 static void forget(struct job *job)
 {
-    job->jobs->finished_count -= !job->awaited;
+    share_return(&owner(job)->share, LIMIT_KEPT_JOBS, !link_is_alone(&job->aging));
+    tdelete(job, &job->jobs->by_id, compare_ids);
     link_remove(&job->known);
     link_remove(&job->waiting);
-    release(job);
+    link_remove(&job->aging);
+    job_release(job);
 }
 
+/* A namespace that has no room for one more gives up its own oldest, which may be this one. */
+static void keep(struct job *job)
+{
+    struct tenant *tenant = owner(job);
+    struct error ignored;
+    const bool has_room = share_check(&tenant->share, LIMIT_KEPT_JOBS, 1, &ignored);
+
+    job->finished_us = monotonic_us();
+    share_force(&tenant->share, LIMIT_KEPT_JOBS, 1);
+    list_append(&tenant->jobs.finished, &job->waiting);
+    list_append(&job->jobs->aging, &job->aging);
+    if (!has_room)
+        forget(LINK_OWNER(tenant->jobs.finished.next, struct job, waiting));
+}
+
+static void leave_queue(struct job *job)
+{
+    struct job_lists *lists = &owner(job)->jobs;
+
+    link_remove(&job->waiting);
+    if (link_is_alone(&lists->queued))
+        link_remove(&lists->turn);
+}
+
+static bool take_places(struct share *share, bool awaited, struct error *err)
+{
+    if (!share_take(share, LIMIT_TIMED_CALLS, awaited, err))
+        return false;
+    if (share_take(share, LIMIT_JOBS, 1, err))
+        return true;
+    share_return(share, LIMIT_TIMED_CALLS, awaited);
+    return false;
+}
+
+static void return_places(struct share *share, bool awaited)
+{
+    share_return(share, LIMIT_TIMED_CALLS, awaited);
+    share_return(share, LIMIT_JOBS, 1);
+}
+
+/* May free the job, unless the caller holds a reference. */
 static void settle(struct job *job, enum job_state state)
 {
-    struct jobs *jobs = job->jobs;
-
     if (job->state == JOB_QUEUED) {
         value_copy_clear(&job->args);
-        jobs->unfinished_count--;
+        leave_queue(job);
+        return_places(&owner(job)->share, job->awaited);
     }
     job->state = state;
-    job->finished_us = monotonic_us();
-    link_remove(&job->waiting);
-    if (!job->awaited) {
-        list_append(&jobs->finished, &job->waiting);
-        jobs->finished_count++;
-    }
-    pthread_cond_broadcast(&jobs->changed);
+    tdelete(job, &job->jobs->by_deadline, compare_deadlines);
+    if (job->awaited)
+        pthread_cond_signal(&job->settled);
+    else
+        keep(job);
 }
 
 static void fail(struct job *job, const struct error *err)
@@ -93,16 +144,19 @@ static void fail(struct job *job, const struct error *err)
     settle(job, err->code == ERROR_CANCELLED ? JOB_CANCELLED : JOB_FAILED);
 }
 
-/* Does nothing once the job has begun to publish. */
+/* Leaves a job that has begun to publish to finish, whatever its deadline. */
 static void give_up(struct job *job, const struct error *err)
 {
+    const struct job_runner *runner = &job->jobs->runner;
     int open = FATE_OPEN;
 
-    if (job->state > JOB_RUNNING ||
-        !atomic_compare_exchange_strong(&job->fate, &open, FATE_GIVEN_UP))
+    if (job_has_finished(job) ||
+        !atomic_compare_exchange_strong(&job->fate, &open, FATE_GIVEN_UP)) {
+        tdelete(job, &job->jobs->by_deadline, compare_deadlines);
         return;
-    if (job->state == JOB_QUEUED)
-        engine_observe(job->jobs->engine, &job->request, NULL, err);
+    }
+    if (job->state == JOB_QUEUED && !job->awaited)
+        runner->observe(runner->engine, &job->request, NULL, err);
     fail(job, err);
 }
 
@@ -112,36 +166,6 @@ static void cancel(struct job *job)
 
     error_record(&err, ERROR_CANCELLED, NULL, "the job was cancelled");
     give_up(job, &err);
-}
-
-static bool is_given_up(void *job)
-{
-    return ((struct job *)job)->fate == FATE_GIVEN_UP;
-}
-
-static void note_progress(void *job, double share)
-{
-    ((struct job *)job)->progress = share;
-}
-
-static void run(struct job *job, struct value_copy *reply, struct error *err)
-{
-    struct engine *engine = job->jobs->engine;
-    struct request request = job->request;
-    struct arena arena = {0};
-
-    request.arena = &arena;
-    request.args = job->args.value;
-    const struct value *result = engine_dispatch(engine, &request, err);
-    /* A call that has published has succeeded, so the quota cannot refuse its reply. */
-    if (job->awaited || job->fate == FATE_COMMITTED)
-        request.caller.quota_bytes = -1;
-    if (result)
-        value_copy_make(reply, result, engine->pool, &request.caller, err);
-    if (!job->awaited)
-        engine_observe(engine, &request, reply->value, err);
-    arena_clear(&arena);
-    value_copy_clear(&job->args);
 }
 
 static void finish(struct job *job, struct value_copy *reply, const struct error *err)
@@ -159,24 +183,27 @@ static void finish(struct job *job, struct value_copy *reply, const struct error
     }
 }
 
-static void start_queued(struct jobs *jobs);
+static void start_queued(struct jobs *jobs, struct job_lists *changed);
 
 static void *work(void *context)
 {
     struct job *job = context;
     struct jobs *jobs = job->jobs;
+    struct tenant *tenant = owner(job);
     struct value_copy reply = {0};
     struct error err;
 
-    run(job, &reply, &err);
+    job_run(job, &jobs->runner, &reply, &err);
     pthread_mutex_lock(&jobs->mutex);
     finish(job, &reply, &err);
-    job->request.caller.tenant->running_jobs--;
-    release(job);
-    jobs->unfinished_count--;
+    const bool awaited = job->awaited;
+    job_release(job);
+    return_places(&tenant->share, awaited);
+    tenant->jobs.running--;
     jobs->thread_count--;
-    start_queued(jobs);
-    pthread_cond_broadcast(&jobs->changed);
+    start_queued(jobs, &tenant->jobs);
+    if (jobs->thread_count == 0)
+        pthread_cond_broadcast(&jobs->idle);
     pthread_mutex_unlock(&jobs->mutex);
     return NULL;
 }
@@ -193,175 +220,160 @@ static void start(struct job *job)
         return;
     }
     pthread_detach(thread);
-    link_remove(&job->waiting);
+    leave_queue(job);
     job->state = JOB_RUNNING;
     job->references++;
-    job->request.caller.tenant->running_jobs++;
+    owner(job)->jobs.running++;
     job->jobs->thread_count++;
 }
 
-static int peers_running(const struct job *job)
+static void start_oldest(struct jobs *jobs, struct job_lists *lists)
 {
-    return job->request.caller.tenant->running_jobs;
+    list_move_to_end(&jobs->backlog, &lists->turn);
+    start(LINK_OWNER(lists->queued.next, struct job, waiting));
 }
 
-/* The namespace with the fewest running goes next, and one with none need not wait for a worker. */
-static void start_queued(struct jobs *jobs)
+/* The namespace with the fewest running goes next, and one with none need not wait for a worker.
+ * Only `changed` can have none, so the search is among fewer namespaces than there are workers. */
+static void start_queued(struct jobs *jobs, struct job_lists *changed)
 {
-    while (!link_is_alone(&jobs->queued)) {
-        struct job *next = LINK_OWNER(jobs->queued.next, struct job, waiting);
+    while (changed->running == 0 && !link_is_alone(&changed->queued))
+        start_oldest(jobs, changed);
+    while (jobs->thread_count < jobs->limits->job_workers && !link_is_alone(&jobs->backlog)) {
+        struct job_lists *next = LINK_OWNER(jobs->backlog.next, struct job_lists, turn);
 
-        for (struct link *link = jobs->queued.next; link != &jobs->queued; link = link->next)
-            if (peers_running(LINK_OWNER(link, struct job, waiting)) < peers_running(next))
-                next = LINK_OWNER(link, struct job, waiting);
-        if (peers_running(next) > 0 && jobs->thread_count >= jobs->engine->limits.job_workers)
-            return;
-        start(next);
+        for (struct link *link = next->turn.next; link != &jobs->backlog; link = link->next)
+            if (LINK_OWNER(link, struct job_lists, turn)->running < next->running)
+                next = LINK_OWNER(link, struct job_lists, turn);
+        start_oldest(jobs, next);
     }
 }
 
-static struct job *create(struct jobs *jobs, const struct request *request, bool awaited,
-                          struct error *err)
+/* The limits are checked first, so that a refusal costs no copy of the arguments. */
+static struct job *admit(struct jobs *jobs, const struct request *request, bool awaited,
+                         struct error *err)
 {
-    struct job *job = malloc(sizeof *job);
-    struct caller payer = request->caller;
+    struct share *share = &request->caller.tenant->share;
 
-    if (!job) {
-        error_no_memory(err);
+    if (!take_places(share, awaited, err))
         return NULL;
-    }
-    *job = (struct job){.jobs = jobs, .references = 1, .awaited = awaited};
-    job->request = (struct request){
-        .op = engine_find_op(request->op, err)->name,
-        .caller = request->caller,
-        .id = job->id,
-        .is_abandoned = is_given_up,
-        .on_progress = note_progress,
-        .context = job,
-        .deadline_us = request->deadline_us,
-        .fate = &job->fate,
-    };
-    link_init(&job->known);
-    link_init(&job->waiting);
-    payer.quota_bytes = awaited ? -1 : payer.quota_bytes;
-    if (random_id(job->id, err) &&
-        value_copy_make(&job->args, request->args, jobs->engine->pool, &payer, err))
-        return job;
-    free(job);
-    return NULL;
+    struct job *job = job_create(jobs->pool, request, awaited, err);
+    if (job)
+        job->jobs = jobs;
+    else
+        return_places(share, awaited);
+    return job;
 }
 
-/* Needs the mutex. Frees the job if it fails. */
-static bool admit(struct jobs *jobs, struct job *job, struct error *err)
+static bool enqueue(struct jobs *jobs, struct job *job)
 {
-    if (jobs->unfinished_count >= jobs->engine->limits.max_jobs) {
-        release(job);
-        return error_set(err, ERROR_OVERLOADED, NULL,
-                         "%" PRId64 " jobs are unfinished; retry later or raise --max-jobs",
-                         jobs->unfinished_count);
+    struct job_lists *lists = &owner(job)->jobs;
+
+    if (!tsearch(job, &jobs->by_id, compare_ids))
+        return false;
+    if (!tsearch(job, &jobs->by_deadline, compare_deadlines)) {
+        tdelete(job, &jobs->by_id, compare_ids);
+        return false;
     }
-    jobs->unfinished_count++;
-    list_append(&jobs->known, &job->known);
+    list_append(&lists->known, &job->known);
+    list_append(&lists->queued, &job->waiting);
+    if (link_is_alone(&lists->turn))
+        list_append(&jobs->backlog, &lists->turn);
+    start_queued(jobs, lists);
     return true;
 }
 
 struct value *jobs_submit(struct jobs *jobs, const struct request *request, struct error *err)
 {
-    struct job *job = create(jobs, request, false, err);
+    struct job *job = admit(jobs, request, false, err);
 
     if (!job)
         return NULL;
     struct value *reply = value_new(request->arena, VALUE_OBJECT);
     value_set(reply, "job", value_string(request->arena, job->id));
-    if (request->arena->exhausted) {
-        release(job);
-        return NULL;
-    }
     pthread_mutex_lock(&jobs->mutex);
-    const bool admitted = admit(jobs, job, err);
-    if (admitted) {
-        list_append(&jobs->queued, &job->waiting);
-        start_queued(jobs);
-    }
+    const bool queued = !request->arena->exhausted && enqueue(jobs, job);
     pthread_mutex_unlock(&jobs->mutex);
-    return admitted ? reply : NULL;
+    if (queued)
+        return reply;
+    job_release(job);
+    return_places(&request->caller.tenant->share, false);
+    error_no_memory(err);
+    return NULL;
 }
 
 static void await(struct jobs *jobs, struct job *job, const struct request *request)
 {
     struct error err;
 
-    while (job->state <= JOB_RUNNING) {
+    while (!job_has_finished(job)) {
         const int64_t poll_us = monotonic_us() + POLL_INTERVAL_US;
         const struct timespec until = timespec_from_us(
             job->fate == FATE_OPEN ? MIN(poll_us, request->deadline_us + 1) : poll_us);
 
-        pthread_cond_clockwait(&jobs->changed, &jobs->mutex, CLOCK_MONOTONIC, &until);
+        pthread_cond_clockwait(&job->settled, &jobs->mutex, CLOCK_MONOTONIC, &until);
         if (!request_is_wanted(request, &err))
             give_up(job, &err);
     }
 }
 
+/* Needs a reference. Lets go of the mutex while it copies what may be large. */
+static struct value *copy_reply(struct job *job, struct arena *arena)
+{
+    if (job->state != JOB_DONE)
+        return job_reply(arena, job);
+    pthread_mutex_unlock(&job->jobs->mutex);
+    struct value *reply = job_reply(arena, job);
+    pthread_mutex_lock(&job->jobs->mutex);
+    return reply;
+}
+
 struct value *jobs_run(struct jobs *jobs, const struct request *request, struct error *err)
 {
-    struct job *job = create(jobs, request, true, err);
+    struct job *job = admit(jobs, request, true, err);
     struct value *reply = NULL;
 
     if (!job)
         return NULL;
     pthread_mutex_lock(&jobs->mutex);
-    if (admit(jobs, job, err)) {
-        start(job);
-        await(jobs, job, request);
-        if (job->state == JOB_DONE)
-            reply = value_clone(request->arena, job->reply.value);
-        else
-            *err = job->err;
-        forget(job);
-    }
+    start(job);
+    await(jobs, job, request);
+    if (job->state == JOB_DONE)
+        reply = copy_reply(job, request->arena);
+    else
+        *err = job->err;
+    job_release(job);
     pthread_mutex_unlock(&jobs->mutex);
     return reply;
-}
-
-static struct value *describe(struct arena *arena, const struct job *job)
-{
-    struct value *item = value_new(arena, VALUE_OBJECT);
-
-    value_set(item, "id", value_string(arena, job->id));
-    value_set(item, "op", value_string(arena, job->request.op));
-    value_set(item, "state", value_string(arena, state_names[job->state]));
-    value_set(item, "progress", value_real(arena, job->progress));
-    return item;
-}
-
-static struct value *reply_of(struct arena *arena, const struct job *job)
-{
-    if (job->state == JOB_DONE)
-        return value_clone(arena, job->reply.value);
-    struct value *reply = value_new(arena, job->state <= JOB_RUNNING ? VALUE_NULL : VALUE_OBJECT);
-    if (job->state > JOB_RUNNING)
-        value_set(reply, "error", value_error(arena, &job->err));
-    return reply;
-}
-
-static bool is_visible(const struct job *job, const struct request *request)
-{
-    return !job->awaited && job->request.caller.tenant == request->caller.tenant;
 }
 
 static struct job *find(struct jobs *jobs, const struct request *request, const char *id,
                         struct error *err)
 {
-    for (struct link *link = jobs->known.previous; link != &jobs->known; link = link->previous) {
-        struct job *job = LINK_OWNER(link, struct job, known);
+    struct job *const *found = tfind(id, &jobs->by_id, compare_ids);
 
-        if (is_visible(job, request) && strcmp(job->id, id) == 0)
-            return job;
-    }
+    if (found && owner(*found) == request->caller.tenant)
+        return *found;
     error_record(err, ERROR_NOT_FOUND, "id",
                  "there is no job \"%.64s\"; finished ones go after --job-retention or --jobs-kept",
                  id);
     return NULL;
+}
+
+static struct value *report_on(struct job *job, struct arena *arena, bool cancels)
+{
+    const bool had_finished = job_has_finished(job);
+
+    job->references++;
+    if (cancels && had_finished)
+        forget(job);
+    else if (cancels)
+        cancel(job);
+    struct value *report = job_describe(arena, job);
+    if (!cancels)
+        value_set(report, "reply", copy_reply(job, arena));
+    job_release(job);
+    return report;
 }
 
 struct value *jobs_report(struct jobs *jobs, const struct request *request, const char *id,
@@ -371,45 +383,31 @@ struct value *jobs_report(struct jobs *jobs, const struct request *request, cons
 
     pthread_mutex_lock(&jobs->mutex);
     struct job *job = find(jobs, request, id, err);
-    if (job &&
-        (!cancels || caller_may(&request->caller,
-                                job->request.caller.role == ROLE_READ ? ROLE_READ : ROLE_WRITE,
-                                "cancel a writer's job", err))) {
-        const bool had_finished = job->state > JOB_RUNNING;
-
-        if (cancels)
-            cancel(job);
-        report = describe(request->arena, job);
-        if (!cancels)
-            value_set(report, "reply", reply_of(request->arena, job));
-        else if (had_finished)
-            forget(job);
-    }
+    if (job && (!cancels || job->request.caller.role == ROLE_READ ||
+                caller_may(&request->caller, ROLE_WRITE, "cancel a writer's job", err)))
+        report = report_on(job, request->arena, cancels);
     pthread_mutex_unlock(&jobs->mutex);
     return report;
 }
 
 struct value *jobs_list(struct jobs *jobs, const struct request *request, int64_t limit)
 {
+    const struct link *known = &request->caller.tenant->jobs.known;
     struct value *list = value_new(request->arena, VALUE_LIST);
 
     pthread_mutex_lock(&jobs->mutex);
-    for (struct link *link = jobs->known.previous; link != &jobs->known; link = link->previous) {
-        const struct job *job = LINK_OWNER(link, struct job, known);
-
-        if (is_visible(job, request) && limit-- > 0)
-            value_append(list, describe(request->arena, job));
-    }
+    for (struct link *link = known->previous; link != known && limit-- > 0; link = link->previous)
+        value_append(list, job_describe(request->arena, LINK_OWNER(link, struct job, known)));
     pthread_mutex_unlock(&jobs->mutex);
     return list;
 }
 
-static void forget_old(struct jobs *jobs, int64_t most, int64_t before_us)
+static void forget_finished_before(struct jobs *jobs, int64_t time_us)
 {
-    for (struct link *link = jobs->finished.next, *next; link != &jobs->finished; link = next) {
-        struct job *job = LINK_OWNER(link, struct job, waiting);
+    for (struct link *link = jobs->aging.next, *next; link != &jobs->aging; link = next) {
+        struct job *job = LINK_OWNER(link, struct job, aging);
 
-        if (jobs->finished_count <= most && job->finished_us >= before_us)
+        if (job->finished_us >= time_us)
             return;
         next = link->next;
         forget(job);
@@ -418,26 +416,15 @@ static void forget_old(struct jobs *jobs, int64_t most, int64_t before_us)
 
 void jobs_tidy(struct jobs *jobs)
 {
-    const struct engine_limits *limits = &jobs->engine->limits;
+    const int64_t now_us = monotonic_us();
     struct error err;
 
     pthread_mutex_lock(&jobs->mutex);
-    for (struct link *link = jobs->known.next; link != &jobs->known; link = link->next) {
-        struct job *job = LINK_OWNER(link, struct job, known);
-
-        if (job->state <= JOB_RUNNING && !request_is_wanted(&job->request, &err))
-            give_up(job, &err);
-    }
-    forget_old(jobs, limits->jobs_kept, monotonic_us() - 1000 * limits->job_retention_ms);
+    for (struct job *job;
+         (job = find_due(jobs, now_us - 1)) && !request_is_wanted(&job->request, &err);)
+        give_up(job, &err);
+    forget_finished_before(jobs, now_us - 1000 * jobs->limits->job_retention_ms);
     pthread_mutex_unlock(&jobs->mutex);
-}
-
-int64_t jobs_unfinished(struct jobs *jobs)
-{
-    pthread_mutex_lock(&jobs->mutex);
-    const int64_t count = jobs->unfinished_count;
-    pthread_mutex_unlock(&jobs->mutex);
-    return count;
 }
 
 void jobs_destroy(struct jobs *jobs)
@@ -445,11 +432,11 @@ void jobs_destroy(struct jobs *jobs)
     if (!jobs)
         return;
     pthread_mutex_lock(&jobs->mutex);
-    for (struct link *link = jobs->known.next; link != &jobs->known; link = link->next)
-        cancel(LINK_OWNER(link, struct job, known));
+    for (struct job *job; (job = find_due(jobs, INT64_MAX));)
+        cancel(job);
     while (jobs->thread_count > 0)
-        pthread_cond_wait(&jobs->changed, &jobs->mutex);
-    forget_old(jobs, 0, 0);
+        pthread_cond_wait(&jobs->idle, &jobs->mutex);
+    forget_finished_before(jobs, INT64_MAX);
     pthread_mutex_unlock(&jobs->mutex);
     free(jobs);
 }

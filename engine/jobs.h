@@ -6,7 +6,18 @@
 
 struct jobs;
 
-struct jobs *jobs_create(struct engine *engine, struct error *err);
+/* What a job's thread calls. */
+struct job_runner {
+    struct engine *engine; /* only to be passed to these */
+    struct value *(*dispatch)(struct engine *engine, const struct request *request,
+                              struct error *err);
+    void (*observe)(struct engine *engine, const struct request *request, const struct value *reply,
+                    const struct error *err);
+};
+
+/* The pool and the limits are borrowed. */
+struct jobs *jobs_create(struct pool *pool, const struct engine_limits *limits,
+                         struct job_runner runner, struct error *err);
 /* Cancels what is unfinished, and waits for it to end. */
 void jobs_destroy(struct jobs *jobs);
 
@@ -23,4 +34,3 @@ struct value *jobs_list(struct jobs *jobs, const struct request *request, int64_
 
 /* Fails the jobs whose deadline has passed, and forgets old ones. */
 void jobs_tidy(struct jobs *jobs);
-int64_t jobs_unfinished(struct jobs *jobs);

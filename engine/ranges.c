@@ -8,8 +8,14 @@ static size_t seek(const struct ranges *ranges, size_t offset)
 {
     size_t at = 0;
 
-    while (at < ranges->count && ranges->items[at].end <= offset)
-        at++;
+    for (size_t end = ranges->count; at < end;) {
+        const size_t middle = at + (end - at) / 2;
+
+        if (ranges->items[middle].end <= offset)
+            at = middle + 1;
+        else
+            end = middle;
+    }
     return at;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/plan_cache.h"
 #include "engine/spill.h"
+#include "engine/tenant.h"
 
 enum { POLL_INTERVAL_US = 50000 };
 
@@ -118,31 +119,73 @@ static bool must_wait_turn(const struct scheduler *scheduler, const struct claim
     return false;
 }
 
-/* The least recently used idle buffer, provided that idle buffers can cover the shortage. */
-static struct buffer *find_victim(const struct claim *claim, const struct shortage *shortage,
-                                  bool *busy)
+static size_t free_on(const struct device *device)
+{
+    return device->ledger.budget_bytes - ledger_used(&device->ledger);
+}
+
+static bool can_spill(const struct claim *claim, const struct buffer *buffer)
+{
+    return buffer->pins == 0 && !buffer->moving && !is_input(claim, buffer);
+}
+
+/* Sets `busy` if it meets a buffer that another call will let go of. */
+static bool spilling_would_do(const struct claim *claim, const struct shortage *shortage,
+                              bool *busy)
 {
     const struct link *head = &shortage->device->buffers;
     size_t free_bytes = shortage->free_bytes;
-    struct buffer *oldest = NULL;
 
     for (struct link *link = head->next; link != head; link = link->next) {
-        struct buffer *buffer = LINK_OWNER(link, struct buffer, link);
+        const struct buffer *buffer = LINK_OWNER(link, struct buffer, link);
 
         *busy |= buffer->pins > 0 || buffer->moving;
-        if (buffer->pins > 0 || buffer->moving || is_input(claim, buffer))
-            continue;
-        oldest = oldest ? oldest : buffer;
-        free_bytes += buffer->size_bytes;
+        free_bytes += can_spill(claim, buffer) ? buffer->size_bytes : 0;
         if (free_bytes >= shortage->needed_bytes)
-            return oldest;
+            return true;
+    }
+    return false;
+}
+
+/* The least recently used idle buffer, or NULL. Those before it are in use, or soon will be, so
+ * they move to the end, where the next search does not meet them again. */
+static struct buffer *find_victim(const struct claim *claim, struct device *device)
+{
+    const struct link *last = device->buffers.previous;
+
+    while (!link_is_alone(&device->buffers)) {
+        struct link *link = device->buffers.next;
+
+        if (can_spill(claim, LINK_OWNER(link, struct buffer, link)))
+            return LINK_OWNER(link, struct buffer, link);
+        list_move_to_end(&device->buffers, link);
+        if (link == last)
+            break;
     }
     return NULL;
 }
 
+/* Holds the pool's mutex, but drops it while it works. It may run out of victims without failing.
+ */
+static bool spill_until_free(const struct claim *claim, const struct shortage *shortage,
+                             const struct request *request, struct error *err)
+{
+    struct device *device = shortage->device;
+    bool ok = true;
+
+    for (struct buffer *victim;
+         ok && free_on(device) < shortage->needed_bytes && (victim = find_victim(claim, device));) {
+        victim->moving = true;
+        pthread_mutex_unlock(&device->pool->mutex);
+        ok = spill_out(victim, err) && request_is_wanted(request, err);
+        pthread_mutex_lock(&device->pool->mutex);
+    }
+    return ok;
+}
+
 /* Holds the pool's mutex, but drops it while it works. */
-static enum verdict make_room(const struct claim *claim, const struct shortage *shortage,
-                              struct error *err)
+static enum verdict make_room(const struct claim *claim, struct shortage *shortage,
+                              const struct request *request, struct error *err)
 {
     struct device *device = shortage->device;
     pthread_mutex_t *mutex = &device->pool->mutex;
@@ -150,39 +193,37 @@ static enum verdict make_room(const struct claim *claim, const struct shortage *
     pthread_mutex_unlock(mutex);
     const bool dropped = plan_cache_drop_idle(device);
     pthread_mutex_lock(mutex);
-    if (dropped ||
-        device->ledger.budget_bytes - ledger_used(&device->ledger) > shortage->free_bytes)
+    if (dropped || free_on(device) > shortage->free_bytes)
         return RETRY;
     bool busy = device->ledger.reserved_bytes > 0;
-    struct buffer *victim = find_victim(claim, shortage, &busy);
-    if (!victim) {
+    if (!spilling_would_do(claim, shortage, &busy)) {
         refuse(shortage, "delete arrays, or raise --device-memory", err);
         return busy ? WAIT : REFUSE;
     }
-    victim->moving = true;
-    pthread_mutex_unlock(mutex);
-    const bool spilled = spill_out(victim, err);
-    pthread_mutex_lock(mutex);
-    if (spilled)
+    if (spill_until_free(claim, shortage, request, err))
         return RETRY;
     if (err->code != ERROR_OUT_OF_MEMORY)
         return REFUSE;
+    /* Other calls may have come and gone meanwhile. */
+    shortage->free_bytes = free_on(device);
+    if (shortage->free_bytes >= shortage->needed_bytes)
+        return RETRY;
+    busy = device->ledger.reserved_bytes > 0;
+    spilling_would_do(claim, shortage, &busy);
     refuse(shortage, "main memory is full too, so delete arrays or raise --host-memory", err);
     return busy ? WAIT : REFUSE;
 }
 
 static enum verdict consider(const struct scheduler *scheduler, const struct claim *claim,
-                             struct error *err)
+                             const struct request *request, struct error *err)
 {
     if (must_wait_turn(scheduler, claim))
         return WAIT;
     POOL_FOR_EACH (device, scheduler->pool, claim->devices) {
-        const struct shortage shortage = {device, needed_on(claim, device, false),
-                                          device->ledger.budget_bytes -
-                                              ledger_used(&device->ledger)};
+        struct shortage shortage = {device, needed_on(claim, device, false), free_on(device)};
 
         if (shortage.needed_bytes > shortage.free_bytes)
-            return make_room(claim, &shortage, err);
+            return make_room(claim, &shortage, request, err);
     }
     return GRANT;
 }
@@ -226,6 +267,19 @@ static size_t grant(struct pool *pool, struct claim *claim)
     return spilled;
 }
 
+/* Claims go in rounds, and a namespace has one in each. */
+static void join_queue(struct scheduler *scheduler, struct claim *claim, struct tenant *tenant)
+{
+    struct link *behind = &scheduler->waiting;
+
+    claim->round = MAX(scheduler->round, tenant->next_round);
+    tenant->next_round = claim->round + 1;
+    while (behind->previous != &scheduler->waiting &&
+           LINK_OWNER(behind->previous, struct claim, link)->round > claim->round)
+        behind = behind->previous;
+    list_append(behind, &claim->link);
+}
+
 bool scheduler_reserve(struct scheduler *scheduler, struct claim *claim,
                        const struct request *request, struct error *err)
 {
@@ -237,13 +291,14 @@ bool scheduler_reserve(struct scheduler *scheduler, struct claim *claim,
     if (!could_ever_fit(pool, claim, err))
         return false;
     pthread_mutex_lock(&pool->mutex);
-    list_append(&scheduler->waiting, &claim->link);
+    join_queue(scheduler, claim, request->caller.tenant);
     while (verdict == RETRY) {
-        verdict = consider(scheduler, claim, err);
+        verdict = consider(scheduler, claim, request, err);
         if (verdict == WAIT)
             verdict = wait_for_change(scheduler, request, started_us, err) ? RETRY : REFUSE;
     }
     link_remove(&claim->link);
+    scheduler->round = MAX(scheduler->round, claim->round);
     const size_t spilled = verdict == GRANT ? grant(pool, claim) : 0;
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->mutex);
@@ -252,7 +307,12 @@ bool scheduler_reserve(struct scheduler *scheduler, struct claim *claim,
 
     bool ok = true;
     for (size_t i = 0; i < spilled; i++)
-        ok &= spill_back(claim->inputs[i], err);
+        if (ok && request_is_wanted(request, err)) {
+            ok = spill_back(claim->inputs[i], err);
+        } else {
+            spill_stay(claim->inputs[i]);
+            ok = false;
+        }
     if (!ok)
         scheduler_release(scheduler, claim);
     return ok;

@@ -1,7 +1,8 @@
 /* Decides where work goes, and when it gets its memory. Any thread may call.
  *
  * A call claims its whole peak on all its devices at once, and claims that share a device are
- * granted oldest first. A waiting call holds nothing that cannot be spilled, so none can deadlock.
+ * granted in turn: namespaces alternate, and each one's go oldest first. A waiting call holds
+ * nothing that cannot be spilled, so none can deadlock.
  */
 #pragma once
 
@@ -10,11 +11,13 @@
 struct scheduler {
     struct pool *pool;
     int64_t wait_ms;
-    struct link waiting; /* oldest first; guarded by the pool's mutex */
+    struct link waiting; /* by round; guarded by the pool's mutex */
+    int64_t round;       /* the latest that has been served; likewise */
 };
 
 struct claim {
     struct link link;
+    int64_t round;
     device_set devices;
     size_t bytes[POOL_MAX_DEVICES];
     struct buffer **inputs; /* to be held on their devices; the scheduler sorts them */

@@ -53,6 +53,7 @@ static struct value *serve_devices(const struct service_call *call, struct error
 struct plan_list {
     struct arena *arena;
     struct value *plans;
+    bool is_visible;
 };
 
 static struct value *small_ints(struct arena *arena, const int8_t *items, int count)
@@ -71,8 +72,10 @@ static void describe_plan(const struct plan_slot *slot, void *context)
     const struct plan_list *list = context;
     const struct plan_key *key = &slot->plan->key;
     struct arena *arena = list->arena;
-    struct value *item = value_append(list->plans, value_new(arena, VALUE_OBJECT));
 
+    if (!list->is_visible)
+        return;
+    struct value *item = value_append(list->plans, value_new(arena, VALUE_OBJECT));
     value_set(item, "id", value_int(arena, slot->plan->id));
     value_set(item, "devices", small_ints(arena, key->devices, key->device_count));
     value_set(item, "bytes", value_int(arena, (int64_t)slot->held_bytes));
@@ -86,7 +89,10 @@ static struct value *serve_plans(const struct service_call *call, struct error *
 {
     const struct device_args *args = call->call.args;
     struct arena *arena = call->arena;
-    struct plan_list list = {arena, value_new(arena, VALUE_LIST)};
+    /* All namespaces use one cache, and a plan shows the shape of somebody's array. */
+    struct plan_list list = {arena, value_new(arena, VALUE_LIST),
+                             call->request->caller.role == ROLE_ADMIN ||
+                                 call->engine->shared.namespace_count == 1};
     const struct plan_cache cache = plan_cache_visit(args->device, describe_plan, &list);
     struct value *result = value_new(arena, VALUE_OBJECT);
 

@@ -64,7 +64,8 @@ static bool prepare(const struct service_call *call, struct device_list *devices
     *request = *call->request;
     request_limit_time(request,
                        args->timeout_ms ? args->timeout_ms : call->engine->limits.group_wait_ms);
-    if (!devices_from(pool, &args->devices, devices, err))
+    if (!devices_from(pool, &args->devices, devices, err) ||
+        !groups_check_room(call->tenant->groups, args->group, err))
         return false;
     while (!call_has(&call->call, &args->devices) && devices->count < pool->device_count) {
         devices->items[devices->count] = &pool->devices[devices->count];

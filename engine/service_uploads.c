@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/service.h"
+#include "engine/transit.h"
 
 struct begin_args {
     enum dtype dtype;
@@ -37,7 +38,8 @@ static struct value *serve_begin(const struct service_call *call, struct error *
     }
     memcpy(array.shape.dims, args->shape.items, (size_t)array.shape.ndim * sizeof(int64_t));
     if (!shape_check(&array.shape, array.dtype, "shape", err) ||
-        !caller_could_keep(&call->request->caller, shape_bytes(&array.shape, array.dtype), err))
+        !caller_could_keep(&call->request->caller, shape_bytes(&array.shape, array.dtype), err) ||
+        !share_check(&call->tenant->share, LIMIT_UPLOADS, 1, err))
         return NULL;
     array.buffer =
         engine_create_buffer(call->engine, call->request, value_find(call->request->args, "device"),
@@ -110,6 +112,9 @@ bool engine_place_part(struct engine *engine, const struct request *request,
         !caller_could_keep(&request->caller, shape_bytes(&part->shape, part->dtype), err))
         return false;
     if (strcmp(request->op, service->op.name) != 0) {
+        if (!transit_add_to_arena(request->arena, &request->caller,
+                                  shape_bytes(&part->shape, part->dtype), err))
+            return false;
         part->buffer = engine_create_buffer(engine, request, device,
                                             shape_bytes(&part->shape, part->dtype), err);
         return part->buffer != NULL;

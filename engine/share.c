@@ -15,36 +15,42 @@ static const struct {
     [LIMIT_UPLOADS] = {ERROR_OVERLOADED, NULL, "open uploads",
                        "commit or abort some, or raise --max-uploads"},
     [LIMIT_JOBS] = {ERROR_OVERLOADED, NULL, "unfinished jobs", "retry later or raise --max-jobs"},
-    [LIMIT_KEPT_JOBS] = {ERROR_OVERLOADED, NULL, "finished jobs",
-                         "delete some or raise --jobs-kept"},
+    [LIMIT_TIMED_CALLS] = {ERROR_OVERLOADED, NULL, "running calls with timeout_ms",
+                           "retry later or raise --max-timed-calls"},
+    [LIMIT_KEPT_JOBS] = {ERROR_OVERLOADED, NULL, "finished jobs", "raise --jobs-kept"},
+    [LIMIT_JOB_BYTES] = {ERROR_OVERLOADED, NULL, "bytes of jobs' arguments and results",
+                         "delete finished jobs, keep results with \"out\", or raise --job-memory"},
+    [LIMIT_TRANSIT_BYTES] = {ERROR_OVERLOADED, NULL, "bytes of requests and unread replies",
+                             "read replies, send less at a time, or raise --transit-memory"},
+    [LIMIT_CHAINS] = {ERROR_OVERLOADED, NULL, "failed chains", "raise --chains-kept"},
 };
 
-static bool refuse(enum limit limit, int64_t most, int64_t held, int64_t equal, struct error *err)
+bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err)
 {
-    if (equal == most)
-        return error_set(err, refusals[limit].code, refusals[limit].param,
-                         "the server holds at most %" PRId64 " %s; %s", most,
-                         refusals[limit].things, refusals[limit].advice);
-    return error_set(err, refusals[limit].code, refusals[limit].param,
-                     "the server holds at most %" PRId64 " %s, and this namespace has %" PRId64
-                     " where its share is %" PRId64 "; %s",
-                     most, refusals[limit].things, held, equal, refusals[limit].advice);
+    const struct shared_limits *limits = share->limits;
+    const int64_t most = limits->most[limit], held = share->held[limit];
+
+    if (amount <= 0 || amount <= most - limits->used[limit])
+        return true;
+    const int64_t equal = divide_up(most, limits->namespace_count);
+    if (amount <= equal - held)
+        return true;
+    /* Retrying is of no use for what is larger than the whole limit. */
+    return error_set(
+        err, amount > most ? ERROR_TOO_LARGE : refusals[limit].code, refusals[limit].param,
+        "the server holds at most %" PRId64 " %s, and this namespace, which has %" PRId64
+        " and is sure of %" PRId64 ", needs %" PRId64 " more; %s",
+        most, refusals[limit].things, held, equal, amount, refusals[limit].advice);
 }
 
 bool share_take(struct share *share, enum limit limit, int64_t amount, struct error *err)
 {
-    struct shared_limits *limits = share->limits;
-    const int64_t most = limits->most[limit], equal = divide_up(most, limits->namespace_count);
-
-    pthread_mutex_lock(&limits->mutex);
-    const int64_t held = share->held[limit];
-    const bool fits = amount <= 0 || amount <= most - limits->used[limit] || amount <= equal - held;
-    if (fits) {
-        limits->used[limit] += amount;
-        share->held[limit] += amount;
-    }
-    pthread_mutex_unlock(&limits->mutex);
-    return fits || refuse(limit, most, held, equal, err);
+    pthread_mutex_lock(&share->limits->mutex);
+    const bool fits = share_check(share, limit, amount, err);
+    if (fits)
+        share_force(share, limit, amount);
+    pthread_mutex_unlock(&share->limits->mutex);
+    return fits;
 }
 
 void share_force(struct share *share, enum limit limit, int64_t amount)

@@ -12,12 +12,16 @@
 #include "core/error.h"
 
 enum limit {
-    LIMIT_CALLS,       /* --max-queued */
-    LIMIT_ARRAYS,      /* --max-arrays */
-    LIMIT_UPLOADS,     /* --max-uploads */
-    LIMIT_JOBS,        /* --max-jobs */
-    LIMIT_KEPT_JOBS,   /* --jobs-kept */
-    LIMIT_CONNECTIONS, /* --max-connections */
+    LIMIT_CONNECTIONS,   /* --max-connections */
+    LIMIT_CALLS,         /* --max-queued */
+    LIMIT_ARRAYS,        /* --max-arrays */
+    LIMIT_UPLOADS,       /* --max-uploads */
+    LIMIT_JOBS,          /* --max-jobs */
+    LIMIT_TIMED_CALLS,   /* --max-timed-calls */
+    LIMIT_KEPT_JOBS,     /* --jobs-kept */
+    LIMIT_JOB_BYTES,     /* --job-memory */
+    LIMIT_TRANSIT_BYTES, /* --transit-memory */
+    LIMIT_CHAINS,        /* --chains-kept */
     LIMIT_COUNT
 };
 
@@ -36,6 +40,8 @@ struct share {
 
 /* The refusal names the flag. An amount of zero or less always succeeds. */
 bool share_take(struct share *share, enum limit limit, int64_t amount, struct error *err);
+/* Whether share_take would succeed just now. */
+bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err);
 /* Takes what can no longer be refused, such as arrays that were persisted before a restart. */
 void share_force(struct share *share, enum limit limit, int64_t amount);
 void share_return(struct share *share, enum limit limit, int64_t amount);

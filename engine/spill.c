@@ -1,7 +1,6 @@
 #include "engine/spill.h"
 
-#include <stdlib.h>
-
+#include "core/heap.h"
 #include "core/transfer.h"
 
 static void settle_and_unlock(struct buffer *buffer)
@@ -18,13 +17,13 @@ static char *download(struct buffer *buffer, struct error *err)
 {
     if (!pool_charge_host(buffer->pool, buffer->size_bytes, err))
         return NULL;
-    char *copy = malloc(buffer->size_bytes);
+    char *copy = heap_alloc(buffer->size_bytes);
     if (!copy)
         error_no_memory(err);
     else if (buffer_finish_transfers(buffer, err) &&
              transfer_download(buffer->home, copy, buffer->data, buffer->size_bytes, err))
         return copy;
-    free(copy);
+    heap_free(copy);
     pool_refund_host(buffer->pool, buffer->size_bytes);
     return NULL;
 }
@@ -67,7 +66,7 @@ bool spill_back(struct buffer *buffer, struct error *err)
     char *data = upload(buffer, err);
 
     if (data)
-        free(buffer->data);
+        heap_free(buffer->data);
     pthread_mutex_lock(&buffer->pool->mutex);
     device->ledger.reserved_bytes -= buffer->size_bytes;
     if (data) {
@@ -79,4 +78,11 @@ bool spill_back(struct buffer *buffer, struct error *err)
     }
     settle_and_unlock(buffer);
     return data != NULL;
+}
+
+void spill_stay(struct buffer *buffer)
+{
+    pthread_mutex_lock(&buffer->pool->mutex);
+    buffer->home->ledger.reserved_bytes -= buffer->size_bytes;
+    settle_and_unlock(buffer);
 }

@@ -7,3 +7,5 @@
 bool spill_out(struct buffer *buffer, struct error *err);
 /* Uses up a reservation of the buffer's size, whether or not it succeeds. */
 bool spill_back(struct buffer *buffer, struct error *err);
+/* Instead of spill_back, for a call that has ended: returns that reservation. */
+void spill_stay(struct buffer *buffer);

@@ -54,6 +54,3 @@ void engine_notice(const struct engine *engine, const char *message);
 
 /* The point after which a call can no longer be cancelled. */
 bool request_commit(const struct request *request, struct error *err);
-
-enum { RANDOM_ID_BYTES = 33 };
-bool random_id(char id[RANDOM_ID_BYTES], struct error *err);

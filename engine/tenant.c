@@ -37,6 +37,10 @@ struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, co
     tenant->id = id >> 11; /* 53 bits, which JavaScript can hold */
     tenant->share.limits = shared;
     pthread_mutex_init(&tenant->writing, NULL);
+    link_init(&tenant->jobs.known);
+    link_init(&tenant->jobs.queued);
+    link_init(&tenant->jobs.finished);
+    link_init(&tenant->jobs.turn);
     tenant->next_expiry_ms = INT64_MAX;
     tenant->store = store_create(err);
     tenant->groups = groups_create(pool, max_groups, err);

@@ -5,6 +5,13 @@
 #include "engine/share.h"
 #include "engine/store.h"
 
+/* One namespace's jobs, each list oldest first. Guarded by the jobs' mutex. */
+struct job_lists {
+    struct link known, queued, finished;
+    struct link turn; /* among the namespaces that have queued jobs */
+    int running;
+};
+
 struct tenant {
     char name[TENANT_NAME_MAX_BYTES + 1]; /* first, so that a name can stand for it in a search */
     struct tenant *next;
@@ -18,7 +25,8 @@ struct tenant {
     _Atomic int64_t next_expiry_ms;
     _Atomic int64_t kept_bytes;         /* of names, open uploads and jobs */
     int64_t lease_us[POOL_MAX_DEVICES]; /* each guarded by its device's lease */
-    int running_jobs;                   /* guarded by the jobs' mutex */
+    int64_t next_round;                 /* the scheduler's; guarded by the pool's mutex */
+    struct job_lists jobs;
 };
 
 struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, const char *name,

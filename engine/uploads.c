@@ -1,25 +1,24 @@
 #include "engine/uploads.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/ranges.h"
-#include "engine/state.h"
+#include "engine/tenant.h"
 
 struct uploads {
     const struct engine_limits *limits;
     pthread_mutex_t mutex;
-    pthread_cond_t stopped;
-    struct link open;
-    bool stopping;
-    pthread_t reaper;
+    struct link open; /* the longest idle first */
+    void *by_id;      /* a tsearch tree of the same */
 };
 
 /* Guarded by the mutex. It is freed when it has left the list and has no users. */
 struct open_upload {
+    char id[RANDOM_ID_BYTES]; /* first, so that an id can stand for the upload in a search */
     struct link link;
     struct uploads *uploads;
-    char id[RANDOM_ID_BYTES];
     struct tenant *tenant; /* charged for it, unless it is sealed */
     struct value_array array;
     struct ranges ranges;
@@ -27,6 +26,11 @@ struct open_upload {
     bool sealed;
     int64_t used_at_us;
 };
+
+static int compare_ids(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
 
 static void charge(const struct open_upload *upload, int sign)
 {
@@ -38,6 +42,7 @@ static void close_upload(struct open_upload *upload)
     charge(upload, -1);
     share_return(&upload->tenant->share, LIMIT_UPLOADS, !link_is_alone(&upload->link));
     link_remove(&upload->link);
+    tdelete(upload, &upload->uploads->by_id, compare_ids);
 }
 
 /* Releasing a buffer can wait, so it happens outside the lock. */
@@ -46,6 +51,8 @@ static void unlock_and_collect(struct open_upload *upload)
     const bool unwanted = link_is_alone(&upload->link) && upload->users == 0;
 
     upload->used_at_us = monotonic_us();
+    if (!link_is_alone(&upload->link))
+        list_move_to_end(&upload->uploads->open, &upload->link);
     pthread_mutex_unlock(&upload->uploads->mutex);
     if (!unwanted)
         return;
@@ -54,41 +61,32 @@ static void unlock_and_collect(struct open_upload *upload)
     free(upload);
 }
 
-static struct open_upload *find_longest_idle(const struct uploads *uploads)
+/* One that is in use is passed over until its users have ended. */
+static struct open_upload *find_idle(struct uploads *uploads, int64_t since_us)
 {
-    struct open_upload *found = NULL;
-
     for (struct link *link = uploads->open.next; link != &uploads->open; link = link->next) {
         struct open_upload *upload = LINK_OWNER(link, struct open_upload, link);
 
-        if (upload->users == 0 && (!found || upload->used_at_us < found->used_at_us))
-            found = upload;
+        if (upload->users == 0)
+            return upload->used_at_us <= since_us ? upload : NULL;
     }
-    return found;
+    return NULL;
 }
 
-/* An upload that falls idle while this sleeps cannot expire before it wakes. */
-static void *reap(void *context)
+static void drop_idle(struct uploads *uploads, int64_t since_us)
 {
-    struct uploads *uploads = context;
-
     pthread_mutex_lock(&uploads->mutex);
-    for (struct open_upload *upload; (upload = find_longest_idle(uploads)) || !uploads->stopping;) {
-        const int64_t now_us = monotonic_us();
-        const int64_t due_us =
-            (upload ? upload->used_at_us : now_us) + 1000 * uploads->limits->upload_idle_ms;
-        const struct timespec due = timespec_from_us(due_us);
-
-        if (upload && (uploads->stopping || due_us <= now_us)) {
-            close_upload(upload);
-            unlock_and_collect(upload);
-            pthread_mutex_lock(&uploads->mutex);
-        } else {
-            pthread_cond_clockwait(&uploads->stopped, &uploads->mutex, CLOCK_MONOTONIC, &due);
-        }
+    for (struct open_upload *upload; (upload = find_idle(uploads, since_us));) {
+        close_upload(upload);
+        unlock_and_collect(upload);
+        pthread_mutex_lock(&uploads->mutex);
     }
     pthread_mutex_unlock(&uploads->mutex);
-    return NULL;
+}
+
+void uploads_tidy(struct uploads *uploads)
+{
+    drop_idle(uploads, monotonic_us() - 1000 * uploads->limits->upload_idle_ms);
 }
 
 struct uploads *uploads_create(const struct engine_limits *limits, struct error *err)
@@ -99,36 +97,34 @@ struct uploads *uploads_create(const struct engine_limits *limits, struct error 
         error_no_memory(err);
         return NULL;
     }
-    *uploads = (struct uploads){limits, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *uploads = (struct uploads){limits, PTHREAD_MUTEX_INITIALIZER};
     link_init(&uploads->open);
-    if (pthread_create(&uploads->reaper, NULL, reap, uploads) == 0)
-        return uploads;
-    error_record(err, ERROR_INTERNAL, NULL, "cannot start a thread");
-    free(uploads);
-    return NULL;
+    return uploads;
 }
 
 void uploads_destroy(struct uploads *uploads)
 {
     if (!uploads)
         return;
-    pthread_mutex_lock(&uploads->mutex);
-    uploads->stopping = true;
-    pthread_cond_signal(&uploads->stopped);
-    pthread_mutex_unlock(&uploads->mutex);
-    pthread_join(uploads->reaper, NULL);
+    drop_idle(uploads, INT64_MAX);
     free(uploads);
 }
 
 static bool add_upload(struct uploads *uploads, struct open_upload *upload, struct error *err)
 {
-    if (!share_take(&upload->tenant->share, LIMIT_UPLOADS, 1, err))
+    struct share *share = &upload->tenant->share;
+
+    if (!share_take(share, LIMIT_UPLOADS, 1, err))
         return false;
-    buffer_retain(upload->array.buffer);
     pthread_mutex_lock(&uploads->mutex);
-    list_append(&uploads->open, &upload->link);
+    const bool added = tsearch(upload, &uploads->by_id, compare_ids) != NULL;
+    if (added) {
+        buffer_retain(upload->array.buffer);
+        list_append(&uploads->open, &upload->link);
+    }
     pthread_mutex_unlock(&uploads->mutex);
-    return true;
+    share_return(share, LIMIT_UPLOADS, !added);
+    return added || error_no_memory(err);
 }
 
 const char *uploads_begin(struct uploads *uploads, const struct request *request,
@@ -160,14 +156,9 @@ const char *uploads_begin(struct uploads *uploads, const struct request *request
 static struct open_upload *lock_upload(struct uploads *uploads, const struct request *request,
                                        const char *id, struct error *err)
 {
-    struct open_upload *found = NULL;
-
     pthread_mutex_lock(&uploads->mutex);
-    for (struct link *link = uploads->open.next; link != &uploads->open; link = link->next)
-        if (strcmp(LINK_OWNER(link, struct open_upload, link)->id, id) == 0)
-            found = LINK_OWNER(link, struct open_upload, link);
-    if (found && found->tenant != request->caller.tenant)
-        found = NULL;
+    struct open_upload *const *node = tfind(id, &uploads->by_id, compare_ids);
+    struct open_upload *found = node && (*node)->tenant == request->caller.tenant ? *node : NULL;
     if (found && !found->sealed)
         return found;
     pthread_mutex_unlock(&uploads->mutex);

@@ -16,9 +16,11 @@ struct upload_piece {
     struct open_upload *upload; /* NULL once it has ended */
 };
 
-/* Starts the thread that drops idle uploads. The limits are borrowed. */
+/* The limits are borrowed. */
 struct uploads *uploads_create(const struct engine_limits *limits, struct error *err);
 void uploads_destroy(struct uploads *uploads);
+/* Drops those that have been idle for --upload-idle. */
+void uploads_tidy(struct uploads *uploads);
 
 /* Takes its own reference to the array's buffer. Returns the id, in the arena. */
 const char *uploads_begin(struct uploads *uploads, const struct request *request,

@@ -1,5 +1,6 @@
 #include "engine/value_copy.h"
 
+#include <stdalign.h>
 #include <string.h>
 
 static struct value *clone_array(struct arena *arena, struct value_array array)
@@ -47,42 +48,96 @@ struct value *value_clone(struct arena *arena, const struct value *value)
     return copy;
 }
 
-static void weigh(const struct value *value, struct value_copy *weight)
+struct weight {
+    size_t arena_bytes;  /* what the clone takes */
+    size_t buffer_bytes; /* of the buffers that it keeps alive */
+    size_t array_bytes;  /* of all elements, wherever they are */
+};
+
+static size_t padded(size_t size_bytes)
 {
-    weight->host_bytes += sizeof *value + (has_text(value) ? strlen(value->string) : 0);
+    return align_up(size_bytes, alignof(max_align_t));
+}
+
+static void weigh(const struct value *value, struct weight *weight)
+{
+    enum { DEFERRAL_BYTES = 32 };
+
+    weight->arena_bytes +=
+        padded(sizeof *value) + (has_text(value) ? padded(strlen(value->string) + 1) : 0);
     if (value->kind == VALUE_ARRAY) {
         const size_t size_bytes = shape_bytes(&value->array->shape, value->array->dtype);
+        const bool is_shared = value->array->buffer != NULL;
 
         weight->array_bytes += size_bytes;
-        weight->host_bytes += sizeof *value->array + (value->array->buffer ? 0 : size_bytes);
+        weight->buffer_bytes += is_shared ? size_bytes : 0;
+        weight->arena_bytes +=
+            padded(sizeof *value->array) + (is_shared ? DEFERRAL_BYTES : padded(size_bytes));
     }
     if (!has_items(value))
         return;
     VALUE_FOR_EACH (item, value) {
-        weight->host_bytes += value->kind == VALUE_OBJECT ? strlen(item->key) : 0;
+        weight->arena_bytes += value->kind == VALUE_OBJECT ? padded(strlen(item->key) + 1) : 0;
         weigh(item, weight);
     }
 }
 
+/* A writer whose namespace is the only one can crowd nobody out, and has the whole of the budgets.
+ */
+static bool must_share(const struct caller *payer)
+{
+    return payer->role == ROLE_READ || payer->tenant->share.limits->namespace_count > 1;
+}
+
+bool value_copy_would_fit(const struct value *value, const struct caller *payer, struct error *err)
+{
+    struct weight weight = {0};
+
+    weigh(value, &weight);
+    return !must_share(payer) ||
+           share_check(&payer->tenant->share, LIMIT_JOB_BYTES,
+                       (int64_t)(weight.arena_bytes + weight.buffer_bytes), err);
+}
+
+/* Notes in the copy whatever it has taken, even if it fails. */
+static bool pay(struct value_copy *copy, const struct weight *weight, struct caller payer,
+                enum copy_terms terms, struct error *err)
+{
+    const int64_t all_bytes = (int64_t)(weight->arena_bytes + weight->buffer_bytes);
+
+    if (terms == COPY_BEYOND_LIMITS)
+        payer.quota_bytes = -1;
+    if (!caller_charge(&payer, (int64_t)weight->array_bytes, err))
+        return false;
+    copy->quota_bytes = (int64_t)weight->array_bytes;
+    if (terms == COPY_BEYOND_LIMITS || !must_share(&payer))
+        share_force(&payer.tenant->share, LIMIT_JOB_BYTES, all_bytes);
+    else if (!share_take(&payer.tenant->share, LIMIT_JOB_BYTES, all_bytes, err))
+        return false;
+    copy->share_bytes = all_bytes;
+    return true;
+}
+
 bool value_copy_make(struct value_copy *copy, const struct value *value, struct pool *pool,
-                     const struct caller *payer, struct error *err)
+                     const struct caller *payer, enum copy_terms terms, struct error *err)
 {
     struct value_copy made = {.pool = pool, .tenant = payer->tenant};
+    struct weight weight = {0};
 
-    weigh(value, &made);
-    if (!caller_charge(payer, (int64_t)made.array_bytes, err))
-        return false;
-    if (!pool_charge_host(pool, made.host_bytes, err)) {
-        payer->tenant->kept_bytes -= (int64_t)made.array_bytes;
-        return false;
+    weigh(value, &weight);
+    if ((terms == COPY_IN_PASSING || pay(&made, &weight, *payer, terms, err)) &&
+        pool_charge_host(pool, weight.arena_bytes, err)) {
+        made.host_bytes = weight.arena_bytes;
+        arena_begin(&made.arena, weight.arena_bytes);
+        made.value = value_clone(&made.arena, value);
+        if (!made.arena.exhausted) {
+            *copy = made;
+            return true;
+        }
+        error_no_memory(err);
     }
-    made.value = value_clone(&made.arena, value);
-    if (made.arena.exhausted) {
-        value_copy_clear(&made);
-        return error_no_memory(err);
-    }
-    *copy = made;
-    return true;
+    value_copy_clear(&made);
+    return false;
 }
 
 void value_copy_clear(struct value_copy *copy)
@@ -91,6 +146,7 @@ void value_copy_clear(struct value_copy *copy)
         return;
     arena_clear(&copy->arena);
     pool_refund_host(copy->pool, copy->host_bytes);
-    copy->tenant->kept_bytes -= (int64_t)copy->array_bytes;
+    copy->tenant->kept_bytes -= copy->quota_bytes;
+    share_return(&copy->tenant->share, LIMIT_JOB_BYTES, copy->share_bytes);
     *copy = (struct value_copy){0};
 }

@@ -31,7 +31,8 @@ static struct backend_device *open_device(int ordinal, struct device_facts *fact
     }
     device->strict = strict && strcmp(strict, "1") == 0;
     /* The rest of main memory is for host arrays, spills and everything else on the machine. */
-    *facts = (struct device_facts){.name = "CPU", .free_bytes = host_memory_bytes() / 5 * 2};
+    *facts = (struct device_facts){
+        .name = "CPU", .free_bytes = host_memory_bytes() / 5 * 2, .is_main_memory = true};
     return (struct backend_device *)device;
 }
 

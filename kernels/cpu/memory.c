@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/heap.h"
 #include "core/util.h"
 
 enum { ALIGNMENT_BYTES = 256 };
@@ -49,12 +50,10 @@ static bool add_region(const void *data, size_t size_bytes)
 
 void *cpu_memory_alloc(size_t size_bytes, bool strict, struct error *err)
 {
-    void *data = NULL;
-
     size_bytes = MAX(size_bytes, 1);
-    if (posix_memalign(&data, ALIGNMENT_BYTES, size_bytes) != 0 ||
-        (strict && !add_region(data, size_bytes))) {
-        free(data);
+    void *data = heap_alloc_aligned(size_bytes, ALIGNMENT_BYTES);
+    if (!data || (strict && !add_region(data, size_bytes))) {
+        heap_free(data);
         error_no_memory(err);
         return NULL;
     }
@@ -75,7 +74,7 @@ void cpu_memory_free(void *data)
     if (region)
         cpu_memory_poison(data, region->end - region->start);
     free(region);
-    free(data);
+    heap_free(data);
 }
 
 bool cpu_memory_is_strict(const void *address)

@@ -20,6 +20,7 @@ struct grant {
 
 static void init_team(struct team *team)
 {
+    link_init(&team->failed_chains);
     link_init(&team->messages);
     link_init(&team->turn);
 }

@@ -12,6 +12,8 @@ struct team {
     struct share *share; /* the tenant's */
     unsigned last_load;  /* the latest reading of the token file that named it */
 
+    struct link failed_chains; /* oldest first; the ZeroMQ socket's thread's */
+
     /* Guarded by the mutex of the ZeroMQ workers. */
     struct link messages;
     struct link turn; /* among the teams that have messages */

@@ -88,11 +88,7 @@ static bool has_room(const struct connection *spare, struct share *share, struct
         return error_set(err, ERROR_OVERLOADED, NULL,
                          "%" PRId64 " connections are open; retry later or raise --max-connections",
                          MAX(counted(connections), limit));
-    if (share && !share_take(share, LIMIT_CONNECTIONS, 1, err))
-        return false;
-    if (share)
-        share_return(share, LIMIT_CONNECTIONS, 1); /* set_payer takes it for good */
-    return true;
+    return !share || share_check(share, LIMIT_CONNECTIONS, 1, err);
 }
 
 struct connection *connection_open(struct connections *connections, int socket)

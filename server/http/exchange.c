@@ -27,9 +27,9 @@ struct exchange *exchange_create(struct service *service, struct MHD_Connection 
         .connection = connection,
         .id = service_next_request_id(service),
         .identity = {&service->auth.anonymous},
-        .charge = {.pool = service->pool},
+        .charge = {service->pool, &exchange->request.caller},
         .align_bytes = 1,
-        .text_charge = {.pool = service->pool},
+        .text_charge = {service->pool, &exchange->request.caller},
         .request = {.arena = &exchange->arena,
                     .id = exchange->id.text,
                     .is_abandoned = is_abandoned,
@@ -77,6 +77,7 @@ void exchange_release_call(struct exchange *exchange)
 {
     arena_clear(&exchange->arena);
     charge_clear(&exchange->charge);
+    transit_clear(&exchange->unread);
     if (exchange->admitted)
         service_dismiss(exchange->service, exchange->identity.team);
     exchange->admitted = false;

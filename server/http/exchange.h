@@ -43,10 +43,11 @@ struct exchange {
     struct text text;
     struct charge text_charge;
     struct parts parts;
-    size_t align_bytes; /* the JSON and each part are padded to a multiple of this */
-    struct range range; /* of the body: what is sent */
-    int part_index;     /* of the part that is being sent */
-    size_t part_offset; /* where that part starts in the body */
+    struct transit unread; /* the parts that no name holds */
+    size_t align_bytes;    /* the JSON and each part are padded to a multiple of this */
+    struct range range;    /* of the body: what is sent */
+    int part_index;        /* of the part that is being sent */
+    size_t part_offset;    /* where that part starts in the body */
     struct read_ahead ahead;
 };
 

@@ -51,11 +51,18 @@ static bool prepare_json(void *exchange, struct value *arrays, struct error *err
     return reply_reserve_json(exchange, arrays, err);
 }
 
+static bool prepare_parts(void *context, struct value *arrays, struct error *err)
+{
+    struct exchange *exchange = context;
+
+    return transit_cover(&exchange->unread, &exchange->request.caller, arrays, false, err);
+}
+
 /* The reply takes the form that the request had. */
 static bool respond_to_call(struct exchange *exchange, struct error *err)
 {
-    if (body_form(exchange->body) != FORM_PARTS)
-        exchange->request.prepare_reply = prepare_json;
+    exchange->request.prepare_reply =
+        body_form(exchange->body) == FORM_PARTS ? prepare_parts : prepare_json;
     struct value *reply = exchange_call(exchange, err);
     struct value *result = value_find(reply, "result");
 
@@ -63,9 +70,10 @@ static bool respond_to_call(struct exchange *exchange, struct error *err)
         return false;
     exchange->accepted = !result;
     if (body_form(exchange->body) == FORM_PARTS)
-        return reply_parts(exchange, reply, err);
+        return prepare_parts(exchange, reply, err) && reply_parts(exchange, reply, err);
     if (body_form(exchange->body) == FORM_NPY && result && result->kind == VALUE_ARRAY)
-        return reply_set_array(exchange, result, true, err) && reply_send(exchange, TYPE_NPY, err);
+        return prepare_parts(exchange, result, err) &&
+               reply_set_array(exchange, result, true, err) && reply_send(exchange, TYPE_NPY, err);
     return reply_json(exchange, reply, err);
 }
 

@@ -8,7 +8,8 @@
 #include "server/zmq/queue.h"
 
 struct failure {
-    struct link link;
+    struct link link, team_link;
+    struct team *team;
     const char *key; /* stored behind this struct */
     int64_t sequence;
 };
@@ -26,13 +27,13 @@ static struct failure *find_failure(const struct chains *chains, const char *key
     return found ? *found : NULL;
 }
 
-static void forget_oldest(struct chains *chains)
+static void forget(struct chains *chains, struct failure *failure)
 {
-    struct failure *failure = LINK_OWNER(list_pop(&chains->failures), struct failure, link);
-
+    link_remove(&failure->link);
+    link_remove(&failure->team_link);
     tdelete(failure, &chains->keys, compare_failures);
+    share_return(failure->team->share, LIMIT_CHAINS, 1);
     free(failure);
-    chains->count--;
 }
 
 void chains_init(struct chains *chains)
@@ -43,11 +44,11 @@ void chains_init(struct chains *chains)
 
 void chains_clear(struct chains *chains)
 {
-    while (chains->count > 0)
-        forget_oldest(chains);
+    for (struct link *link; (link = list_pop(&chains->failures));)
+        forget(chains, LINK_OWNER(link, struct failure, link));
 }
 
-bool chains_fail(struct chains *chains, const char *key, int64_t sequence)
+bool chains_fail(struct chains *chains, struct team *team, const char *key, int64_t sequence)
 {
     struct failure *failure = find_failure(chains, key);
     const size_t key_bytes = strlen(key) + 1;
@@ -59,14 +60,18 @@ bool chains_fail(struct chains *chains, const char *key, int64_t sequence)
     failure = malloc(sizeof *failure + key_bytes);
     if (!failure)
         return false;
-    *failure = (struct failure){.key = memcpy(failure + 1, key, key_bytes), .sequence = sequence};
+    *failure = (struct failure){
+        .team = team, .key = memcpy(failure + 1, key, key_bytes), .sequence = sequence};
     if (!tsearch(failure, &chains->keys, compare_failures)) {
         free(failure);
         return false;
     }
     list_append(&chains->failures, &failure->link);
-    if (++chains->count > CHAINS_REMEMBERED)
-        forget_oldest(chains);
+    list_append(&team->failed_chains, &failure->team_link);
+    const bool has_room = share_check(team->share, LIMIT_CHAINS, 1, &(struct error){0});
+    share_force(team->share, LIMIT_CHAINS, 1);
+    if (!has_room)
+        forget(chains, LINK_OWNER(team->failed_chains.next, struct failure, team_link));
     return true;
 }
 

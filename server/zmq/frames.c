@@ -11,6 +11,7 @@ struct loan {
     struct borrower *borrower;
     struct buffer *buffer;
     size_t size_bytes;
+    struct transit transit;
 };
 
 /* Returns the place of the next frame, which the caller initialises and then counts. */
@@ -79,7 +80,8 @@ static void return_loan(void *data, void *context)
 }
 
 /* Takes over the reference to the buffer. */
-static bool add_loan(struct frames *frames, struct loan terms, size_t offset, struct error *err)
+static bool add_loan(struct frames *frames, struct loan terms, size_t offset,
+                     struct transit *transit, struct error *err)
 {
     struct loan *loan = malloc(sizeof *loan);
     zmq_msg_t *frame = make_room(frames);
@@ -92,13 +94,14 @@ static bool add_loan(struct frames *frames, struct loan terms, size_t offset, st
         return error_no_memory(err);
     }
     *loan = terms;
+    loan->transit = transit_split(transit, loan->size_bytes);
     loan->borrower->borrowed_bytes += loan->size_bytes;
     frames->count++;
     return true;
 }
 
 bool frames_add_array(struct frames *frames, const struct value_array *array, struct pool *pool,
-                      struct borrower *borrower, struct error *err)
+                      struct borrower *borrower, struct transit *transit, struct error *err)
 {
     struct loan terms = {.borrower = borrower,
                          .size_bytes = shape_bytes(&array->shape, array->dtype)};
@@ -110,10 +113,10 @@ bool frames_add_array(struct frames *frames, const struct value_array *array, st
     }
     if (array->buffer && !array->buffer->home) {
         terms.buffer = buffer_retain(array->buffer);
-        return add_loan(frames, terms, array->offset_bytes, err);
+        return add_loan(frames, terms, array->offset_bytes, transit, err);
     }
     terms.buffer = buffer_create_host(pool, terms.size_bytes, PLACE_HEAP, err);
-    return terms.buffer && add_loan(frames, terms, 0, err) &&
+    return terms.buffer && add_loan(frames, terms, 0, transit, err) &&
            value_array_read(array, 0, terms.buffer->data, terms.size_bytes, err);
 }
 
@@ -124,6 +127,7 @@ struct borrower *frames_end_loan(struct link *returned)
 
     borrower->borrowed_bytes -= loan->size_bytes;
     buffer_release(loan->buffer);
+    transit_clear(&loan->transit);
     free(loan);
     return borrower;
 }

@@ -3,7 +3,7 @@
 
 #include <zmq.h>
 
-#include "engine/value.h"
+#include "engine/transit.h"
 #include "server/zmq/inbox.h"
 
 /* All zeroes is empty. Adding a frame may move the others, and the bytes of short ones. */
@@ -25,9 +25,9 @@ bool frames_receive(struct frames *frames, void *socket, int max_count, bool *tr
 bool frames_add_copy(struct frames *frames, const void *bytes, size_t size_bytes,
                      struct error *err);
 /* The frame outlives the array's arena. A large one is a loan, and one that is in main memory
- * already is not copied. */
+ * already is not copied. A loan takes its bytes over from `transit`. */
 bool frames_add_array(struct frames *frames, const struct value_array *array, struct pool *pool,
-                      struct borrower *borrower, struct error *err);
+                      struct borrower *borrower, struct transit *transit, struct error *err);
 
 /* Ends a loan that has come back, and returns whose it was. */
 struct borrower *frames_end_loan(struct link *returned);

@@ -66,7 +66,7 @@ struct message *message_receive(struct service *service, void *socket)
     message->request_id = service_next_request_id(service);
     message->identity.team = &service->auth.anonymous;
     message->job.request.id = message->request_id.text;
-    message->charge.pool = service->pool;
+    message->charge = (struct charge){.pool = service->pool, .caller = &message->identity.caller};
     message->request = request;
     message->envelope_count = count_envelope(message);
     for (int i = 0; i < request.count; i++)
@@ -89,6 +89,7 @@ void message_destroy(struct message *message)
     release_call(message);
     frames_clear(&message->request);
     frames_clear(&message->reply);
+    transit_clear(&message->unread);
     free(message);
 }
 
@@ -187,6 +188,8 @@ static bool bring_to_host(void *context, struct value *arrays, struct error *err
 {
     struct message *message = context;
 
+    if (!transit_cover(&message->unread, &message->identity.caller, arrays, true, err))
+        return false;
     VALUE_FOR_EACH (item, arrays) {
         if (item->kind != VALUE_ARRAY || !item->array->buffer)
             continue;
@@ -211,7 +214,7 @@ static void list_accesses(struct message *message)
 
 static bool read_call(struct message *message, struct error *err)
 {
-    if (!attach_parts(message, err))
+    if (!charge_add(&message->charge, 0, err) || !attach_parts(message, err))
         return false;
     list_accesses(message);
     const struct value *op = value_take(message->args, "op");
@@ -250,15 +253,18 @@ static bool encode(struct message *message, struct value *reply, struct error *e
     value_append(reply, message->id);
     value_set(reply, "request_id", value_string(&message->arena, message->request_id.text));
     bool ok = (reply || error_no_memory(err)) &&
+              transit_cover(&message->unread, &message->identity.caller, reply, true, err) &&
               parts_extract(&message->arena, reply, &parts, err) &&
               json_write(&header, reply, err) &&
               frames_add_copy(&message->reply, header.bytes, header.length, err);
     for (int i = 0; ok && i < parts.count; i++)
         ok = frames_add_array(&message->reply, parts.items[i], message->service->pool,
-                              &message->sender->borrower, err);
-    text_clear(&header);
-    if (!ok)
+                              &message->sender->borrower, &message->unread, err);
+    if (ok)
+        transit_force(&message->unread, &message->identity.caller, sizeof *message + header.length);
+    else
         frames_clear(&message->reply);
+    text_clear(&header);
     return ok;
 }
 
@@ -270,6 +276,7 @@ void message_reply(struct message *message)
         struct value *reply = value_new(&message->arena, VALUE_OBJECT);
         struct error ignored;
 
+        transit_clear(&message->unread);
         if (!message->was_called || message->job.reply)
             report_failure(message->service, message->identity.team, &message->job.request,
                            message->was_called, &message->err);

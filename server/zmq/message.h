@@ -31,6 +31,7 @@ struct message {
     struct frames request, reply;
     int envelope_count; /* the leading frames, which route the reply; the first is the identity */
     size_t size_bytes;
+    struct transit unread; /* the reply, less the frames that are loans */
 
     /* These end when the message is answered. */
     struct arena arena;

@@ -102,7 +102,7 @@ static void post(struct peers *peers, struct peer *peer, struct message *message
     if (message->admitted)
         service_dismiss(peers->service, message->identity.team);
     if (message->failed && *message->chain && !peer->sender.gone &&
-        !chains_fail(&peers->chains, message->chain, message->sequence)) {
+        !chains_fail(&peers->chains, message->identity.team, message->chain, message->sequence)) {
         log_line(LOG_ERROR,
                  "dropping a ZeroMQ peer: no memory is left to remember its failed chain");
         mark_gone(peers, peer);
