@@ -104,11 +104,13 @@ struct task *graph_add_task(struct graph *graph, bool (*run)(struct task *, stru
 
 bool check_passes(const struct check *check, int64_t status, struct graph *graph)
 {
-    if (status != STATUS_OK && check->warning)
-        graph_warn(graph, check->warning->code, check->warning->message);
-    else if (status != STATUS_OK)
+    const bool fails = check->explain && status < STATUS_DOUBTFUL;
+
+    if (fails)
         check->explain(check, check->origin + status, graph->err);
-    return status == STATUS_OK || check->warning;
+    else if (status != STATUS_OK)
+        graph_warn(graph, check->warning->code, check->warning->message);
+    return !fails;
 }
 
 void task_use_slot(struct task *task, struct slot *slot)

@@ -57,7 +57,8 @@ struct check {
     struct slot *slot;
     /* Fills in the error. Called only when the status is not STATUS_OK. */
     void (*explain)(const struct check *check, int64_t status, struct error *err);
-    const struct warning *warning; /* if set, the call succeeds with it, and `explain` is unused */
+    /* The call succeeds with this if the status is STATUS_DOUBTFUL, or there is no `explain`. */
+    const struct warning *warning;
     const char *param;
     int64_t number; /* whatever the explanation needs */
     int64_t origin; /* added to the status, when what was looked at is a part of an array */

@@ -13,12 +13,14 @@ enum reducer_kind {
     REDUCER_MEAN,
     REDUCER_VAR,
     REDUCER_STD,
+    REDUCER_NORM, /* the root of the sum of squares, of float64 only */
 };
 
 /* Inexact values accumulate in double precision, in an order fixed by shapes and strides. Sums and
  * products are of 64-bit integers or inexact values, and moments only of inexact ones. Reducing
  * nothing gives 0, 1, scalar_limit, -1 or NaN. With skip_nan, reducing only NaNs gives the same,
- * except that the minimum and maximum are NaN. */
+ * except that the minimum and maximum are NaN. Squares are scaled so that they neither overflow nor
+ * underflow. A variance with no degrees of freedom divides by zero, or with skip_nan is NaN. */
 struct reducer {
     enum reducer_kind kind;
     bool skip_nan;
@@ -34,6 +36,8 @@ static inline enum dtype reducer_dtype(enum reducer_kind kind, enum dtype item)
 
 /* What a status word holds when nothing is wrong; otherwise it is the first bad position. */
 #define STATUS_OK INT64_MAX
+/* Nothing failed, but the result deserves a warning. Being above every position, it gives way. */
+#define STATUS_DOUBTFUL (STATUS_OK - 1)
 
 struct map_job {
     const struct expr *expr;
@@ -147,6 +151,11 @@ struct trsm_job {
     bool upper;
     enum transposition trans;
     bool right;
+    /* The libraries multiply by the reciprocals of the diagonal, which overflow where it is
+     * subnormal. A job that repairs solves only such matrices, again and by division, from
+     * `original`, which is what `b` held at first and is laid out alike. Never with `right`. */
+    bool repairs;
+    const void *original;
 };
 
 /* How a large float32 factorization does its updates. A split one multiplies the high and low
@@ -169,7 +178,14 @@ struct lu_job {
     int32_t *pivots;   /* n for each matrix, counted from 1 */
     int32_t *info;     /* one for each matrix; getrs does not use it */
     struct matrices b; /* getrs replaces these right-hand sides with solutions */
+    bool adjoint;      /* getrs solves with the conjugate transpose */
 };
+
+/* A matrix is ill-conditioned unless ‖A‖∞·‖A⁻¹‖∞ is below this, the reciprocal of epsilon. */
+static inline double condition_limit(enum dtype dtype)
+{
+    return dtype_real(dtype) == DTYPE_FLOAT32 ? 0x1p23 : 0x1p52;
+}
 
 enum { SMALL_MAX_ORDER = 32 };
 
@@ -181,7 +197,8 @@ struct small_job {
     void *out;         /* may be a.data */
     /* Cholesky only: the triangle to read and write, and whether the other is zeroed or copied. */
     bool upper, clean;
-    /* One of these is NULL, also while preparing, and the other is always set. */
+    /* Failures go to `info`, or if that is NULL, also while preparing, to `status`. An inversion
+     * always has a status, which an ill-conditioned matrix lowers to STATUS_DOUBTFUL. */
     int32_t *info;        /* for each matrix 0, or the pivot that failed, counted from 1 */
     int64_t *status;      /* STATUS_OK, or the least of matrix·n + pivot from 0; may be pinned */
     bool status_is_clear; /* it is STATUS_OK already, so only a failure writes it */

@@ -6,6 +6,7 @@
 #include "ops/arguments.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
+#include "ops/scaling.h"
 #include "ops/transform.h"
 
 enum norm { NORM_BACKWARD, NORM_ORTHO, NORM_FORWARD };
@@ -76,7 +77,8 @@ static bool choose_axes(struct call *call, const struct fft_variant *variant,
     if (has_lengths && args->s.count != transform->axis_count)
         return call_refuse(call, "s", "s has %d lengths for %d axes", args->s.count,
                            transform->axis_count);
-    return transform->axis_count > 0 || call_refuse(call, "axes", "there is no axis to transform");
+    return transform->axis_count > 0 || variant->type == FFT_COMPLEX ||
+           call_refuse(call, "axes", "a real transform halves its last axis, so it needs one");
 }
 
 static bool choose_lengths(struct call *call, struct transform *transform)
@@ -103,14 +105,9 @@ static bool choose_lengths(struct call *call, struct transform *transform)
     return true;
 }
 
-/* A real factor on each part keeps infinities from becoming NaN, and costs half as much. */
 static struct tensor *scaled(struct tensor *x, double factor)
 {
-    if (!dtype_is(x->dtype, KIND_COMPLEX))
-        return tensor_with_real(EXPR_MULTIPLY, x, factor);
-    return tensor_binary(EXPR_COMPLEX,
-                         tensor_with_real(EXPR_MULTIPLY, tensor_unary(EXPR_REAL, x), factor),
-                         tensor_with_real(EXPR_MULTIPLY, tensor_unary(EXPR_IMAG, x), factor));
+    return times_real(x, tensor_real(x->graph, dtype_real(x->dtype), factor));
 }
 
 static bool describe_transform(struct call *call, const struct op *op, struct transform *transform)
@@ -134,6 +131,10 @@ static void infer_fft(struct call *call)
 
     if (!describe_transform(call, call->op, &transform))
         return;
+    if (transform.axis_count == 0) {
+        call->results[0] = x;
+        return;
+    }
     if (variant->hermitian && dtype_is(x->dtype, KIND_COMPLEX))
         x = tensor_unary(EXPR_CONJ, x);
     x = transform_record(&transform, x);
@@ -177,8 +178,9 @@ static void infer_plan(struct call *call)
     if (call->graph->failed || !call_shape(call, &args->shape, "shape", &shape))
         return;
     args->x = tensor_broadcast(tensor_real(call->graph, args->dtype, 0), &shape);
-    const struct plan *plan =
-        describe_transform(call, op, &transform) ? transform_plan(&transform, args->x) : NULL;
+    const struct plan *plan = describe_transform(call, op, &transform) && transform.axis_count > 0
+                                  ? transform_plan(&transform, args->x)
+                                  : NULL;
     call->results[0] = tensor_int(call->graph, plan ? plan->id : 0);
 }
 

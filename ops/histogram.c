@@ -30,19 +30,25 @@ static void explain_range(const struct check *check, int64_t status, struct erro
 {
     (void)status;
     error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "x holds NaN or infinity, so it has no range of its own; give `range`");
+                 "x holds NaN or infinity, or spans more than float64 holds, so it has no range "
+                 "of its own; give `range`");
 }
 
 static void explain_edges(const struct check *check, int64_t status, struct error *err)
 {
     error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "edges must not decrease, and edge %" PRId64 " is not at most the next", status);
+                 "edges must not decrease, and the one at position %" PRId64
+                 " is not at most the next",
+                 status);
+    error_add_detail(err, "position", status);
 }
 
+/* The ends have the dtype that NumPy spaces the edges in. */
 static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
                        struct tensor **high)
 {
     const struct histogram_args *args = call->args;
+    enum dtype dtype = DTYPE_FLOAT64;
     double ends[] = {0, 1};
 
     if (call_has(call, &args->range)) {
@@ -50,18 +56,23 @@ static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
 
         for (int i = 0; is_pair && i < 2; i++)
             ends[i] = numbers_at(&args->range, i, DTYPE_FLOAT64).re;
-        if (!is_pair || !(ends[0] <= ends[1]) || !isfinite(ends[1] - ends[0]))
-            return call_refuse(call, "range", "range must be two finite numbers, the lesser first");
+        if (!is_pair || !(ends[0] <= ends[1]) || !isfinite(ends[1] - ends[0])) {
+            call_refuse(call, "range", "range must be two finite numbers, the lesser first");
+            return false;
+        }
+        if (dtype_is(args->range.dtype, KIND_FLOAT))
+            dtype = args->range.dtype;
     } else if (shape_count(&x->shape) > 0) {
         *low = tensor_reduce_all(x, REDUCER_MIN);
         *high = tensor_reduce_all(x, REDUCER_MAX);
-        struct tensor *finite = tensor_is_finite(tensor_binary(EXPR_SUBTRACT, *high, *low));
+        struct tensor *finite =
+            tensor_is_finite(tensor_binary(EXPR_SUBTRACT, tensor_cast(*high, DTYPE_FLOAT64), *low));
         tensor_check(tensor_first_true(tensor_not(finite)),
                      (struct check){.explain = explain_range, .param = "x"});
         return true;
     }
-    *low = tensor_real(call->graph, DTYPE_FLOAT64, ends[0]);
-    *high = tensor_real(call->graph, DTYPE_FLOAT64, ends[1]);
+    *low = tensor_real(call->graph, dtype, ends[0]);
+    *high = tensor_real(call->graph, dtype, ends[1]);
     return true;
 }
 
@@ -79,9 +90,25 @@ static int64_t bin_count(const struct tensor *bins)
                : 0;
 }
 
-static struct tensor *equal_edges(struct call *call, struct tensor *x)
+static struct tensor *spaced_edges(struct tensor *low, struct tensor *high, int64_t count)
 {
-    const int64_t count = bin_count(((const struct histogram_args *)call->args)->bins);
+    struct tensor *margin =
+        tensor_where(tensor_binary(EXPR_EQUAL, low, high), tensor_real(low->graph, low->dtype, 0.5),
+                     tensor_zero(low));
+
+    return evenly_spaced(tensor_binary(EXPR_SUBTRACT, low, margin),
+                         tensor_binary(EXPR_ADD, high, margin), count + 1, true);
+}
+
+/* NumPy's edges, which have the precision of the data, so that a value on an edge is on it in that
+ * precision too. Where that would leave a bin with no width, NumPy refuses, and these are float64.
+ */
+static struct tensor *equal_edges(struct call *call)
+{
+    const struct histogram_args *args = call->args;
+    const int64_t count = bin_count(args->bins);
+    struct tensor *x =
+        dtype_is(args->x->dtype, KIND_FLOAT) ? args->x : tensor_cast(args->x, DTYPE_FLOAT64);
     struct tensor *low = NULL, *high = NULL;
 
     if (count < 1) {
@@ -90,13 +117,22 @@ static struct tensor *equal_edges(struct call *call, struct tensor *x)
     }
     if (!find_range(call, x, &low, &high))
         return NULL;
-    struct tensor *margin =
-        tensor_where(tensor_binary(EXPR_EQUAL, low, high),
-                     tensor_real(call->graph, DTYPE_FLOAT64, 0.5), tensor_zero(x));
-    return evenly_spaced(tensor_binary(EXPR_SUBTRACT, low, margin),
-                         tensor_binary(EXPR_ADD, high, margin), count + 1, true);
+    struct tensor *wide =
+        spaced_edges(tensor_cast(low, DTYPE_FLOAT64), tensor_cast(high, DTYPE_FLOAT64), count);
+    if (x->dtype == DTYPE_FLOAT64 && low->dtype == DTYPE_FLOAT64)
+        return wide;
+    const enum dtype dtype =
+        low->dtype == DTYPE_FLOAT64 ? x->dtype : dtype_promote(x->dtype, low->dtype);
+    struct tensor *edges = tensor_dense(tensor_cast(spaced_edges(low, high, count), dtype));
+    struct tensor *lower = tensor_slice(edges, 0, 0, count, 1);
+    struct tensor *upper = tensor_slice(edges, 0, 1, count, 1);
+    struct tensor *has_width =
+        tensor_binary(EXPR_AND, tensor_binary(EXPR_LESS, lower, upper),
+                      tensor_binary(EXPR_AND, tensor_is_finite(lower), tensor_is_finite(upper)));
+    return tensor_where(tensor_reduce_all(has_width, REDUCER_MIN), edges, wide);
 }
 
+/* Integers are compared with integer edges exactly, which float64 would not do beyond 2^53. */
 static struct tensor *given_edges(struct call *call, struct tensor *bins)
 {
     if (bins->shape.ndim != 1 || bins->shape.dims[0] < 2) {
@@ -105,7 +141,10 @@ static struct tensor *given_edges(struct call *call, struct tensor *bins)
         return NULL;
     }
     const int64_t count = bins->shape.dims[0] - 1;
-    struct tensor *edges = tensor_cast(bins, DTYPE_FLOAT64);
+    const enum dtype common =
+        dtype_promote(((const struct histogram_args *)call->args)->x->dtype, bins->dtype);
+    const bool needs_integers = common == DTYPE_INT64 || common == DTYPE_UINT64;
+    struct tensor *edges = tensor_cast(bins, needs_integers ? common : DTYPE_FLOAT64);
     struct tensor *ordered = tensor_binary(EXPR_LESS_EQUAL, tensor_slice(edges, 0, 0, count, 1),
                                            tensor_slice(edges, 0, 1, count, 1));
     tensor_check(tensor_first_true(tensor_not(ordered)),
@@ -161,9 +200,9 @@ static struct tensor *weighted_counts(struct tensor *weights, struct tensor *bin
 static void infer_histogram(struct call *call)
 {
     const struct histogram_args *args = call->args;
-    struct tensor *x = tensor_cast(args->x, DTYPE_FLOAT64);
+    struct tensor *x = args->x;
     struct tensor *edges = !args->bins || shape_count(&args->bins->shape) == 1
-                               ? equal_edges(call, x)
+                               ? equal_edges(call)
                                : given_edges(call, args->bins);
 
     if (args->weights && !shape_equal(&args->weights->shape, &x->shape))
@@ -173,6 +212,7 @@ static void infer_histogram(struct call *call)
         return;
     const int64_t count = edges->shape.dims[0] - 1;
     edges = tensor_dense(edges);
+    x = tensor_cast(x, edges->dtype);
     /* The last bin includes its upper edge. */
     struct tensor *last_edge = tensor_gather(edges, tensor_int(call->graph, count));
     struct tensor *bins =
@@ -181,7 +221,7 @@ static void infer_histogram(struct call *call)
     call->results[0] = args->weights
                            ? weighted_counts(tensor_cast(args->weights, DTYPE_FLOAT64), bins, count)
                            : tensor_scatter(tensor_int(call->graph, 1), bins, count, SCATTER_ADD);
-    call->results[1] = edges;
+    call->results[1] = tensor_cast(edges, DTYPE_FLOAT64);
 }
 
 const struct op histogram_ops[] = {

@@ -1,73 +1,38 @@
 /* What takes an LU factorization: general solves, inverses and determinants. */
 #include "core/tensor_kernels.h"
+#include "ops/lu_factors.h"
 #include "ops/matrix.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
+#include "ops/scaling.h"
 #include "ops/tiling.h"
 
-/* `a` and `b` hold their matrices transposed, as the backend wants them. */
-struct lu {
-    struct tensor *a, *pivots, *info, *b;
-};
-
-static struct lu_job job_of(const struct lu *lu)
+/* A matrix with a zero pivot is reported as singular, and needs no warning. */
+static void check_condition(const struct lu *lu, struct tensor *a, struct tensor *zero_pivots)
 {
-    return (struct lu_job){matrices_of(lu->a, matrix_batch(lu->a)), tensor_data(lu->pivots),
-                           tensor_data(lu->info)};
-}
-
-static bool run_getrf(struct task *task, struct error *err)
-{
-    const struct lu_job job = job_of(task->context);
-
-    return task->device->backend->getrf(&task->launch, &job, err);
-}
-
-static bool run_getrs(struct task *task, struct error *err)
-{
-    const struct lu *lu = task->context;
-    struct lu_job job = job_of(lu);
-
-    job.b = matrices_of(lu->b, job.a.batch);
-    return task->device->backend->getrs(&task->launch, &job, err);
-}
-
-static void add_task(bool (*run)(struct task *, struct error *), const struct lu *lu)
-{
-    if (shape_count(&(lu->b ? lu->b : lu->a)->shape) == 0)
+    if (a->graph->failed || shape_count(&a->shape) == 0)
         return;
-    struct task *task = graph_add_task(lu->a->graph, run, lu, sizeof *lu);
-    task_use_slot(task, lu->a->slot);
-    task_use_slot(task, lu->pivots->slot);
-    task_use_slot(task, lu->info->slot);
-    task_use_slot(task, lu->b ? lu->b->slot : NULL);
-}
+    struct tensor *is_sound =
+        tensor_with_real(EXPR_LESS, lu_condition(lu, a), condition_limit(lu->factors->dtype));
+    struct tensor *is_singular =
+        tensor_reduce(zero_pivots, 1U << (a->shape.ndim - 2), (struct reducer){REDUCER_MAX});
 
-static struct lu factor(struct tensor *a, enum dtype dtype)
-{
-    struct lu lu = {tensor_copy(tensor_cast(matrix_transposed(a), dtype))};
-    struct shape shape = a->shape;
-
-    shape.ndim--;
-    lu.pivots = tensor_empty(a->graph, DTYPE_INT32, &shape);
-    shape.ndim--;
-    lu.info = tensor_empty(a->graph, DTYPE_INT32, &shape);
-    add_task(run_getrf, &lu);
-    return lu;
+    tensor_check(tensor_first_true(tensor_not(tensor_binary(EXPR_OR, is_sound, is_singular))),
+                 (struct check){.warning = &matrix_ill_conditioned});
 }
 
 /* `sides` broadcasts to `shape`, in which each right-hand side is a row. */
 static void solve(struct call *call, struct tensor *a, struct tensor *sides,
                   const struct shape *shape)
 {
-    struct lu lu = factor(a, sides->dtype);
+    const struct lu lu = lu_factor(a, sides->dtype);
 
-    matrix_report(call, tensor_not(tensor_diagonal(lu.a)), ERROR_SINGULAR,
-                  call->op->params[0].name);
-    lu.b = tensor_empty(call->graph, sides->dtype, shape);
-    tensor_assign(lu.b, sides);
-    add_task(run_getrs, &lu);
-    call->results[0] = matrix_transposed(lu.b);
+    if (call->graph->failed)
+        return;
+    struct tensor *zero_pivots = tensor_not(tensor_diagonal(lu.factors));
+    matrix_report(call, zero_pivots, ERROR_SINGULAR, call->op->params[0].name);
+    check_condition(&lu, a, zero_pivots);
+    call->results[0] = matrix_transposed(lu_solve(&lu, sides, shape));
 }
 
 struct solve_args {
@@ -98,7 +63,8 @@ static void infer_solve(struct call *call)
     solve(call, tensor_broadcast(args->a, &square),
           tensor_cast(sides, system_dtype(args->a, args->b)), &turned);
     shape.ndim -= is_vector;
-    call->results[0] = tensor_reshape(call->results[0], &shape);
+    if (!call->graph->failed)
+        call->results[0] = tensor_reshape(call->results[0], &shape);
 }
 
 struct square_args {
@@ -110,7 +76,7 @@ struct square_args {
     PARAM(square_args, x, PARAM_ARRAY), .required = true, .doc = "Shape (..., n, n)."
 
 static const struct param inv_params[] = {{SQUARE_PARAM}, {ON_ERROR_PARAM(square_args)}, {0}};
-static const struct param slogdet_params[] = {{SQUARE_PARAM}, {0}};
+static const struct param det_params[] = {{SQUARE_PARAM}, {0}};
 
 static void infer_inv(struct call *call)
 {
@@ -134,19 +100,53 @@ static void infer_slogdet(struct call *call)
     if (!call_square_matrices(call, x, "x"))
         return;
     const axis_set last = 1U << (x->shape.ndim - 2);
-    const struct lu lu = factor(x, dtype_for_library(x->dtype));
-    struct tensor *diagonal = tensor_diagonal(lu.a), *signs = tensor_unary(EXPR_SIGN, diagonal);
-    struct tensor *unmoved =
-        tensor_binary(EXPR_EQUAL, lu.pivots,
-                      tensor_with_int(EXPR_ADD, tensor_iota(call->graph, matrix_rows(x), 0), 1));
+    const enum dtype dtype = dtype_for_library(x->dtype);
+    const struct lu lu = lu_factor(x, dtype);
+    struct tensor *pivots = lu_signed_pivots(&lu);
     struct tensor *sign =
-        tensor_reduce(tensor_where(unmoved, signs, tensor_unary(EXPR_NEGATIVE, signs)), last,
-                      (struct reducer){REDUCER_PROD});
+        tensor_reduce(tensor_unary(EXPR_SIGN, pivots), last, (struct reducer){REDUCER_PROD});
+    struct tensor *logs =
+        tensor_binary(EXPR_SUBTRACT, tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, pivots)),
+                      tensor_unary(EXPR_LOG, tensor_cast(lu.lifts, DTYPE_FLOAT64)));
 
     /* Adding zero turns a negative zero into NumPy's positive one. */
-    call->results[0] = tensor_with_real(EXPR_ADD, sign, 0);
-    call->results[1] = tensor_reduce(tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, diagonal)), last,
-                                     (struct reducer){REDUCER_SUM});
+    call->results[0] = tensor_cast(tensor_with_real(EXPR_ADD, sign, 0), dtype);
+    call->results[1] =
+        tensor_cast(tensor_reduce(logs, last, (struct reducer){REDUCER_SUM}), dtype_real(dtype));
+}
+
+static struct tensor *nearest_integer(struct tensor *x)
+{
+    return tensor_cast(tensor_unary(EXPR_ROUND, x), DTYPE_INT64);
+}
+
+/* The product of the pivots. Each is divided by the power of two that keeps the product so far near
+ * 1, which is exact, and the exponents are added on their own. */
+static void infer_det(struct call *call)
+{
+    struct tensor *x = ((const struct square_args *)call->args)->x;
+
+    if (!call_square_matrices(call, x, "x"))
+        return;
+    const int axis = x->shape.ndim - 2;
+    const enum dtype dtype = dtype_for_library(x->dtype);
+    const struct lu lu = lu_factor(x, dtype);
+    struct tensor *pivots = tensor_dense(lu_signed_pivots(&lu));
+    struct tensor *logs = tensor_unary(EXPR_LOG2, tensor_unary(EXPR_ABS, pivots));
+    logs = tensor_where(tensor_is_finite(logs), logs, tensor_zero(logs));
+    struct tensor *so_far = tensor_running_sum(logs, axis);
+    struct tensor *exponents =
+        tensor_dense(tensor_binary(EXPR_SUBTRACT, nearest_integer(so_far),
+                                   nearest_integer(tensor_binary(EXPR_SUBTRACT, so_far, logs))));
+    struct tensor *product =
+        tensor_reduce(times_power_of_two(pivots, tensor_unary(EXPR_NEGATIVE, exponents)),
+                      1U << axis, (struct reducer){REDUCER_PROD});
+    struct tensor *exponent = tensor_reduce(
+        tensor_binary(EXPR_SUBTRACT, exponents, nearest_integer(tensor_unary(EXPR_LOG2, lu.lifts))),
+        1U << axis, (struct reducer){REDUCER_SUM});
+
+    call->results[0] =
+        tensor_cast(tensor_with_real(EXPR_ADD, times_power_of_two(product, exponent), 0), dtype);
 }
 
 const struct op lu_ops[] = {
@@ -156,7 +156,9 @@ const struct op lu_ops[] = {
     {"inv", "Invert matrices.", "{\"x\": [[1, 2], [3, 4]]}", inv_params, sizeof(struct square_args),
      .results = {"inverse", "info"}, .splits = true, .infer = infer_inv, .tile = tile_batch},
     {"slogdet", "The sign and the logarithm of the magnitude of each determinant.",
-     "{\"x\": [[1, 2], [3, 4]]}", slogdet_params, sizeof(struct square_args),
+     "{\"x\": [[1, 2], [3, 4]]}", det_params, sizeof(struct square_args),
      .results = {"sign", "logabsdet"}, .splits = true, .infer = infer_slogdet, .tile = tile_batch},
+    {"det", "The determinant of each matrix.", "{\"x\": [[1, 2], [3, 4]]}", det_params,
+     sizeof(struct square_args), .splits = true, .infer = infer_det, .tile = tile_batch},
     {0},
 };

@@ -6,6 +6,10 @@
 #include "core/tensor_kernels.h"
 #include "ops/rearrange.h"
 
+const struct warning matrix_ill_conditioned = {
+    "ill_conditioned", "a matrix is not finite, or its condition number is beyond what its dtype "
+                       "can resolve, so the result may have no correct digit"};
+
 struct tensor *matrix_transposed(struct tensor *x)
 {
     return x->graph->failed ? x : tensor_swap_axes(x, x->shape.ndim - 2, x->shape.ndim - 1);
@@ -100,6 +104,7 @@ static void check_status(struct tensor *status, int64_t n, enum error_code code,
 {
     tensor_check(status, (struct check){.explain = code == ERROR_SINGULAR ? explain_singular
                                                                           : explain_indefinite,
+                                        .warning = &matrix_ill_conditioned,
                                         .param = param,
                                         .number = n});
 }
@@ -136,7 +141,7 @@ void matrix_report(struct call *call, struct tensor *bad, enum error_code code, 
 }
 
 struct small_task {
-    const struct tensor *a, *out, *report;
+    const struct tensor *a, *out, *info, *status;
     bool inverts;
     struct small_job job;
 };
@@ -148,11 +153,9 @@ static bool run_small(struct task *task, struct error *err)
 
     small->job.a = matrices_of(small->a, matrix_batch(small->a));
     small->job.out = tensor_data(small->out);
-    if (small->report->dtype == DTYPE_INT32)
-        small->job.info = tensor_data(small->report);
-    else
-        small->job.status = tensor_data(small->report);
-    small->job.status_is_clear = small->report->slot->mail != NULL;
+    small->job.info = small->info ? tensor_data(small->info) : NULL;
+    small->job.status = small->status ? tensor_data(small->status) : NULL;
+    small->job.status_is_clear = small->status && small->status->slot->mail;
     return (small->inverts ? backend->small_inverse : backend->small_cholesky)(&task->launch,
                                                                                &small->job, err);
 }
@@ -161,26 +164,29 @@ void matrix_run_small(struct call *call, struct tensor *x, enum error_code code,
                       struct small_job job)
 {
     struct graph *graph = call->graph;
-    const bool wants_info = call->result_count > 1;
+    const bool inverts = code == ERROR_SINGULAR;
     struct tensor *a = tensor_dense(tensor_cast(x, dtype_for_library(x->dtype)));
     struct shape batch = x->shape;
 
-    batch.ndim = wants_info ? batch.ndim - 2 : 0;
-    struct tensor *report = tensor_empty(graph, wants_info ? DTYPE_INT32 : DTYPE_INT64, &batch);
+    batch.ndim -= 2;
+    struct tensor *info = call->result_count > 1 ? tensor_empty(graph, DTYPE_INT32, &batch) : NULL;
     call->results[0] = call->in_place || a != x ? a : tensor_empty(graph, a->dtype, &a->shape);
-    call->results[1] = wants_info ? report : NULL;
+    call->results[1] = info;
     if (shape_count(&x->shape) == 0) {
-        if (wants_info)
-            tensor_assign(report, tensor_zero(report));
+        if (info)
+            tensor_assign(info, tensor_zero(info));
         return;
     }
-    const struct small_task context = {a, call->results[0], report, code == ERROR_SINGULAR, job};
+    struct tensor *status =
+        inverts || !info ? tensor_empty(graph, DTYPE_INT64, &(struct shape){0}) : NULL;
+    const struct small_task context = {a, call->results[0], info, status, inverts, job};
     struct task *task = graph_add_task(graph, run_small, &context, sizeof context);
     task_use_slot(task, a->slot);
     task_use_slot(task, context.out->slot);
-    task_use_slot(task, report->slot);
-    if (wants_info || graph->failed)
+    task_use_slot(task, info ? info->slot : NULL);
+    if (!status || graph->failed)
         return;
-    report->slot->is_rare_status = true;
-    check_status(report, matrix_rows(x), code, "x");
+    task_use_slot(task, status->slot);
+    status->slot->is_rare_status = true;
+    check_status(status, matrix_rows(x), code, "x");
 }

@@ -61,6 +61,9 @@ static inline bool matrix_is_small(const struct tensor *x)
     return matrix_rows(x) <= SMALL_MAX_ORDER || shape_count(&x->shape) == 0;
 }
 
+/* For a check: the matrix is singular to working precision, by condition_limit. */
+extern const struct warning matrix_ill_conditioned;
+
 /* Gives the call its results from one kernel: Cholesky factors, or for `singular` inverses. */
 void matrix_run_small(struct call *call, struct tensor *x, enum error_code code,
                       struct small_job job);

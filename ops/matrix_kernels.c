@@ -108,12 +108,23 @@ static bool run_trsm(struct task *task, struct error *err)
 
     context->trsm.a = matrices_of(context->a, batch);
     context->trsm.b = matrices_of(context->out, batch);
+    context->trsm.original = context->b ? tensor_data(context->b) : NULL;
     return task->device->backend->trsm(&task->launch, &context->trsm, err);
 }
 
 void matrix_solve_triangle(struct tensor *a, struct tensor *b, struct trsm_job how)
 {
     add_task(run_trsm, &(struct matrix_task){as_operand(a, b, NULL), .out = b, .trsm = how});
+}
+
+void matrix_solve_any_triangle(struct tensor *a, struct tensor *b, struct trsm_job how)
+{
+    const struct tensor *original = tensor_copy(b);
+
+    a = as_operand(a, b, NULL);
+    matrix_solve_triangle(a, b, how);
+    how.repairs = true;
+    add_task(run_trsm, &(struct matrix_task){a, original, b, .trsm = how});
 }
 
 static bool run_transpose(struct task *task, struct error *err)

@@ -11,4 +11,6 @@ void matrix_multiply(struct tensor *c, double alpha, struct tensor *a, enum tran
 void matrix_subtract_gram(struct tensor *c, struct tensor *a, bool upper);
 /* As trsm_job, whose matrices are not read. */
 void matrix_solve_triangle(struct tensor *a, struct tensor *b, struct trsm_job how);
+/* The same, from the left, for a diagonal that may be subnormal. It takes a copy of `b`. */
+void matrix_solve_any_triangle(struct tensor *a, struct tensor *b, struct trsm_job how);
 void matrix_transpose_in_place(struct tensor *a);

@@ -17,6 +17,7 @@ ops_sources = files(
   'lauum.c',
   'layout.c',
   'lu.c',
+  'lu_factors.c',
   'matmul.c',
   'matrix.c',
   'matrix_kernels.c',

@@ -1,4 +1,4 @@
-/* Vector and matrix norms, computed in double precision so that float32 squares cannot overflow. */
+/* Vector and matrix norms, in double precision. Powers are scaled so that they stay in range. */
 #include <math.h>
 
 #include "core/tensor_kernels.h"
@@ -38,6 +38,20 @@ static struct tensor *extreme(struct tensor *sizes, axis_set axes, double order)
                      : tensor_with_int(EXPR_MAXIMUM, reduce(sizes, axes, REDUCER_MAX), 0);
 }
 
+/* In units of the size whose power is the greatest. */
+static struct tensor *power_norm(struct tensor *sizes, axis_set axes, double order)
+{
+    struct tensor *unit = extreme(sizes, axes, order);
+    struct tensor *is_usable =
+        tensor_binary(EXPR_AND, tensor_is_finite(unit), tensor_cast(unit, DTYPE_BOOL));
+
+    unit = tensor_dense(tensor_where(is_usable, unit, tensor_real(unit->graph, unit->dtype, 1)));
+    struct tensor *ratios =
+        tensor_binary(EXPR_DIVIDE, sizes, reduction_keep_dims(unit, sizes->shape, axes));
+    struct tensor *sum = reduce(tensor_with_real(EXPR_POW, ratios, order), axes, REDUCER_SUM);
+    return tensor_binary(EXPR_MULTIPLY, tensor_with_real(EXPR_POW, sum, 1 / order), unit);
+}
+
 static struct tensor *vector_norm(struct tensor *sizes, axis_set axes, double order)
 {
     if (isinf(order))
@@ -46,11 +60,7 @@ static struct tensor *vector_norm(struct tensor *sizes, axis_set axes, double or
         return reduce(tensor_cast(tensor_cast(sizes, DTYPE_BOOL), DTYPE_INT64), axes, REDUCER_SUM);
     if (order == 1)
         return reduce(sizes, axes, REDUCER_SUM);
-    if (order == 2)
-        return tensor_unary(EXPR_SQRT,
-                            reduce(tensor_binary(EXPR_MULTIPLY, sizes, sizes), axes, REDUCER_SUM));
-    return tensor_with_real(
-        EXPR_POW, reduce(tensor_with_real(EXPR_POW, sizes, order), axes, REDUCER_SUM), 1 / order);
+    return order == 2 ? reduce(sizes, axes, REDUCER_NORM) : power_norm(sizes, axes, order);
 }
 
 static struct tensor *matrix_norm(struct call *call, struct tensor *sizes, const int *axes)

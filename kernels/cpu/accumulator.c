@@ -1,5 +1,6 @@
 #include "kernels/cpu/accumulator.h"
 
+#include "core/util.h"
 #include "kernels/cpu/block.h"
 #include "kernels/cpu/functions.h"
 
@@ -11,7 +12,8 @@ static bool is_extreme(enum reducer_kind kind)
 
 struct accumulator accumulator_empty(struct reducer reducer, enum dtype dtype)
 {
-    struct accumulator total = {.reducer = reducer, .dtype = dtype, .kind = dtype_kind(dtype)};
+    struct accumulator total = {
+        .reducer = reducer, .dtype = dtype, .kind = dtype_kind(dtype), .factor = 0x1p600};
 
     if (reducer.kind == REDUCER_PROD)
         total.value = scalar_cast((union scalar){.i = 1}, DTYPE_INT64, dtype);
@@ -92,6 +94,44 @@ static void add_to_variance(struct accumulator *total, const union scalar *items
         add_moments(total, items, count, true);
 }
 
+static union scalar scaled(union scalar value, double factor)
+{
+    return (union scalar){.re = value.re * factor, .im = value.im * factor};
+}
+
+/* The factor is 2^600, 1 or 2^-600: the greatest that keeps all items so far below 2^300. That is
+ * exact, except for what is too small to count. */
+static void add_squares(struct accumulator *total, const union scalar *items, int count)
+{
+    const bool is_complex = total->kind == KIND_COMPLEX;
+    union scalar kept[BLOCK_LENGTH];
+    double largest = 0, squares = 0;
+
+    for (int i = 0; i < count; i++) {
+        const double size = MAX(fabs(items[i].re), is_complex ? fabs(items[i].im) : 0);
+
+        largest = size > largest ? size : largest;
+    }
+    while (largest * total->factor >= 0x1p300 && total->factor >= 1) {
+        total->origin = scaled(total->origin, 0x1p-600);
+        total->value = scaled(total->value, 0x1p-600);
+        total->squares = total->squares * 0x1p-600 * 0x1p-600;
+        total->factor *= 0x1p-600;
+    }
+    if (total->factor != 1) {
+        for (int i = 0; i < count; i++)
+            kept[i] = scaled(items[i], total->factor);
+        items = kept;
+    }
+    if (total->reducer.kind != REDUCER_NORM) {
+        add_to_variance(total, items, count);
+        return;
+    }
+    for (int i = 0; i < count; i++)
+        squares += items[i].re * items[i].re;
+    total->squares += squares;
+}
+
 static void add_to_extreme(struct accumulator *total, const union scalar *items, int count)
 {
     const enum dtype_kind kind = total->kind;
@@ -120,8 +160,8 @@ static void add_values(struct accumulator *total, const union scalar *items, int
         return;
     if (kind == REDUCER_PROD)
         add_to_product(total, items, count);
-    else if (kind == REDUCER_VAR || kind == REDUCER_STD)
-        add_to_variance(total, items, count);
+    else if (kind == REDUCER_VAR || kind == REDUCER_STD || kind == REDUCER_NORM)
+        add_squares(total, items, count);
     else
         add_to_sum(total, items, count);
     total->used += count;
@@ -163,9 +203,11 @@ static union scalar sum_over(const struct accumulator *total, double divisor)
 
 static double variance(const struct accumulator *total)
 {
-    if (total->used == 0)
+    const double freedom = (double)total->used - total->reducer.ddof;
+
+    if (total->used == 0 || isnan(freedom) || (freedom <= 0 && total->reducer.skip_nan))
         return NAN;
-    return total->squares / fmax((double)total->used - total->reducer.ddof, 0);
+    return total->squares / fmax(freedom, 0);
 }
 
 union scalar accumulator_result(const struct accumulator *total)
@@ -176,9 +218,11 @@ union scalar accumulator_result(const struct accumulator *total)
     case REDUCER_MEAN:
         return sum_over(total, (double)total->used);
     case REDUCER_VAR:
-        return (union scalar){.re = variance(total)};
+        return (union scalar){.re = variance(total) / total->factor / total->factor};
     case REDUCER_STD:
-        return (union scalar){.re = sqrt(variance(total))};
+        return (union scalar){.re = sqrt(variance(total)) / total->factor};
+    case REDUCER_NORM:
+        return (union scalar){.re = sqrt(total->squares) / total->factor};
     case REDUCER_ARGMIN:
     case REDUCER_ARGMAX:
         return (union scalar){.i = total->used ? total->position : -1};

@@ -12,7 +12,8 @@ struct accumulator {
     union scalar lost;   /* sums: what rounding has taken from `value` */
     int64_t position;    /* extremes: where `value` was seen */
     union scalar origin; /* variance: the first item, which keeps the mean small */
-    double squares;      /* variance: the sum of squared distances from the mean */
+    double squares;      /* the sum of squared distances from the mean, or for a norm from 0 */
+    double factor;       /* variance and norm: the power of two that items are multiplied by */
 };
 
 struct accumulator accumulator_empty(struct reducer reducer, enum dtype dtype);

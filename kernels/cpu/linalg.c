@@ -1,5 +1,7 @@
 /* Dense linear algebra through OpenBLAS and LAPACKE, one matrix of a batch at a time. */
 #include <cblas.h>
+#include <complex.h>
+#include <float.h>
 #include <lapacke.h>
 #include <string.h>
 
@@ -100,8 +102,8 @@ bool cpu_getrs(struct launch *launch, const struct lu_job *job, struct error *er
     if (!cpu_launch_begin(launch))
         return true;
     for (int64_t m = 0; m < a->batch; m++)
-        CALL_LAPACK(a->dtype, getrs, 'N', n, (int)b->rows, element(a, m, 0, 0), n,
-                    job->pivots + m * n, element(b, m, 0, 0), n);
+        CALL_LAPACK(a->dtype, getrs, job->adjoint ? 'C' : 'N', n, (int)b->rows, element(a, m, 0, 0),
+                    n, job->pivots + m * n, element(b, m, 0, 0), n);
     return true;
 }
 
@@ -182,12 +184,62 @@ static void solve(const struct trsm_job *job, const void *a, void *b)
                     (const double[]){1, 0}, a, lda, b, ldb);
 }
 
+/* The range of long double leaves no quotient of doubles to overflow on the way. */
+static long double complex load(enum dtype dtype, const void *from)
+{
+    const union scalar value = scalar_load(dtype, from);
+
+    return __builtin_complex(value.re, dtype_is(dtype, KIND_COMPLEX) ? value.im : 0);
+}
+
+static bool has_subnormal_pivot(const struct matrices *a, int64_t m)
+{
+    const double least_normal = dtype_real(a->dtype) == DTYPE_FLOAT32 ? FLT_MIN : DBL_MIN;
+
+    for (int64_t i = 0; i < a->rows; i++)
+        if (cabs((double complex)load(a->dtype, element(a, m, i, i))) < least_normal)
+            return true;
+    return false;
+}
+
+static long double complex coefficient(const struct trsm_job *job, int64_t m, int64_t i, int64_t j)
+{
+    const bool turned = job->trans != TRANSPOSE_NO;
+    const long double complex value =
+        load(job->a.dtype, element(&job->a, m, turned ? j : i, turned ? i : j));
+
+    return job->trans == TRANSPOSE_CONJUGATE ? conjl(value) : value;
+}
+
+static void substitute(const struct trsm_job *job, int64_t m, int64_t column)
+{
+    const struct matrices *b = &job->b;
+    const bool upwards = job->upper != (job->trans != TRANSPOSE_NO);
+
+    for (int64_t step = 0; step < b->rows; step++) {
+        const int64_t i = upwards ? b->rows - 1 - step : step;
+        char *to = element(b, m, i, column);
+        long double complex x =
+            load(b->dtype, (const char *)job->original + (to - (char *)b->data));
+
+        for (int64_t j = upwards ? i + 1 : 0; j < (upwards ? b->rows : i); j++)
+            x -= coefficient(job, m, i, j) * load(b->dtype, element(b, m, j, column));
+        x /= coefficient(job, m, i, i);
+        scalar_store(b->dtype, to,
+                     (union scalar){.re = (double)creall(x), .im = (double)cimagl(x)});
+    }
+}
+
 bool cpu_trsm(struct launch *launch, const struct trsm_job *job, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
     for (int64_t m = 0; m < job->b.batch; m++)
-        solve(job, element(&job->a, m, 0, 0), element(&job->b, m, 0, 0));
+        if (!job->repairs)
+            solve(job, element(&job->a, m, 0, 0), element(&job->b, m, 0, 0));
+        else if (has_subnormal_pivot(&job->a, m))
+            for (int64_t column = 0; column < job->b.columns; column++)
+                substitute(job, m, column);
     return true;
 }

@@ -10,6 +10,7 @@
 /* Column-major, as LAPACK wants it. */
 struct small {
     int n;
+    bool is_ill_conditioned;
     double complex columns[SMALL_MAX_ORDER][SMALL_MAX_ORDER];
 };
 
@@ -27,17 +28,28 @@ static int32_t factor(struct small *a, const struct small_job *job)
     return info;
 }
 
+static double norm(const struct small *a)
+{
+    double row_sums[SMALL_MAX_ORDER];
+
+    return LAPACKE_zlange_work(LAPACK_COL_MAJOR, 'I', a->n, a->n, a->columns[0], SMALL_MAX_ORDER,
+                               row_sums);
+}
+
 static int32_t invert(struct small *a, const struct small_job *job)
 {
     int32_t pivots[SMALL_MAX_ORDER];
     double complex work[SMALL_MAX_ORDER];
+    const double size = norm(a);
     const int32_t info =
         LAPACKE_zgetrf_work(LAPACK_COL_MAJOR, a->n, a->n, a->columns[0], SMALL_MAX_ORDER, pivots);
 
-    (void)job;
-    return info ? info
-                : LAPACKE_zgetri_work(LAPACK_COL_MAJOR, a->n, a->columns[0], SMALL_MAX_ORDER,
-                                      pivots, work, SMALL_MAX_ORDER);
+    if (info)
+        return info;
+    LAPACKE_zgetri_work(LAPACK_COL_MAJOR, a->n, a->columns[0], SMALL_MAX_ORDER, pivots, work,
+                        SMALL_MAX_ORDER);
+    a->is_ill_conditioned = !(size * norm(a) < condition_limit(job->a.dtype));
+    return 0;
 }
 
 static void load(struct small *a, enum dtype dtype, const char *from)
@@ -75,8 +87,10 @@ static void apply(const struct small_job *job,
         store(&a, info != 0, job->a.dtype, (char *)job->out + m * matrix_bytes);
         if (job->info)
             job->info[m] = info;
-        if (info)
+        else if (info)
             status = MIN(status, m * a.n + info - 1);
+        if (a.is_ill_conditioned)
+            status = MIN(status, STATUS_DOUBTFUL);
     }
     if (job->status)
         *job->status = status;

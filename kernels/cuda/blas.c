@@ -1,5 +1,6 @@
 /* Products and triangular solves on cuBLAS. */
 #include "core/util.h"
+#include "kernels/cuda/families.h"
 #include "kernels/cuda/libraries.h"
 #include "kernels/cuda/linalg.h"
 
@@ -111,6 +112,8 @@ static cublasStatus_t enqueue_trsm(cublasHandle_t blas, const struct launch *lau
 
 bool cuda_trsm(struct launch *launch, const struct trsm_job *job, struct error *err)
 {
+    if (job->repairs)
+        return cuda_substitute(launch, job, err);
     const struct matrices *const lists[] = {&job->a, &job->b, NULL};
     const int64_t batch = job->b.batch;
     const bool batched =

@@ -14,6 +14,8 @@ bool cuda_scatter(struct launch *launch, const struct scatter_job *job, struct e
 bool cuda_transpose(struct launch *launch, const struct matrices *a, struct error *err);
 bool cuda_small_cholesky(struct launch *launch, const struct small_job *job, struct error *err);
 bool cuda_small_inverse(struct launch *launch, const struct small_job *job, struct error *err);
+/* A trsm_job that repairs. */
+bool cuda_substitute(struct launch *launch, const struct trsm_job *job, struct error *err);
 bool cuda_kernel_matrix(struct launch *launch, const struct kernel_job *job, struct error *err);
 bool cuda_kernel_product(struct launch *launch, const struct kernel_job *job, struct error *err);
 

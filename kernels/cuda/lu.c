@@ -95,6 +95,13 @@ bool cuda_getrf(struct launch *launch, const struct lu_job *job, struct error *e
                                    : factor_singly(launch, job, err);
 }
 
+static cublasOperation_t operation_of(const struct lu_job *job)
+{
+    if (!job->adjoint)
+        return CUBLAS_OP_N;
+    return dtype_is(job->a.dtype, KIND_COMPLEX) ? CUBLAS_OP_C : CUBLAS_OP_T;
+}
+
 static bool solve_singly(struct launch *launch, const struct lu_job *job, struct error *err)
 {
     const struct matrices *a = &job->a, *b = &job->b;
@@ -108,8 +115,8 @@ static bool solve_singly(struct launch *launch, const struct lu_job *job, struct
     }
     int *unread_info = (int *)((char *)launch->scratch + wide_pivot_bytes(a));
     for (int64_t i = 0; ok && i < a->batch; i++)
-        ok = library_check_solver(cusolverDnXgetrs(solver, NULL, CUBLAS_OP_N, a->rows, b->rows,
-                                                   type, library_matrix(a, i), a->rows,
+        ok = library_check_solver(cusolverDnXgetrs(solver, NULL, operation_of(job), a->rows,
+                                                   b->rows, type, library_matrix(a, i), a->rows,
                                                    (int64_t *)launch->scratch + i * a->rows, type,
                                                    library_matrix(b, i), a->rows, unread_info),
                                   err);
@@ -127,8 +134,8 @@ static bool solve_together(struct launch *launch, const struct lu_job *job, stru
     if (launch_is_preparing(launch))
         return ok;
     for (int64_t i = 0; ok && i < a->batch; i += LIBRARY_MAX_BATCH)
-        ok = library_check_blas(CALL_TYPED(a->dtype, cublas, getrsBatched, blas, CUBLAS_OP_N, n,
-                                           (int)job->b.rows, library_addresses(launch, i), n,
+        ok = library_check_blas(CALL_TYPED(a->dtype, cublas, getrsBatched, blas, operation_of(job),
+                                           n, (int)job->b.rows, library_addresses(launch, i), n,
                                            job->pivots + i * n,
                                            library_addresses(launch, a->batch + i), n, &unread_info,
                                            (int)MIN(a->batch - i, LIBRARY_MAX_BATCH)),

@@ -59,6 +59,7 @@ if cuda_found
     'device/small_cholesky.cuh',
     'device/small_inverse.cuh',
     'device/split_cholesky.cuh',
+    'device/substitute.cuh',
     'device/transpose.cuh',
     'device/types.cuh',
   )
@@ -95,6 +96,7 @@ if cuda_found
     'spread_fft.c',
     'status.c',
     'stream.c',
+    'substitute.c',
     'transpose.c',
     'variant.c',
   )

@@ -18,6 +18,7 @@ const char *const cuda_reducer_names[] = {
     [REDUCER_SUM] = "Sum",   [REDUCER_PROD] = "Prod",     [REDUCER_MIN] = "Min",
     [REDUCER_MAX] = "Max",   [REDUCER_ARGMIN] = "ArgMin", [REDUCER_ARGMAX] = "ArgMax",
     [REDUCER_MEAN] = "Mean", [REDUCER_VAR] = "Var",       [REDUCER_STD] = "Std",
+    [REDUCER_NORM] = "Norm",
 };
 
 #define SETTINGS                                                                                   \

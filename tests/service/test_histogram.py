@@ -1,4 +1,4 @@
-"""Histograms against NumPy's, taken in double precision."""
+"""Histograms against NumPy's."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,8 @@ from samples import sample
 
 def check(client, x, **args):
     result = client.call("histogram", x=x, **args)
-    counts, edges = np.histogram(x.astype(np.float64), **{k: widen(v) for k, v in args.items()})
-    assert_close(result["edges"], edges, "float64", ulps=2)
+    counts, edges = np.histogram(x, **{k: widen(v) for k, v in args.items()})
+    assert_same(result["edges"], edges.astype(np.float64))
     dtype = "float64" if "weights" in args else "int64"
     assert_close(result["counts"], counts, dtype, ulps=1024, note=args)
     return result["counts"]

@@ -169,6 +169,8 @@ static void test_reductions(NO_STATE)
 
             PREPARE(reduce, &job);
         }
+    const struct expr sizes = dense_input(DTYPE_FLOAT64, layouts[1].shape);
+    PREPARE(reduce, (&(struct reduce_job){&sizes, 1, {REDUCER_NORM}}));
 }
 
 static void test_scans(NO_STATE)
@@ -243,6 +245,7 @@ static void test_small_matrices(NO_STATE)
 
         PREPARE(small_cholesky, &job);
         PREPARE(small_inverse, &job);
+        PREPARE(trsm, (&(struct trsm_job){job.a, job.a, .repairs = true}));
     }
 }
 

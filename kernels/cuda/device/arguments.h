@@ -15,7 +15,7 @@ enum {
     SEGMENT_THREADS = 1 << SEGMENT_BITS,
     VECTOR_BYTES = 16,
     SCRATCH_ALIGNMENT = 256,
-    REDUCER_MAX_BYTES = 48,
+    REDUCER_MAX_BYTES = 64,
     PRIVATE_BINS = 4096,
     OPERAND_OUTPUT = 8, /* follows the inputs */
     OPERAND_COUNT,
@@ -101,6 +101,15 @@ struct small_arguments {
     long long batch;
     int *info;
     long long *status;
+};
+
+struct substitute_arguments {
+    const void *a, *original;
+    void *b;
+    long long batch, a_batch_stride, b_batch_stride, b_row_stride;
+    long long a_row_stride, a_column_stride; /* exchanged for a transposed matrix */
+    int order, columns;
+    int upwards, conjugates;
 };
 
 enum {

@@ -155,27 +155,26 @@ struct Average {
 using Mean = Average<Wide>;
 
 /* Sums of deviations from an origin near the data: its first item, and after a merge its mean. */
-template <class T, bool TAKES_ROOT>
+template <class T>
 struct Spread {
     T origin, sum;
     double squares, count;
 
-    static Spread empty()
+    void add(T value)
     {
-        return {};
-    }
-
-    void add(Value value, int64)
-    {
-        if (is_skipped(value))
-            return;
-        const T wide = cast<T>(value);
         if (count == 0)
-            origin = wide;
-        const T deviation = op_subtract(wide, origin);
+            origin = value;
+        const T deviation = op_subtract(value, origin);
         sum = op_add(sum, deviation);
         squares = add_dot(squares, deviation, deviation);
         count += 1;
+    }
+
+    void rescale(double factor)
+    {
+        origin = scale(origin, factor);
+        sum = scale(sum, factor);
+        squares = squares * factor * factor;
     }
 
     void move_origin(T to)
@@ -206,17 +205,130 @@ struct Spread {
         count += other.count;
     }
 
-    auto result(double ddof) const
+    double square(double ddof) const
     {
         const double about_mean = add_dot(squares, sum, scale(sum, -1 / count));
-        const double variance = greater(about_mean, 0.0) / greater(count - ddof, 0.0);
+        const double no_freedom = SKIP_NAN ? not_a_number<double>() : 0;
 
-        return cast<Either<is_complex<Item>, decltype(op_real(Value{})), Item>>(
-            TAKES_ROOT ? sqrt(variance) : variance);
+        return greater(about_mean, 0.0) / (count > ddof ? count - ddof : no_freedom);
     }
 };
-using Var = Spread<Wide, false>;
-using Std = Spread<Wide, true>;
+
+template <class T>
+struct Squares {
+    double total;
+
+    void add(T value)
+    {
+        total = add_dot(total, value, value);
+    }
+
+    void rescale(double factor)
+    {
+        total = total * factor * factor;
+    }
+
+    void merge(const Squares &other)
+    {
+        total += other.total;
+    }
+
+    double square(double) const
+    {
+        return total;
+    }
+};
+
+template <bool TAKES_ROOT>
+auto from_square(double square, double unit)
+{
+    return cast<Either<is_complex<Item>, decltype(op_real(Value{})), Item>>(
+        TAKES_ROOT ? sqrt(square) * unit : square * unit * unit);
+}
+
+/* For items whose squares a double always holds. */
+template <class Sums, bool TAKES_ROOT>
+struct Unscaled {
+    Sums sums;
+
+    static Unscaled empty()
+    {
+        return {};
+    }
+
+    void add(Value value, int64)
+    {
+        if (!is_skipped(value))
+            sums.add(cast<Wide>(value));
+    }
+
+    void merge(const Unscaled &other)
+    {
+        sums.merge(other.sums);
+    }
+
+    auto result(double ddof) const
+    {
+        return from_square<TAKES_ROOT>(sums.square(ddof), 1);
+    }
+};
+
+inline double largest_part(double x)
+{
+    return fabs(x);
+}
+
+/* Items are multiplied by 2^600, 1 or 2^-600: the greatest that keeps all so far below 2^300. That
+ * is exact, except for what is too small to count. */
+template <class Sums, bool TAKES_ROOT>
+struct Scaled {
+    Sums sums;
+    double factor;
+
+    static Scaled empty()
+    {
+        return {{}, 0x1p600};
+    }
+
+    void shrink()
+    {
+        sums.rescale(0x1p-600);
+        factor *= 0x1p-600;
+    }
+
+    void add(Value value, int64)
+    {
+        if (is_skipped(value))
+            return;
+        while (largest_part(scale(value, factor)) >= 0x1p300 && factor >= 1)
+            shrink();
+        sums.add(scale(value, factor));
+    }
+
+    void merge(Scaled other)
+    {
+        for (int i = 0; i < 2 && factor != other.factor; i++)
+            if (factor > other.factor)
+                shrink();
+            else
+                other.shrink();
+        sums.merge(other.sums);
+    }
+
+    auto result(double ddof) const
+    {
+        const double unit = factor > 1 ? 0x1p-600 : factor < 1 ? 0x1p600 : 1;
+
+        return from_square<TAKES_ROOT>(sums.square(ddof), unit);
+    }
+};
+
+template <class Sums, bool TAKES_ROOT>
+using OfSquares =
+    Either<is_same<Value, Wide>, Scaled<Sums, TAKES_ROOT>, Unscaled<Sums, TAKES_ROOT>>;
+using Var = OfSquares<Spread<Wide>, false>;
+using Std = OfSquares<Spread<Wide>, true>;
+using Norm = OfSquares<Squares<Wide>, true>;
 
 using Reducer = REDUCER;
 using Result = decltype(Reducer::empty().result(0));

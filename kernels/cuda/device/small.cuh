@@ -92,6 +92,14 @@ struct Stage {
                      index / AREA * (MATRIX_PITCH - ORDER * PITCH)];
     }
 
+    /* Lowers the status to STATUS_DOUBTFUL if any lane of the warp says so. */
+    void doubt(const small_arguments &args, bool is_doubtful) const
+    {
+        if (__any_sync(~0u, is_doubtful) && lane == 0 &&
+            *static_cast<volatile int64 *>(args.status) == GREATEST_INT64)
+            atomicMin(args.status, GREATEST_INT64 - 1);
+    }
+
     /* Lanes beyond the end of the batch get copies, and their results are dropped. */
     void load(const small_arguments &args) const
     {
@@ -204,5 +212,7 @@ __forceinline__ void eliminate_all(const small_arguments &args)
         if (!rows.eliminate(stage, k) && !failure)
             failure = k + 1;
     rows.write(stage);
+    if constexpr (Rows::MEASURES_CONDITION)
+        stage.doubt(args, !failure && rows.is_ill_conditioned(stage));
     stage.store(args, failure);
 }

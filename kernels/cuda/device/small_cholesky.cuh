@@ -7,6 +7,7 @@
 /* Items to the right of the diagonal are computed with the rest, but never reach one that counts.
  */
 struct Rows {
+    static constexpr bool MEASURES_CONDITION = false;
     Item items[SLOTS][ORDER];
 
     static constexpr bool holds(int slot, int column)

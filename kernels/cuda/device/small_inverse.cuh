@@ -6,6 +6,7 @@
 #include "small.cuh"
 
 constexpr int ROW_MASK = WARP_THREADS - 1;
+constexpr Real CONDITION_LIMIT = sizeof(Real) == 4 ? 0x1p23 : 0x1p52; /* as on the host */
 
 template <class T>
 T magnitude(T x)
@@ -31,10 +32,34 @@ inline int pivot_rank(Item item, int row)
 }
 
 struct Rows {
+    static constexpr bool MEASURES_CONDITION = true;
     Item items[SLOTS][ORDER];
     Item reciprocals[SLOTS];                 /* of each row's pivot */
     int steps[SLOTS];                        /* at which each row was the pivot, or -1 */
     uint32 pivot_rows[(ORDER + 3) / 4] = {}; /* a byte for each step */
+    Real norm = 0;                           /* the greatest row sum of the input */
+
+    Real row_sum(int slot) const
+    {
+        Real sum = magnitude(items[slot][0]);
+
+#pragma unroll
+        for (int column = 1; column < ORDER; column++)
+            sum += magnitude(items[slot][column]);
+        return sum;
+    }
+
+    /* By this lane's rows of the inverse. NaN counts as ill-conditioned. */
+    bool is_ill_conditioned(const Stage &stage) const
+    {
+        bool is_ill = false;
+
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; slot++)
+            is_ill |= stage.has_row(slot) &&
+                      !(norm * magnitude(reciprocals[slot]) * row_sum(slot) < CONDITION_LIMIT);
+        return is_ill;
+    }
 
     void read(const Stage &stage)
     {
@@ -46,7 +71,11 @@ struct Rows {
             for (int column = 0; column < ORDER; column++)
                 items[slot][column] =
                     stage.has_row(slot) ? stage.matrix[stage.row(slot) * PITCH + column] : Item();
+            norm = fmax(norm, row_sum(slot));
         }
+#pragma unroll
+        for (int distance = 1; distance < LANES; distance *= 2)
+            norm = fmax(norm, shuffle(norm, stage.lane ^ distance));
     }
 
     int choose_pivot(const Stage &stage, int k) const
