@@ -15,12 +15,6 @@ static bool expected(const struct binder *binder, const struct param *param, con
                          value_kind_name(value));
 }
 
-/* Languages without scalars send lists of one. */
-static const struct value *unwrap(const struct value *value)
-{
-    return value->kind == VALUE_LIST && value->count == 1 ? value->first : value;
-}
-
 static bool read_scalar(const struct value *value, enum dtype *dtype, union scalar *scalar)
 {
     if (value->kind != VALUE_ARRAY)
@@ -40,7 +34,7 @@ static bool bind_bool(struct binder *binder, const struct param *param, const st
 
     if (!read_scalar(value, &dtype, &scalar) || !scalar_fits(scalar, dtype, DTYPE_BOOL))
         return expected(binder, param, "true or false", value);
-    *member = scalar_cast(scalar, dtype, DTYPE_BOOL).i;
+    *member = scalar_cast(scalar, dtype, DTYPE_BOOL).i != param->negates;
     return true;
 }
 
@@ -52,7 +46,8 @@ static bool bind_int(struct binder *binder, const struct param *param, const str
 
     if (!read_scalar(value, &dtype, &scalar) || dtype == DTYPE_BOOL)
         return expected(binder, param, "an integer", value);
-    if (!scalar_fits(scalar, dtype, DTYPE_INT64))
+    if (!scalar_fits(scalar, dtype, DTYPE_INT64) ||
+        (value->kind == VALUE_REAL && value->is_oversized))
         return error_invalid(binder->err, param->name, "%s must be a 64-bit integer, not %.17g",
                              param->name, scalar_cast(scalar, dtype, DTYPE_FLOAT64).re);
     *member = scalar_cast(scalar, dtype, DTYPE_INT64).i;
@@ -254,12 +249,27 @@ static bool bind_numbers(struct binder *binder, const struct param *param,
     return true;
 }
 
+/* A string that is no number. In a list of one it must be a valid name too, or else it is more
+ * likely a mistake in a literal. */
+static const char *array_name(const struct value *value)
+{
+    const char *word = value_word(value);
+    struct error ignored;
+    enum dtype dtype;
+    union scalar scalar;
+
+    if (!word || literal_scalar(value_unwrap(value), &dtype, &scalar))
+        return NULL;
+    return value->kind == VALUE_STRING || engine_check_name(word + (*word == '$'), NULL, &ignored)
+               ? word
+               : NULL;
+}
+
 static bool bind_array(struct binder *binder, const struct param *param, const struct value *value,
                        struct tensor **member)
 {
     struct operand *operand = arena_alloc(binder->arena, sizeof *operand);
     struct numbers numbers = {0};
-    union scalar unused;
 
     if (!operand)
         return error_no_memory(binder->err);
@@ -271,13 +281,12 @@ static bool bind_array(struct binder *binder, const struct param *param, const s
         operand->data = *value->array;
         return shape_check(&operand->data.shape, operand->data.dtype, param->name, binder->err);
     }
-    if (value->kind == VALUE_STRING && !literal_scalar(value, &numbers.dtype, &unused)) {
-        operand->name = value->string;
-        return engine_check_name(value->string + (value->string[0] == '$'), param->name,
-                                 binder->err);
-    }
+    operand->name = array_name(value);
+    if (operand->name)
+        return engine_check_name(operand->name + (*operand->name == '$'), param->name, binder->err);
     if (!bind_numbers(binder, param, value, &numbers))
         return false;
+    operand->loss = numbers.loss;
     operand->untyped = value->kind != VALUE_OBJECT;
     operand->lacks_data = !numbers.bytes;
     operand->data = (struct value_array){numbers.dtype, numbers.shape, .bytes = numbers.bytes};
@@ -306,23 +315,23 @@ bool bind_value(struct binder *binder, const struct param *param, const struct v
 {
     switch (param->kind) {
     case PARAM_BOOL:
-        return bind_bool(binder, param, unwrap(value), member);
+        return bind_bool(binder, param, value_unwrap(value), member);
     case PARAM_INT:
-        return bind_int(binder, param, unwrap(value), member);
+        return bind_int(binder, param, value_unwrap(value), member);
     case PARAM_REAL:
-        return bind_real(binder, param, unwrap(value), member);
+        return bind_real(binder, param, value_unwrap(value), member);
     case PARAM_STRING:
     case PARAM_NAME:
-        return bind_string(binder, param, unwrap(value), member);
+        return bind_string(binder, param, value_unwrap(value), member);
     case PARAM_ENUM:
-        return bind_choice(binder, param, unwrap(value), param->choices, member);
+        return bind_choice(binder, param, value_unwrap(value), param->choices, member);
     case PARAM_REAL_OR_ENUM:
-        return bind_real_or_choice(binder, param, unwrap(value), member);
+        return bind_real_or_choice(binder, param, value_unwrap(value), member);
     case PARAM_DTYPE:
-        return bind_dtype(binder, param, unwrap(value), member);
+        return bind_dtype(binder, param, value_unwrap(value), member);
     case PARAM_DEVICE:
     case PARAM_PLACE:
-        return bind_device(binder, param, unwrap(value), member);
+        return bind_device(binder, param, value_unwrap(value), member);
     case PARAM_INTS:
         return bind_ints(binder, param, value, member);
     case PARAM_NUMBERS:
@@ -347,14 +356,47 @@ static bool refuse_key(const struct binder *binder, const char *key, const char 
                        const struct binding *bindings, int binding_count)
 {
     struct suggestion suggestion = {.given = key};
+    char known[400] = "";
 
     for (int i = 0; i < binding_count; i++)
-        for (const struct param *param = bindings[i].params; param && param->name; param++)
+        for (const struct param *param = bindings[i].params; param && param->name; param++) {
             suggestion_offer(&suggestion, param->name);
-    if (!suggestion.nearest)
+            snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s",
+                     !*known                       ? ""
+                     : param == bindings[i].params ? "; also "
+                                                   : ", ",
+                     param->name);
+        }
+    if (!*known)
         return error_invalid(binder->err, key, "%s takes no arguments", owner);
+    if (!suggestion.nearest)
+        return error_invalid(binder->err, key, "%s has no argument \"%.64s\"; it takes %s", owner,
+                             key, known);
     return error_invalid(binder->err, key, "%s has no argument \"%.64s\"; the nearest is \"%s\"",
                          owner, key, suggestion.nearest);
+}
+
+/* The other key for the same member, if there is one and it was given. */
+static const struct param *given_opposite(const struct binding *binding, const struct param *param)
+{
+    for (int i = 0; param->kind == PARAM_BOOL && binding->params[i].name; i++)
+        if (binding->given >> i & 1 && binding->params[i].offset == param->offset)
+            return &binding->params[i];
+    return NULL;
+}
+
+static bool bind_param(struct binder *binder, struct binding *binding, const struct param *param,
+                       const struct value *value)
+{
+    const struct param *opposite = given_opposite(binding, param);
+    void *member = (char *)binding->args + param->offset;
+    const bool earlier = opposite && *(bool *)member;
+
+    binding->given |= UINT32_C(1) << (param - binding->params);
+    return bind_value(binder, param, value, member) &&
+           (!opposite || *(bool *)member == earlier ||
+            error_invalid(binder->err, param->name, "%s contradicts %s; give one of them",
+                          param->name, opposite->name));
 }
 
 static bool bind_item(struct binder *binder, const struct value *object, const struct value *item,
@@ -368,8 +410,7 @@ static bool bind_item(struct binder *binder, const struct value *object, const s
                 continue;
             if (item->kind == VALUE_NULL)
                 return true;
-            binding->given |= UINT32_C(1) << (param - binding->params);
-            return bind_value(binder, param, item, (char *)binding->args + param->offset);
+            return bind_param(binder, binding, param, item);
         }
     return refuse_key(binder, item->key, owner, bindings, binding_count);
 }
@@ -399,7 +440,7 @@ bool bind_object(struct binder *binder, const struct value *object, const char *
             return false;
     for (const struct binding *binding = bindings; binding < bindings + binding_count; binding++)
         for (const struct param *param = binding->params; param && param->name; param++) {
-            if (binding->given >> (param - binding->params) & 1)
+            if (param->negates || params_given(binding->params, binding->given, param->offset))
                 continue;
             if (param->required)
                 return error_invalid(binder->err, param->name, "%s needs the argument \"%s\"",

@@ -11,6 +11,7 @@ struct operand {
     struct tensor **tensor; /* where the operation expects it */
     const char *name;       /* NULL for data that came with the call */
     struct value_array data;
+    enum literal_loss loss;
     bool untyped;
     bool lacks_data; /* only a dtype and a shape were given, as a dry run allows */
 };

@@ -71,9 +71,14 @@ const struct op *engine_find_op(const char *name, struct error *err)
         return *found;
     for (size_t i = 0; i < catalog.count; i++)
         suggestion_offer(&suggestion, catalog.in_order[i]->name);
-    error_record(err, ERROR_NOT_FOUND, "op",
-                 "there is no operation \"%.64s\"; the nearest is \"%s\", and `ops` lists them all",
-                 name, suggestion.nearest);
+    if (suggestion.nearest)
+        error_record(
+            err, ERROR_NOT_FOUND, "op",
+            "there is no operation \"%.64s\"; the nearest is \"%s\", and `ops` lists them all",
+            name, suggestion.nearest);
+    else
+        error_record(err, ERROR_NOT_FOUND, "op",
+                     "there is no operation \"%.64s\"; `ops` lists those that there are", name);
     return NULL;
 }
 

@@ -100,11 +100,11 @@ struct value *compute_call(struct engine *engine, const struct request *request,
 static bool bind_step(struct program *program, struct step *step, const struct value *args)
 {
     struct error *err = program->graph.err;
-    const struct value *name = value_find(args, "op");
+    const char *name = value_word(value_find(args, "op"));
 
-    if (!name || name->kind != VALUE_STRING)
+    if (!name)
         return error_invalid(err, "steps", "a step is an object whose \"op\" names an operation");
-    const struct op *op = engine_find_op(name->string, err);
+    const struct op *op = engine_find_op(name, err);
     if (op && (!op->infer || op->conclude))
         return error_invalid(err, "op", "%s cannot be a step of a program", op->name);
     return op && step_bind(step, &program->graph, op, args, true);
@@ -124,11 +124,13 @@ static bool bind_steps(struct program *program, const struct run_args *args)
     if (!args->returns)
         return true;
     VALUE_FOR_EACH (item, args->returns) {
-        if (item->kind != VALUE_STRING)
+        const char *name = value_word(item);
+
+        if (!name)
             return error_invalid(err, "return", "return lists names, not %s",
                                  value_kind_name(item));
-        if (!engine_check_name(item->string + (item->string[0] == '$'), "return", err) ||
-            !program_return(program, item->string))
+        if (!engine_check_name(name + (*name == '$'), "return", err) ||
+            !program_return(program, name))
             return false;
     }
     return true;

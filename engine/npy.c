@@ -60,10 +60,14 @@ bool npy_measure(const char *bytes, size_t length, size_t max_header_bytes, size
     return *data_offset >= NPY_PREAMBLE_BYTES || refuse_damaged(err, "its header is empty");
 }
 
+/* And comments. */
 static void skip_space(struct parser *parser)
 {
-    while (parser->at < parser->end && isspace((unsigned char)*parser->at))
-        parser->at++;
+    for (bool in_comment = false; parser->at < parser->end; parser->at++) {
+        in_comment = *parser->at == '#' || (in_comment && *parser->at != '\n');
+        if (!in_comment && !isspace((unsigned char)*parser->at))
+            break;
+    }
 }
 
 static bool take(struct parser *parser, const char *word)
@@ -79,6 +83,9 @@ static bool take(struct parser *parser, const char *word)
 
 static bool take_string(struct parser *parser, char *string, size_t capacity)
 {
+    skip_space(parser);
+    if (parser->at < parser->end && *parser->at && strchr("uUrR", *parser->at))
+        parser->at++; /* a prefix, such as Python 2 gave to Unicode strings */
     if (!take(parser, "'") && !take(parser, "\""))
         return false;
     const char quote = parser->at[-1];
@@ -122,6 +129,36 @@ static bool read_shape(struct parser *parser)
     return ok || refuse_damaged(parser->err, "its shape is not a tuple of lengths");
 }
 
+/* NumPy's other spellings, as on 64-bit Linux. */
+static bool find_alias(const char *code, enum dtype *dtype)
+{
+    static const char *const aliases[DTYPE_COUNT] = {
+        [DTYPE_BOOL] = " ? bool_ ",
+        [DTYPE_INT8] = " b byte ",
+        [DTYPE_INT16] = " h short ",
+        [DTYPE_INT32] = " i intc ",
+        [DTYPE_INT64] = " l q n p int int_ intp long longlong ",
+        [DTYPE_UINT8] = " B ubyte ",
+        [DTYPE_UINT16] = " H ushort ",
+        [DTYPE_UINT32] = " I uintc ",
+        [DTYPE_UINT64] = " L Q N P uint uintp ulong ulonglong ",
+        [DTYPE_FLOAT16] = " e half ",
+        [DTYPE_FLOAT32] = " f single ",
+        [DTYPE_FLOAT64] = " d double float ",
+        [DTYPE_COMPLEX64] = " F csingle ",
+        [DTYPE_COMPLEX128] = " D cdouble complex ",
+    };
+    char word[40];
+
+    snprintf(word, sizeof word, " %s ", code);
+    for (int i = 0; !strchr(code, ' ') && i < DTYPE_COUNT; i++)
+        if (strstr(aliases[i], word)) {
+            *dtype = (enum dtype)i;
+            return true;
+        }
+    return dtype_from_name(code, dtype);
+}
+
 static bool find_dtype(const char *code, enum dtype *dtype)
 {
     for (size_t i = 0; i < COUNT_OF(kind_letters); i++)
@@ -131,7 +168,7 @@ static bool find_dtype(const char *code, enum dtype *dtype)
 
             return !*end && dtype_find(kind_letters[i].kind, size_bytes, dtype);
         }
-    return false;
+    return find_alias(code, dtype);
 }
 
 static bool read_descr(struct parser *parser)
@@ -145,7 +182,7 @@ static bool read_descr(struct parser *parser)
         return refuse_damaged(parser->err, "its descr is not a dtype");
     const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
     parser->header->big_endian = descr[0] == '>';
-    if (code[0] == 'O')
+    if (code[0] == 'O' || strcmp(code, "object") == 0)
         return error_set(parser->err, ERROR_INVALID_FORMAT, NULL,
                          "the .npy file holds pickled Python objects; convert them to numbers with "
                          "astype, and send ragged lists as values and offsets");

@@ -1,5 +1,9 @@
 #include "engine/operands.h"
 
+#include <math.h>
+
+#include "ops/casts.h"
+
 void tally_add(struct tally *tally, const struct operand *operand, const struct tensor *tensor)
 {
     const struct buffer *buffer = operand->data.buffer;
@@ -52,6 +56,14 @@ static enum dtype weak_dtype(enum dtype literal, enum dtype strong)
     return literal;
 }
 
+/* Whether the value passes every integer on the side where the parameter bounds them. */
+static bool bounds_nothing(const struct param *param, union scalar value, enum dtype dtype)
+{
+    const bool is_negative = scalar_cast(value, dtype, DTYPE_FLOAT64).re < 0;
+
+    return param->bounds == (is_negative ? BOUNDS_BELOW : BOUNDS_ABOVE);
+}
+
 static void convert(struct graph *graph, const struct op *op, struct operand *operand,
                     enum dtype dtype)
 {
@@ -63,41 +75,108 @@ static void convert(struct graph *graph, const struct op *op, struct operand *op
     for (int64_t i = 0; bytes && i < count; i++) {
         const union scalar value =
             scalar_load(data->dtype, (const char *)data->bytes + i * dtype_size(data->dtype));
+        union scalar converted = scalar_cast(value, data->dtype, dtype);
 
+        if (cast_overflows(value, data->dtype, dtype))
+            operand->loss = LOSS_OVERFLOWED;
         if (!scalar_fits(value, data->dtype, dtype)) {
-            if (!op->wide_literals)
-                graph_fail(graph, ERROR_INVALID_ARGUMENT, operand->param->name,
-                           "%.0f does not fit %s, the dtype of the other arrays; give it a dtype",
-                           scalar_cast(value, data->dtype, DTYPE_FLOAT64).re, dtype_name(dtype));
-            return;
+            if (!bounds_nothing(operand->param, value, data->dtype)) {
+                if (op->misfits == MISFITS_REFUSED)
+                    graph_fail(
+                        graph, ERROR_INVALID_ARGUMENT, operand->param->name,
+                        "%.0f does not fit %s, the dtype of the other arrays; give it a dtype",
+                        scalar_cast(value, data->dtype, DTYPE_FLOAT64).re, dtype_name(dtype));
+                return;
+            }
+            converted = scalar_limit(dtype, operand->param->bounds == BOUNDS_ABOVE);
         }
-        scalar_store(dtype, bytes + i * dtype_size(dtype), scalar_cast(value, data->dtype, dtype));
+        scalar_store(dtype, bytes + i * dtype_size(dtype), converted);
     }
     if (bytes)
         *data = (struct value_array){dtype, data->shape, .bytes = bytes};
 }
 
-static void type_literals(struct graph *graph, const struct op *op, struct operand *operands)
+/* What the operands that share their precision have in common. */
+struct company {
+    enum dtype strong; /* promoted over those that have a dtype */
+    bool has_strong;
+    unsigned literal_kinds; /* of the untyped ones, less bounds and oversized integers */
+};
+
+static struct company find_company(const struct operand *operands)
 {
-    enum dtype strong = DTYPE_BOOL;
-    bool has_strong = false;
+    struct company company = {DTYPE_BOOL};
+    bool has_oversized = false;
 
     for (const struct operand *operand = operands; operand; operand = operand->next) {
-        if (operand->untyped || operand->param->own_dtype)
-            continue;
-        strong =
-            dtype_promote(strong, operand->name ? (*operand->tensor)->dtype : operand->data.dtype);
-        has_strong = true;
-    }
-    for (struct operand *operand = operands; operand; operand = operand->next) {
-        const unsigned kinds = operand->param->kinds;
+        const enum dtype dtype = operand->name ? (*operand->tensor)->dtype : operand->data.dtype;
 
-        if (!operand->untyped)
+        if (operand->param->own_dtype)
             continue;
-        if (shape_count(&operand->data.shape) == 0 && kinds && !(kinds & KIND_FLOAT))
-            operand->data.dtype = kinds & KIND_SIGNED ? DTYPE_INT64 : DTYPE_BOOL;
-        else if (has_strong && !operand->param->own_dtype)
-            convert(graph, op, operand, weak_dtype(operand->data.dtype, strong));
+        if (!operand->untyped) {
+            company.strong = dtype_promote(company.strong, dtype);
+            company.has_strong = true;
+        } else if (operand->loss == LOSS_OVERSIZED ||
+                   (operand->param->bounds && dtype == DTYPE_UINT64)) {
+            has_oversized = true;
+        } else {
+            company.literal_kinds |= dtype_kind(dtype);
+        }
+    }
+    /* Left to themselves, int64 and uint64 literals would promote each other to float64. */
+    const bool is_unsigned = company.literal_kinds & KIND_UNSIGNED;
+    if (!company.has_strong && company.literal_kinds && !(company.literal_kinds & KIND_FLOAT) &&
+        (is_unsigned || has_oversized))
+        return (struct company){is_unsigned ? DTYPE_UINT64 : DTYPE_INT64, true};
+    return company;
+}
+
+/* Integers beyond 64 bits were read as float64, which must not spread to other integers. */
+static void type_oversized(struct graph *graph, const struct op *op, struct operand *operand,
+                           const struct company *company)
+{
+    static const double infinities[] = {INFINITY, -INFINITY};
+    const struct param *param = operand->param;
+    const bool is_one = shape_count(&operand->data.shape) == 1;
+    const union scalar first = scalar_load(DTYPE_FLOAT64, operand->data.bytes);
+    const bool meets_integers =
+        param->own_dtype ? param->kinds && !(param->kinds & KIND_FLOAT) : company->has_strong;
+
+    if (op->misfits == MISFITS_WIDEN)
+        return;
+    if (!meets_integers)
+        graph_warn(graph, cast_changed_values.code,
+                   "integers that fit neither int64 nor uint64 were read as float64; write them "
+                   "with a decimal point if that is meant");
+    else if (is_one && op->misfits == MISFITS_COMPARE)
+        operand->data.bytes = &infinities[first.re < 0];
+    else if (is_one && bounds_nothing(param, first, DTYPE_FLOAT64))
+        convert(graph, op, operand, company->strong);
+    else
+        graph_fail(graph, ERROR_INVALID_ARGUMENT, param->name,
+                   "%s holds integers that fit neither int64 nor uint64, and would turn the other "
+                   "integers into floats; write a decimal point if that is meant",
+                   param->name);
+}
+
+static void type_literals(struct graph *graph, const struct op *op, struct operand *operands)
+{
+    const struct company company = find_company(operands);
+    const bool has_floats =
+        dtype_is(company.strong, KINDS_INEXACT) || company.literal_kinds & KIND_FLOAT;
+
+    for (struct operand *operand = operands; operand; operand = operand->next) {
+        const struct param *param = operand->param;
+
+        if (operand->untyped && shape_count(&operand->data.shape) == 0 && param->kinds &&
+            !(param->kinds & KIND_FLOAT))
+            operand->data.dtype = param->kinds & KIND_SIGNED ? DTYPE_INT64 : DTYPE_BOOL;
+        else if (operand->loss == LOSS_OVERSIZED && (param->own_dtype || !has_floats))
+            type_oversized(graph, op, operand, &company);
+        else if (operand->untyped && company.has_strong && !param->own_dtype)
+            convert(graph, op, operand, weak_dtype(operand->data.dtype, company.strong));
+        if (operand->loss == LOSS_OVERFLOWED)
+            graph_warn(graph, cast_changed_values.code, cast_changed_values.message);
     }
 }
 

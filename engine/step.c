@@ -85,9 +85,9 @@ bool common_bind(struct binder *binder, const struct value *args, const char *ow
 static bool bind_out(const struct value *value, bool in_program, const char **name,
                      struct error *err)
 {
-    if (value->kind != VALUE_STRING)
+    *name = value_word(value);
+    if (!*name)
         return error_invalid(err, "out", "out must be a name, not %s", value_kind_name(value));
-    *name = value->string;
     return engine_check_name(*name + (in_program && **name == '$'), "out", err);
 }
 

@@ -130,6 +130,17 @@ struct value *value_take(struct value *object, const char *key)
     return found;
 }
 
+const struct value *value_unwrap(const struct value *value)
+{
+    return value && value->kind == VALUE_LIST && value->count == 1 ? value->first : value;
+}
+
+const char *value_word(const struct value *value)
+{
+    value = value_unwrap(value);
+    return value && value->kind == VALUE_STRING ? value->string : NULL;
+}
+
 const char *value_kind_name(const struct value *value)
 {
     static const char *const names[] = {

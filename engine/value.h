@@ -42,7 +42,10 @@ struct value {
         bool boolean;
         int64_t integer;
         uint64_t big;
-        double real;
+        struct {
+            double real;
+            bool is_oversized; /* it was written as an integer, and is beyond 64 bits */
+        };
         const char *string;
         struct value_array *array;
         struct {
@@ -79,6 +82,11 @@ struct value *value_add_layout(struct arena *arena, struct value *object, enum d
 struct value *value_find(const struct value *object, const char *key);
 /* As value_find, and removes the item. */
 struct value *value_take(struct value *object, const char *key);
+
+/* The item of a list of one, which is how languages without scalars send one; else the value. */
+const struct value *value_unwrap(const struct value *value);
+/* The text of a string or of a list of one string. NULL for anything else, and for NULL. */
+const char *value_word(const struct value *value);
 
 /* "a string", "a list" and so on, for messages. */
 const char *value_kind_name(const struct value *value);

@@ -3,8 +3,8 @@
 bool params_given(const struct param *params, uint32_t given, size_t offset)
 {
     for (int i = 0; params[i].name; i++)
-        if (params[i].offset == offset)
-            return given >> i & 1;
+        if (params[i].offset == offset && given >> i & 1)
+            return true;
     return false;
 }
 
@@ -92,22 +92,6 @@ bool call_shape(struct call *call, const struct int_list *given, const char *par
     for (int i = 0; i < given->count; i++)
         shape->dims[i] = given->items[i];
     return true;
-}
-
-struct tensor *call_single_value(struct call *call, struct tensor *value, enum dtype dtype,
-                                 const char *param)
-{
-    if (!value)
-        return tensor_real(call->graph, dtype, 0);
-    if (shape_count(&value->shape) != 1) {
-        call_refuse(call, param, "%s must be one value, not shape %s", param,
-                    shape_format(&value->shape).text);
-        return value;
-    }
-    if (value->op == EXPR_SCALAR && !scalar_fits(value->value, value->dtype, dtype))
-        call_refuse(call, param, "%s is %.17g, which is not a %s", param,
-                    scalar_cast(value->value, value->dtype, DTYPE_FLOAT64).re, dtype_name(dtype));
-    return tensor_cast(tensor_reshape(value, &(struct shape){0}), dtype);
 }
 
 union scalar numbers_at(const struct numbers *numbers, int64_t index, enum dtype as)

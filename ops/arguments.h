@@ -30,9 +30,6 @@ bool call_min_rank(struct call *call, const struct tensor *x, int ndim, const ch
 bool call_shape(struct call *call, const struct int_list *given, const char *param,
                 struct shape *shape);
 
-/* One value that `dtype` can hold, as a 0-d tensor of that dtype. NULL gives zero. */
-struct tensor *call_single_value(struct call *call, struct tensor *value, enum dtype dtype,
-                                 const char *param);
 /* The number, when `numbers` holds exactly one that is real, as int64, uint64 or float64. */
 bool call_number(struct call *call, const struct numbers *numbers, const char *param,
                  enum dtype *dtype, union scalar *value);

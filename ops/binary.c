@@ -37,9 +37,10 @@ static void infer_binary(struct call *call)
 static void explain_negative_power(const struct check *check, int64_t status, struct error *err)
 {
     error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "exponent %" PRId64 " is negative, which integers cannot be raised to; "
-                 "convert to floating point first",
+                 "the exponent at position %" PRId64 " is negative, and integers cannot be raised "
+                 "to a negative power; convert to floating point first",
                  status);
+    error_add_detail(err, "position", status);
 }
 
 static struct tensor *power(enum expr_op op, struct tensor *a, struct tensor *b)
@@ -105,8 +106,9 @@ struct clip_args {
 
 static const struct param clip_params[] = {
     {PARAM(clip_args, x, PARAM_ARRAY), .required = true, .doc = "Any shape."},
-    {PARAM(clip_args, min, PARAM_ARRAY), .doc = "The lower bound, if any."},
-    {PARAM(clip_args, max, PARAM_ARRAY), .doc = "The upper bound, which wins over the lower."},
+    {PARAM(clip_args, min, PARAM_ARRAY), .bounds = BOUNDS_BELOW, .doc = "The lower bound, if any."},
+    {PARAM(clip_args, max, PARAM_ARRAY), .bounds = BOUNDS_ABOVE,
+     .doc = "The upper bound, which wins over the lower."},
     {0},
 };
 
@@ -118,23 +120,24 @@ static void infer_clip(struct call *call)
     call->results[0] = args->max ? tensor_binary(EXPR_MINIMUM, x, args->max) : x;
 }
 
-#define BINARY(op_name, text, wide, ...)                                                           \
+#define BINARY(op_name, text, rule, ...)                                                           \
     {                                                                                              \
         .name = (op_name), .summary = (text), .example = "{\"a\": [1, 2], \"b\": 2}",              \
-        TAKES(binary), .variant = &(const struct elementwise){__VA_ARGS__},                        \
-        .wide_literals = (wide), .infer = infer_binary, .tile = tile_elementwise                   \
+        TAKES(binary), .variant = &(const struct elementwise){__VA_ARGS__}, .misfits = (rule),     \
+        .infer = infer_binary, .tile = tile_elementwise                                            \
     }
-#define ARITHMETIC(op_name, text, ...) BINARY(op_name, text, false, __VA_ARGS__)
-#define MATHS(op_name, text, op) BINARY(op_name, text, true, KINDS_REAL, WIDEN_INEXACT, op)
+#define ARITHMETIC(op_name, text, ...) BINARY(op_name, text, MISFITS_REFUSED, __VA_ARGS__)
+#define MATHS(op_name, text, op) BINARY(op_name, text, MISFITS_WIDEN, KINDS_REAL, WIDEN_INEXACT, op)
 #define COMPARISON(op_name, text, ...)                                                             \
-    BINARY(op_name, text, true, KINDS_ALL, WIDEN_NONE, __VA_ARGS__)
-#define LOGICAL(op_name, text, op) BINARY(op_name, text, true, KINDS_ALL, WIDEN_TRUTH, op)
+    BINARY(op_name, text, MISFITS_COMPARE, KINDS_ALL, WIDEN_NONE, __VA_ARGS__)
+#define LOGICAL(op_name, text, op) BINARY(op_name, text, MISFITS_WIDEN, KINDS_ALL, WIDEN_TRUTH, op)
 
 const struct op binary_ops[] = {
     ARITHMETIC("add", "a + b.", KINDS_ALL, WIDEN_NONE, EXPR_ADD),
     ARITHMETIC("subtract", "a - b.", KINDS_NUMBER, WIDEN_NONE, EXPR_SUBTRACT),
     ARITHMETIC("multiply", "a times b.", KINDS_ALL, WIDEN_NONE, EXPR_MULTIPLY),
-    BINARY("divide", "a / b; float64 for integers.", true, KINDS_ALL, WIDEN_DOUBLE, EXPR_DIVIDE),
+    BINARY("divide", "a / b; float64 for integers.", MISFITS_WIDEN, KINDS_ALL, WIDEN_DOUBLE,
+           EXPR_DIVIDE),
     ARITHMETIC("floor_divide", "a / b, rounded down; integers give 0 for b = 0.", KINDS_REAL,
                WIDEN_BOOL, EXPR_FLOOR_DIVIDE),
     ARITHMETIC("remainder", "What floor_divide leaves, with the sign of b.", KINDS_REAL, WIDEN_BOOL,

@@ -23,6 +23,7 @@ static const struct param cholesky_params[] = {
     {PARAM(cholesky_args, precision, PARAM_ENUM),
      .choices = (const char *const[]){"auto", "plain", "split", NULL},
      .doc = "Whether a GPU updates a large float32 matrix in split precision, on tensor cores."},
+    {OPPOSITE("lower", cholesky_args, upper)},
     {0},
 };
 

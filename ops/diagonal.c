@@ -1,6 +1,7 @@
 /* Diagonals and triangles of matrices. */
 #include "core/tensor_host.h"
 #include "ops/arguments.h"
+#include "ops/casts.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
 
@@ -65,7 +66,8 @@ struct set_diagonal_args {
 static const struct param set_diagonal_params[] = {
     {PARAM(set_diagonal_args, x, PARAM_ARRAY), .required = true, .doc = "Shape (..., m, n)."},
     {PARAM(set_diagonal_args, values, PARAM_ARRAY), .required = true,
-     .doc = "Broadcasts to (..., min(m, n)), and takes the dtype of `x`."},
+     .doc = "Broadcasts to (..., min(m, n)), and takes the dtype of `x`, with a warning if that "
+            "changes a value."},
     {PARAM(set_diagonal_args, add, PARAM_BOOL), .doc = "Add to the diagonal, not replace it."},
     {OVERWRITE_PARAM(set_diagonal_args)},
     {0},
@@ -82,8 +84,9 @@ static void infer_set_diagonal(struct call *call)
     if (!shape_broadcast(&both, &args->values->shape) || !shape_equal(&both, &diagonal->shape))
         call_refuse(call, "values", "values of shape %s do not fit a diagonal of shape %s",
                     shape_format(&args->values->shape).text, shape_format(&diagonal->shape).text);
-    tensor_assign(diagonal,
-                  args->add ? tensor_binary(EXPR_ADD, diagonal, args->values) : args->values);
+    struct tensor *values =
+        args->add ? tensor_binary(EXPR_ADD, diagonal, args->values) : args->values;
+    tensor_assign(diagonal, cast_implicitly(values, result->dtype));
     call->results[0] = result;
 }
 
@@ -103,7 +106,7 @@ static bool tile_set_diagonal(struct call *call)
         values = tensor_binary(EXPR_ADD, tensor_to_device(tensor_copy_to_host(diagonal), device),
                                values);
     struct tensor *changed = tensor_empty(call->graph, result->dtype, &diagonal->shape);
-    tensor_assign(changed, values);
+    tensor_assign(changed, cast_implicitly(values, result->dtype));
     tensor_assign_on_host(diagonal, tensor_copy_to_host(changed));
     return true;
 }

@@ -1,5 +1,6 @@
 /* Operations that make an array larger. */
 #include "ops/arguments.h"
+#include "ops/casts.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
 

@@ -22,6 +22,7 @@ static const struct param lauum_params[] = {
      .doc =
          "Write to the diagonal and the other triangle. The triangle not written is as it came."},
     {OVERWRITE_PARAM(lauum_args)},
+    {OPPOSITE("lower", lauum_args, upper)},
     {0},
 };
 

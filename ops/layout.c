@@ -3,6 +3,7 @@
 
 #include "core/tensor_host.h"
 #include "ops/arguments.h"
+#include "ops/casts.h"
 #include "ops/registry.h"
 #include "ops/tiling.h"
 
@@ -59,7 +60,7 @@ static void infer_astype(struct call *call)
 {
     const struct retype_args *args = call->args;
 
-    call->results[0] = tensor_cast(args->x, args->dtype);
+    call->results[0] = cast_explicitly(args->x, args->dtype);
 }
 
 static void infer_view(struct call *call)
@@ -158,7 +159,7 @@ const struct op layout_ops[] = {
      .infer = infer_put},
     {"copy", "Copy an array, to `device` or \"host\" if that is given.", "{\"x\": [1, 2, 3]}",
      TAKES(move), .runs_on_host = true, .infer = infer_copy},
-    {"astype", "Convert values. Floats beyond an integer's range give unspecified values.",
+    {"astype", "Convert values. Floats beyond an integer's range give a warning.",
      "{\"x\": [1.5, 2], \"dtype\": \"int32\"}", TAKES(retype), .infer = infer_astype,
      .tile = tile_elementwise},
     {"view", "Read the same bytes as another dtype, rescaling the last axis.",

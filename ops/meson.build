@@ -1,6 +1,7 @@
 ops_sources = files(
   'arguments.c',
   'binary.c',
+  'casts.c',
   'cholesky.c',
   'collective.c',
   'convolve.c',

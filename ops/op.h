@@ -35,10 +35,18 @@ struct int_list {
     int64_t items[POOL_MAX_DEVICES];
 };
 
+/* What became of a literal's numbers as they were read. */
+enum literal_loss {
+    LOSS_NONE,
+    LOSS_OVERSIZED,  /* all are integers, but no integer dtype holds them, so they are float64 */
+    LOSS_OVERFLOWED, /* one is too large for the literal's own float dtype, and is infinite */
+};
+
 struct numbers {
     enum dtype dtype;
     struct shape shape;
     const void *bytes;
+    enum literal_loss loss;
 };
 
 struct slice_list {
@@ -66,7 +74,10 @@ struct param {
     int64_t min;
     const char *const *choices; /* NULL-terminated */
     const struct param *fields;
+    /* The array is a bound, so an integer literal beyond that end of the dtype is that end. */
+    enum { BOUNDS_NOTHING, BOUNDS_BELOW, BOUNDS_ABOVE } bounds;
     bool required;
+    bool negates;    /* this bool is the opposite of an earlier one, whose member it shares */
     bool no_default; /* leaving it out means something other than `fallback`, as `doc` says */
     bool has_min;
     /* The array is an index, a mask or the like: it neither gives its precision to untyped
@@ -81,6 +92,10 @@ struct param {
 #define PARAM(type, member, param_kind) PARAM_AS(#member, type, member, param_kind)
 #define PARAM_AS(key, type, member, param_kind)                                                    \
     .name = (key), .offset = offsetof(struct type, member), .kind = (param_kind)
+/* Another key for the bool `member`, with the opposite meaning. */
+#define OPPOSITE(key, type, member)                                                                \
+    PARAM_AS(key, type, member, PARAM_BOOL), .negates = true, .no_default = true,                  \
+                                             .doc = "The opposite of `" #member "`."
 #define AT_LEAST(least) .has_min = true, .min = (least)
 
 enum { OP_MAX_RESULTS = 2, OP_MAX_TILED_OPERANDS = 4, CALL_MAX_RESULTS = POOL_MAX_DEVICES };
@@ -110,8 +125,13 @@ struct op {
     size_t args_bytes;
     const char *results[OP_MAX_RESULTS]; /* their names, when there are several */
     const void *variant;                 /* tells the members of a family apart */
-    bool wide_literals; /* an integer literal that does not fit the arrays keeps 64 bits */
-    bool runs_on_host;  /* `device` may be "host" */
+    /* What becomes of an integer literal that does not fit the dtype of the arrays. */
+    enum {
+        MISFITS_REFUSED,
+        MISFITS_WIDEN,   /* it keeps its own dtype, since the result is no integer anyway */
+        MISFITS_COMPARE, /* the same, and beyond 64 bits it is infinite, which compares exactly */
+    } misfits;
+    bool runs_on_host; /* `device` may be "host" */
     bool needs_out;
     bool splits;        /* it makes use of `devices` */
     bool lists_results; /* one for each rank, so `out` is a list too */

@@ -4,6 +4,7 @@
 
 #include "core/tensor_kernels.h"
 #include "ops/arguments.h"
+#include "ops/casts.h"
 #include "ops/rearrange.h"
 #include "ops/reducers.h"
 #include "ops/registry.h"

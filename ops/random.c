@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
+#include "ops/casts.h"
 #include "ops/registry.h"
 
 enum distribution { UNIFORM, NORMAL, INTEGERS };
@@ -101,6 +102,7 @@ static struct tensor *uniform(struct call *call, struct draws draws, enum dtype 
     if (!(low <= high) || !isfinite(high - low))
         call_refuse(call, "high", "low and high must be finite and in order, not %g and %g", low,
                     high);
+    call_reaches(call, (union scalar){.re = MAX(-low, high)}, DTYPE_FLOAT64, dtype);
     if (low == 0 && high == 1)
         return fraction(draws.first, dtype);
     struct tensor *scaled =
@@ -122,6 +124,9 @@ static struct tensor *normal(struct call *call, struct draws draws, enum dtype d
         tensor_with_real(EXPR_MULTIPLY, fraction(draws.second, DTYPE_FLOAT64), 2 * M_PI);
     struct tensor *x = tensor_binary(EXPR_MULTIPLY, radius, tensor_unary(EXPR_COS, angle));
 
+    /* No radius that 53 bits give is above 8.6. */
+    call_reaches(call, (union scalar){.re = fabs(args->loc) + 8.6 * args->scale}, DTYPE_FLOAT64,
+                 dtype);
     return tensor_cast(
         tensor_with_real(EXPR_ADD, tensor_with_real(EXPR_MULTIPLY, x, args->scale), args->loc),
         dtype);

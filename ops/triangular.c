@@ -22,6 +22,7 @@ static const struct param cho_solve_params[] = {
     {PARAM_AS("factor", solve_args, a, PARAM_ARRAY), .required = true,
      .doc = "What `cholesky` gave."},
     SIDE_PARAMS,
+    {OPPOSITE("lower", solve_args, upper)},
     {0},
 };
 
@@ -31,6 +32,7 @@ static const struct param triangular_params[] = {
     SIDE_PARAMS,
     {PARAM(solve_args, trans, PARAM_ENUM), .choices = (const char *const[]){"N", "T", "C", NULL},
      .doc = "Solve with `a`, its transpose or its conjugate transpose."},
+    {OPPOSITE("lower", solve_args, upper)},
     {0},
 };
 
@@ -69,7 +71,7 @@ static void infer_solve(struct call *call)
     check_diagonal(call, tensor_diagonal(args->a));
     struct tensor *a = tensor_dense(tensor_cast(matrix_broadcast(args->a, x), x->dtype));
     for (int i = 0; i < passes.count; i++)
-        matrix_solve_triangle(a, x, (struct trsm_job){.upper = args->upper, passes.trans[i]});
+        matrix_solve_any_triangle(a, x, (struct trsm_job){.upper = args->upper, passes.trans[i]});
     shape.ndim -= is_vector;
     call->results[0] = tensor_reshape(x, &shape);
 }
@@ -124,7 +126,7 @@ static void solve_step(const void *context, const struct tile_step *step)
         tile_read(step->tiles, tiling_block(matrix_at(tiled->a, tiled->x, matrix), side, side,
                                             turned ? k : i, turned ? i : k));
     if (step->is_last)
-        matrix_solve_triangle(a, tile, (struct trsm_job){.upper = tiled->upper, trans});
+        matrix_solve_any_triangle(a, tile, (struct trsm_job){.upper = tiled->upper, trans});
     else
         matrix_multiply(tile, -1, a, trans,
                         tile_read(step->tiles, tiling_block(x, side, tiled->width, k, step->chain)),

@@ -32,6 +32,13 @@ static bool read_integer(const char *at, const char *end, struct value *value)
     return true;
 }
 
+static bool is_whole(const char *at, const char *end)
+{
+    while (at < end && !strchr(".eE", *at))
+        at++;
+    return at == end;
+}
+
 static bool read_number(struct reader *reader, const cJSON *node, struct value *value)
 {
     const char *first = json_scan_next_number(&reader->scanner);
@@ -40,6 +47,7 @@ static bool read_number(struct reader *reader, const cJSON *node, struct value *
         return true;
     value->kind = VALUE_REAL;
     value->real = node->valuedouble;
+    value->is_oversized = value->real != 0 && is_whole(first, reader->scanner.at);
     if (isfinite(value->real))
         return true;
     reader->scanner.at = first;

@@ -46,8 +46,8 @@ static bool is_text(const struct value *value, const char *text)
 static bool read_reference(const struct value *reference, const char *param,
                            struct value_array *array, struct error *err)
 {
-    const struct value *dtype = value_find(reference, "dtype");
-    const struct value *order = value_find(reference, "order");
+    const struct value *dtype = value_unwrap(value_find(reference, "dtype"));
+    const struct value *order = value_unwrap(value_find(reference, "order"));
 
     if (!dtype || dtype->kind != VALUE_STRING || !dtype_from_name(dtype->string, &array->dtype))
         return error_invalid(err, param,
@@ -92,7 +92,7 @@ static bool resolve_reference(struct resolver *resolver, struct value *reference
 
     if (!array)
         return error_no_memory(err);
-    if (!read_natural(value_find(reference, "part"), &index))
+    if (!read_natural(value_unwrap(value_find(reference, "part")), &index))
         return error_invalid(err, param, "\"part\" takes the number of a binary part, from 0");
     if (index >= resolver->max_parts)
         return error_set(err, ERROR_TOO_LARGE, param,

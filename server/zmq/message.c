@@ -128,16 +128,16 @@ static bool read_header(struct message *message, struct error *err)
 
 static bool authenticate(struct message *message, struct error *err)
 {
-    const struct value *token = value_take(message->args, "token");
+    const char *token = value_word(value_take(message->args, "token"));
 
-    return auth_identify(
-        &message->service->auth, token && token->kind == VALUE_STRING ? token->string : NULL,
-        "send it as the string \"token\" in the JSON frame", &message->identity, err);
+    return auth_identify(&message->service->auth, token,
+                         "send it as the string \"token\" in the JSON frame", &message->identity,
+                         err);
 }
 
 static bool read_chain(struct message *message, struct error *err)
 {
-    const struct value *chain = value_take(message->args, "chain");
+    const struct value *chain = value_unwrap(value_take(message->args, "chain"));
     zmq_msg_t *identity = &message->request.items[0];
 
     if (!chain || chain->kind == VALUE_NULL)
@@ -217,7 +217,7 @@ static bool read_call(struct message *message, struct error *err)
     if (!charge_add(&message->charge, 0, err) || !attach_parts(message, err))
         return false;
     list_accesses(message);
-    const struct value *op = value_take(message->args, "op");
+    const struct value *op = value_unwrap(value_take(message->args, "op"));
     if (!op || op->kind != VALUE_STRING)
         return error_invalid(err, "op", "\"op\" must name the operation, as in {\"op\":\"fft\"}");
     const struct request request = {

@@ -22,12 +22,11 @@ static bool overwrites(const struct value *step)
 {
     /* An upload's id and a file's path are ordered as if they were names. */
     static const char *const enders[] = {"delete", "upload_commit", "upload_abort", "write_file"};
-    const struct value *op = value_find(step, "op"), *overwrite = value_find(step, "overwrite");
+    const char *op = value_word(value_find(step, "op"));
+    const struct value *overwrite = value_unwrap(value_find(step, "overwrite"));
 
-    if (op && op->kind == VALUE_LIST && op->count == 1)
-        op = op->first;
-    for (size_t i = 0; op && op->kind == VALUE_STRING && i < COUNT_OF(enders); i++)
-        if (strcmp(op->string, enders[i]) == 0)
+    for (size_t i = 0; op && i < COUNT_OF(enders); i++)
+        if (strcmp(op, enders[i]) == 0)
             return true;
     return overwrite && (overwrite->kind != VALUE_BOOL || overwrite->boolean);
 }

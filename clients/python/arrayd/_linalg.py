@@ -52,8 +52,7 @@ class Linalg:
         )
 
     def det(self, a: ArrayLike, **options: Any) -> RemoteArray:
-        sign, logabsdet = self.slogdet(a, **options)
-        return sign * self._client.apply("exp", x=logabsdet)
+        return apply(self._client, "det", {"x": a}, **options)
 
     def norm(
         self,
