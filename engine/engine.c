@@ -104,3 +104,13 @@ int64_t engine_unfinished_jobs(struct engine *engine)
 {
     return engine->shared.used[LIMIT_JOBS];
 }
+
+int64_t engine_last_job_end_us(struct engine *engine)
+{
+    return jobs_last_end_us(engine->jobs);
+}
+
+void engine_cancel_jobs(struct engine *engine)
+{
+    jobs_cancel_all(engine->jobs);
+}

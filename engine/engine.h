@@ -82,6 +82,9 @@ struct caller engine_default_caller(const struct engine *engine);
 /* Fails with device_lost once a device has failed for good, as every call then does. */
 bool engine_is_alive(const struct engine *engine, struct error *err);
 int64_t engine_unfinished_jobs(struct engine *engine);
+/* For a server that stops. The time is on monotonic_us, and 0 if no finished job is kept. */
+int64_t engine_last_job_end_us(struct engine *engine);
+void engine_cancel_jobs(struct engine *engine);
 
 enum fate { FATE_OPEN, FATE_COMMITTED, FATE_GIVEN_UP };
 

@@ -427,13 +427,34 @@ void jobs_tidy(struct jobs *jobs)
     pthread_mutex_unlock(&jobs->mutex);
 }
 
+void jobs_cancel_all(struct jobs *jobs)
+{
+    struct error err;
+
+    error_record(&err, ERROR_CANCELLED, NULL, "the server stopped before the call ended");
+    pthread_mutex_lock(&jobs->mutex);
+    for (struct job *job; (job = find_due(jobs, INT64_MAX));)
+        give_up(job, &err);
+    pthread_mutex_unlock(&jobs->mutex);
+}
+
+int64_t jobs_last_end_us(struct jobs *jobs)
+{
+    int64_t ended_us = 0;
+
+    pthread_mutex_lock(&jobs->mutex);
+    if (!link_is_alone(&jobs->aging))
+        ended_us = LINK_OWNER(jobs->aging.previous, struct job, aging)->finished_us;
+    pthread_mutex_unlock(&jobs->mutex);
+    return ended_us;
+}
+
 void jobs_destroy(struct jobs *jobs)
 {
     if (!jobs)
         return;
+    jobs_cancel_all(jobs);
     pthread_mutex_lock(&jobs->mutex);
-    for (struct job *job; (job = find_due(jobs, INT64_MAX));)
-        cancel(job);
     while (jobs->thread_count > 0)
         pthread_cond_wait(&jobs->idle, &jobs->mutex);
     forget_finished_before(jobs, INT64_MAX);

@@ -34,3 +34,6 @@ struct value *jobs_list(struct jobs *jobs, const struct request *request, int64_
 
 /* Fails the jobs whose deadline has passed, and forgets old ones. */
 void jobs_tidy(struct jobs *jobs);
+void jobs_cancel_all(struct jobs *jobs);
+/* When the newest of the finished jobs ended, on monotonic_us; 0 if none is kept. */
+int64_t jobs_last_end_us(struct jobs *jobs);

@@ -1,4 +1,5 @@
 /* Starts the pool, the engine and both transports, and stops them on a signal. */
+#include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -51,14 +52,20 @@ static bool check_consent(const struct options *options, struct error *err)
 }
 
 /* Each connection takes a descriptor, and the usual soft limit is 1,024. */
-static void raise_descriptor_limit(void)
+static void raise_descriptor_limit(int64_t connections)
 {
+    enum { OTHER_DESCRIPTORS = 256 };
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max < (rlim_t)connections + OTHER_DESCRIPTORS)
+        log_line(LOG_WARNING,
+                 "the process may open %ju files, so probes will fail before --max-connections "
+                 "%" PRId64 " is reached; raise the one or lower the other",
+                 (uintmax_t)limit.rlim_max, connections);
 }
 
 static void log_devices(struct pool *pool)
@@ -73,25 +80,30 @@ static void log_devices(struct pool *pool)
 }
 
 static bool run_transports(struct service *service, const struct options *options,
-                           struct error *err)
+                           struct watchdog *watchdog, struct error *err)
 {
     struct http *http = http_start(service, &options->http, err);
     struct router *router =
         http ? router_start(service, options->zmq, options->curve_key, err) : NULL;
     const bool started = router != NULL;
 
+    watchdog_dismiss(watchdog);
     if (started) {
         printf("listening %s %s\n", http_url(http), router_endpoint(router));
         fflush(stdout);
         lifetime_run(service);
+        watchdog_guard_stop(watchdog);
     }
     service->phase = PHASE_CLOSING;
     router_stop(router);
     http_stop(http);
+    lifetime_await_jobs(service);
+    watchdog_dismiss(watchdog);
     return started;
 }
 
-static bool run_engine(struct service *service, struct options *options, struct error *err)
+static bool run_engine(struct service *service, struct options *options, struct watchdog *watchdog,
+                       struct error *err)
 {
     options->engine.npy_header_bytes = options->limits.npy_header_bytes;
     options->engine.hooks = report_hooks(service);
@@ -100,29 +112,42 @@ static bool run_engine(struct service *service, struct options *options, struct 
         return false;
     auth_init(&service->auth, service->engine, options->tokens,
               engine_default_caller(service->engine));
-    const bool ok = auth_load(&service->auth, err) && run_transports(service, options, err);
+    const bool ok =
+        auth_load(&service->auth, err) && run_transports(service, options, watchdog, err);
     auth_destroy(&service->auth);
     engine_close(service->engine);
     return ok;
 }
 
-static bool serve(struct options *options, struct error *err)
+static bool run_pool(struct options *options, struct watchdog *watchdog, struct error *err)
 {
     /* Counting on from the clock keeps request ids apart across restarts. */
     struct service service = {.limits = options->limits,
                               .last_request_id = (uint64_t)realtime_ms() << 20};
 
-    raise_descriptor_limit();
-    if (!log_set_level(options->log_level, err) || !check_consent(options, err) ||
-        !devices_choose(options->devices, GPU_BACKEND, CPU_BACKEND, &options->pool, err))
+    if (!devices_choose(options->devices, GPU_BACKEND, CPU_BACKEND, &options->pool, err))
         return false;
     service.pool = pool_open(&options->pool, err);
     if (!service.pool)
         return false;
     log_devices(service.pool);
-    const bool ok = metrics_init(&service.metrics, err) && run_engine(&service, options, err);
+    const bool ok =
+        metrics_init(&service.metrics, err) && run_engine(&service, options, watchdog, err);
     metrics_destroy(&service.metrics);
     pool_close(service.pool);
+    return ok;
+}
+
+static bool serve(struct options *options, struct error *err)
+{
+    struct watchdog watchdog;
+
+    if (!log_set_level(options->log_level, err) || !check_consent(options, err))
+        return false;
+    raise_descriptor_limit(options->limits.connections);
+    watchdog_guard_start(&watchdog);
+    const bool ok = run_pool(options, &watchdog, err);
+    watchdog_dismiss(&watchdog);
     return ok;
 }
 

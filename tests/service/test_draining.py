@@ -1,14 +1,16 @@
 """What SIGTERM lets finish, and what it cancels. `stop` requires exit status 0."""
 
 import json
+import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import PATIENCE_S, logical_devices, strict_json, wait_until
+from harness import ON_GPU, PATIENCE_S, command_line, logical_devices, strict_json, wait_until
 
 RECV = {"group": "g", "rank": 0, "peer": 1}  # waits for ever, since nobody sends
 
@@ -79,6 +81,58 @@ def test_a_job_holds_the_server_and_can_be_asked_about(start):
     assert server.http("GET", f"/v1/jobs/{job}").json()["state"] in ("queued", "running")
     assert server.http("DELETE", f"/v1/jobs/{job}").status == 200
     assert exits(server)
+
+
+def test_a_job_that_ends_during_the_drain_can_be_fetched(start):
+    server = start()
+    body = json.dumps({"group": "g", "rank": 1, "peer": 0, "x": [1, 2]}).encode()
+    job = server.client.submit("recv", **RECV)
+    with server.begin("POST", "/v1/ops/send", len(body)) as sender:
+        wait_for_calls(server, 1)
+        begin_to_drain(server)
+        sender.sendall(body)
+        assert sender.recv(12) == b"HTTP/1.1 200"
+    assert wait_until(lambda: b"\narrayd_jobs 0\n" in server.http("GET", "/metrics").body)
+    assert not wait_until(lambda: not server.alive(), 0.3)
+    assert job.wait().tolist() == [1, 2]
+
+
+def test_a_job_is_seen_to_be_cancelled(start):
+    server = start("50ms")
+    path = f"/v1/jobs/{server.client.submit('recv', **RECV).id}"
+    server.send_signal(signal.SIGTERM)
+    assert wait_until(lambda: server.http("GET", path).json()["state"] == "cancelled")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(ON_GPU, reason="a GPU finishes the product too soon")
+@pytest.mark.parametrize("is_job", [False, True])
+def test_a_call_that_cannot_be_stopped_is_left_behind(start_server, is_job):
+    def memory_in_use():
+        return server.client.devices()[0]["memory"]["used"]
+
+    server = start_server(drain_timeout="1s", env={"OPENBLAS_NUM_THREADS": "1"})
+    size = server.client.call("full", shape=[6000, 6000], value=1, dtype="int64", out="a")["nbytes"]
+    body = json.dumps({"a": "a", "b": "a", "async": is_job}).encode()
+    with server.begin("POST", "/v1/ops/matmul", len(body)) as call:
+        call.sendall(body)
+        assert wait_until(lambda: memory_in_use() >= 2 * size)
+        begin_to_drain(server)
+        server.send_signal(signal.SIGTERM)
+        assert server.exit_status() == 0
+    assert "could not be stopped" in server.log()
+
+
+def test_a_signal_ends_a_slow_start(tmp_path):
+    os.mkfifo(tmp_path / "tokens")
+    command = command_line(tokens=tmp_path / "tokens")
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE) as process,
+        (tmp_path / "tokens").open("w"),  # the server is now waiting to read it
+    ):
+        process.terminate()
+        assert b"before the start" in process.communicate(timeout=PATIENCE_S)[1]
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize(("drain_timeout", "twice"), [("50ms", False), ("1h", True)])
