@@ -180,8 +180,10 @@ struct value *compute_program(struct engine *engine, const struct request *reque
     struct program program;
     struct value *reply = NULL;
 
-    if (!bind_program(engine, request, &args, &common, err))
+    if (!bind_program(engine, request, &args, &common, err)) {
+        program_free_names(engine, request);
         return NULL;
+    }
     if (program_begin(&program, engine, request, args.steps->count, err)) {
         program.common = common;
         if (bind_steps(&program, &args) && program_run(&program))

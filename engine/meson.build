@@ -58,6 +58,7 @@ engine_sources = files(
   'tenant.c',
   'transit.c',
   'unmerge.c',
+  'turns.c',
   'uploads.c',
   'value.c',
   'value_copy.c',

@@ -35,11 +35,41 @@ bool program_begin(struct program *program, struct engine *engine, const struct 
     return scope_init(&program->scope, graph, (size_t)step_count + 8);
 }
 
+void program_free_names(struct engine *engine, const struct request *request)
+{
+    const struct value *names = value_find(request->args, "free");
+    const struct value *dry_run = value_find(request->args, "dry_run");
+    struct error ignored; /* the call has one already */
+    bool is_dry = false;
+
+    if (dry_run && dry_run->kind != VALUE_NULL &&
+        !bind_value(&(struct binder){.err = &ignored}, program_params, dry_run, &is_dry))
+        return;
+    if (names && names->kind != VALUE_NULL && !is_dry)
+        names_delete_list(engine, &request->caller, names, "free", NULL, NULL, &ignored);
+}
+
+static bool free_names(struct program *program)
+{
+    const struct value *names = program->common.free;
+    const struct caller *caller = &program->request.caller;
+    struct error *err = program->graph.err;
+
+    program->has_freed = true;
+    return !names ||
+           (program->graph.dry_run
+                ? names_check_list(program->engine, caller, names, "free", err)
+                : names_delete_list(program->engine, caller, names, "free", NULL, NULL, err));
+}
+
 void program_end(struct program *program)
 {
+    if (!program->has_freed)
+        program_free_names(program->engine, &program->request);
     if (program->device)
         program->device->calls--;
     overwrite_end(program);
+    turn_end(&program->turn);
     execution_end(&program->execution);
     arena_clear(&program->arena);
 }
@@ -98,6 +128,51 @@ static bool note_step(struct program *program, const struct step *step, struct t
     }
     program->graph.step = -1;
     return !program->graph.failed;
+}
+
+static bool is_wanted(const void *request, struct error *err)
+{
+    return request_is_wanted(request, err);
+}
+
+bool program_take_turn(struct program *program)
+{
+    return turn_take(&program->request.caller.tenant->turns, &program->turn, is_wanted,
+                     &program->request, program->graph.err);
+}
+
+/* A program that writes a name it has read holds its turn from before the read. One that only
+ * writes needs it just to publish, and one that only reads never waits. */
+static bool take_turn_to_update(struct program *program)
+{
+    struct turn *turn = &program->turn;
+    bool updates = false;
+    size_t most = 0;
+
+    for (const struct step *step = program->steps; step < program->steps + program->step_count;
+         step++)
+        most += (size_t)step->out_count;
+    turn->names = graph_alloc(&program->graph, most * sizeof *turn->names);
+    if (!turn->names || program->graph.dry_run || program->request.caller.role < ROLE_WRITE)
+        return turn->names != NULL;
+    for (const struct step *step = program->steps; step < program->steps + program->step_count;
+         step++) {
+        for (const struct operand *operand = step->operands; operand; operand = operand->next) {
+            struct symbol *symbol = operand->name ? symbol_of(program, operand->name) : NULL;
+
+            if (symbol)
+                symbol->last_read = 0;
+        }
+        for (int i = 0; i < step->out_count; i++) {
+            const struct symbol *symbol = step->outs[i] ? symbol_of(program, step->outs[i]) : NULL;
+
+            if (!symbol || symbol_is_temporary(symbol))
+                continue;
+            turn->names[turn->count++] = symbol->name;
+            updates |= symbol->last_read >= 0;
+        }
+    }
+    return !program->graph.failed && (!updates || program_take_turn(program));
 }
 
 static bool take_snapshot(struct program *program)
@@ -265,7 +340,7 @@ bool program_run(struct program *program)
     graph->dry_run = program->common.dry_run;
     if (program->common.has_max_device_memory)
         graph->cap_bytes = (size_t)program->common.max_device_memory;
-    if (!take_snapshot(program))
+    if (!take_turn_to_update(program) || !take_snapshot(program) || !free_names(program))
         return false;
     for (int i = 0; i < program->step_count; i++)
         if (!record_step(program, i))

@@ -14,6 +14,8 @@ struct program {
     struct graph graph;
     struct execution execution;
     struct scope scope;
+    struct turn turn; /* for the names that it writes */
+    bool has_freed;
     struct common_args common;
     struct step *steps;
     int step_count;
@@ -26,6 +28,9 @@ struct program {
 bool program_begin(struct program *program, struct engine *engine, const struct request *request,
                    int step_count, struct error *err);
 void program_end(struct program *program);
+
+/* Removes the names that a call lists under `free`, for one that fails before it has a program. */
+void program_free_names(struct engine *engine, const struct request *request);
 
 /* Asks for the final value of a name or a temporary. */
 bool program_return(struct program *program, const char *name);
@@ -48,6 +53,8 @@ static inline struct store *program_store(const struct program *program)
     return program->request.caller.tenant->store;
 }
 
+/* Waits until no other call is updating a name that this one writes. */
+bool program_take_turn(struct program *program);
 int program_published_count(const struct program *program);
 /* Publishes the named outputs together, and returns an object from name to info. */
 struct value *program_publish(struct program *program);

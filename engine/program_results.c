@@ -41,8 +41,9 @@ struct value *program_publish(struct program *program)
     if (count > 0 &&
         !(arena_reserve(arena, REPLY_BYTES * (size_t)(count + 2)) || error_no_memory(graph->err)))
         return NULL;
-    if (count > 0 && !names_publish(program->engine, &program->request, &program->common.keeping,
-                                    items, count, graph->err))
+    if (count > 0 && !(program_take_turn(program) &&
+                       names_publish(program->engine, &program->request, &program->common.keeping,
+                                     items, count, graph->err)))
         return NULL;
     for (int i = 0; i < count; i++)
         value_set(infos, items[i].name, stored_describe(arena, &items[i]));

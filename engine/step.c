@@ -6,7 +6,7 @@
 #include "engine/engine.h"
 
 /* A step takes all but the first WHOLE_CALL_KEYS. */
-enum { WHOLE_CALL_KEYS = 7 };
+enum { WHOLE_CALL_KEYS = 8 };
 /* clang-format off */
 #define PROGRAM_PARAMS                                                                             \
     {PARAM(common_args, dry_run, PARAM_BOOL),                                                      \
@@ -16,6 +16,8 @@ enum { WHOLE_CALL_KEYS = 7 };
     {PARAM(common_args, timeout_ms, PARAM_INT), AT_LEAST(1), .no_default = true,                   \
      .doc = "Fail after this long, and keep nothing."},                                            \
     {PARAM(common_args, async, PARAM_BOOL), .doc = "Reply at once with the id of a job."},         \
+    {PARAM(common_args, free, PARAM_ANY),                                                          \
+     .doc = "Names to delete once the inputs are read, even if the call then fails."},             \
     KEEPING_PARAMS(common_args),                                                                   \
     {PARAM(common_args, device, PARAM_PLACE),                                                      \
      .doc = "Run here. By default, where most input bytes are, or on the least loaded device."},   \

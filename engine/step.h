@@ -12,7 +12,7 @@ struct common_args {
     struct int_list devices;
     struct device *device, *out_device;
     bool transfer;
-    const struct value *out;
+    const struct value *out, *free;
     bool has_max_device_memory, has_device, has_out_device, has_transfer;
 };
 

@@ -41,6 +41,7 @@ struct tenant *tenant_create(struct pool *pool, struct shared_limits *shared, co
     link_init(&tenant->jobs.queued);
     link_init(&tenant->jobs.finished);
     link_init(&tenant->jobs.turn);
+    turns_init(&tenant->turns);
     tenant->next_expiry_ms = INT64_MAX;
     tenant->store = store_create(err);
     tenant->groups = groups_create(pool, max_groups, err);
@@ -55,6 +56,7 @@ void tenant_destroy(struct tenant *tenant)
     groups_destroy(tenant->groups);
     store_destroy(tenant->store);
     pthread_mutex_destroy(&tenant->writing);
+    turns_destroy(&tenant->turns);
     free(tenant);
 }
 

@@ -4,6 +4,7 @@
 #include "engine/groups.h"
 #include "engine/share.h"
 #include "engine/store.h"
+#include "engine/turns.h"
 
 /* One namespace's jobs, each list oldest first. Guarded by the jobs' mutex. */
 struct job_lists {
@@ -19,6 +20,7 @@ struct tenant {
     struct share share;
     struct store *store;
     struct groups *groups;
+    struct turns turns;
     /* Held by whoever changes a name, so that what it has checked stays true while it syncs. */
     pthread_mutex_t writing;
     int64_t name_padding_bytes, name_ledger_bytes; /* guarded by `writing`: see name_costs.h */
