@@ -211,6 +211,8 @@ static void explain_text(struct sample sample, struct error *err)
     enum { MAX_WORD_BYTES = 80 }; /* more than a mistyped number or name would have */
     const bool has_bracket = has_word(sample, "{") || has_word(sample, "[");
     const bool has_lines = has_word(sample, "\n"), has_fields = has_several_fields(sample);
+    const bool is_long_word =
+        sample.length > MAX_WORD_BYTES && !is_one_of(sample.bytes[0], "\" \t\r\n");
 
     if (sample.bytes[0] == '@' && sample.length < FOREIGN_SAMPLE_BYTES)
         refuse("a file's name, not its content", NPY_CURL_HINT, err);
@@ -219,7 +221,7 @@ static void explain_text(struct sample sample, struct error *err)
     else if (is_table(sample) || (!has_bracket && has_lines && has_fields))
         refuse("CSV or other plain text",
                "read a table of numbers with numpy.loadtxt, and send it as a .npy file", err);
-    else if (!has_bracket && (has_fields || sample.length > MAX_WORD_BYTES))
+    else if (!has_bracket && (has_fields || is_long_word))
         refuse_unknown(err); /* the bytes of 43.05 as a float32 spell "33,B" */
 }
 
