@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import arrayd
 
@@ -18,6 +19,12 @@ class Server:
     client: arrayd.Client
     url: str
     endpoint: str
+    pid: int
+    command: list[str]
+
+    def resident_bytes(self, peak: bool = False) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0])
 
 
 @contextlib.contextmanager
@@ -39,7 +46,7 @@ def running_server(
             if not ready:
                 raise SystemExit(f"the server did not start with --devices {devices}")
             with arrayd.connect(ready[1], timeout=PATIENCE_S) as client:
-                yield Server(client, ready[1], ready[2])
+                yield Server(client, ready[1], ready[2], server.pid, command)
         finally:
             server.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):

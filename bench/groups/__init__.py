@@ -15,6 +15,7 @@ from groups import (
     program,
     ragged,
     reductions,
+    scaling,
 )
 from study import Study
 
@@ -35,4 +36,5 @@ STUDIES: dict[str, Study] = {
     "out_of_core": out_of_core.study,
     "network": network.study,
     "collectives": collectives.study,
+    "scaling": scaling.study,
 }

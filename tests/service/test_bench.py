@@ -35,6 +35,8 @@ def test_every_result_is_right(tmp_path):
     }
     network = json.loads((tmp_path / "figures.json").read_text())["network"]
     assert (len(network["tables"]), network["failure"]) == (4, None)
+    scaling = json.loads((tmp_path / "figures.json").read_text())["scaling"]
+    assert (len(scaling["tables"][0]["rows"]), scaling["failure"]) == (10, None)
     for case in cases:
         assert case["failure"] is None
         assert f"| {case['group']} | {case['name']} |" in done.stdout
