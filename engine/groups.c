@@ -15,6 +15,11 @@ struct entry {
     char name[NAME_MAX_BYTES + 1];
 };
 
+struct unused_id {
+    struct link link;
+    struct comm_id id;
+};
+
 struct groups {
     struct pool *pool;
     pthread_mutex_t mutex;
@@ -22,8 +27,8 @@ struct groups {
     int64_t count, max_count;
     struct group *nameless[NAMELESS_GROUPS];
     unsigned next_nameless;
-    struct comm_id *unused_ids[UNUSED_IDS]; /* most namespaces never make one */
-    unsigned next_id;
+    struct link unused_ids; /* oldest first */
+    int unused_id_count;
 };
 
 struct groups *groups_create(struct pool *pool, int64_t max_count, struct error *err)
@@ -38,6 +43,7 @@ struct groups *groups_create(struct pool *pool, int64_t max_count, struct error 
     groups->max_count = max_count;
     pthread_mutex_init(&groups->mutex, NULL);
     link_init(&groups->named);
+    link_init(&groups->unused_ids);
     return groups;
 }
 
@@ -60,8 +66,11 @@ void groups_destroy(struct groups *groups)
     }
     for (int i = 0; i < NAMELESS_GROUPS; i++)
         group_release(groups->nameless[i]);
-    for (int i = 0; i < UNUSED_IDS; i++)
-        free(groups->unused_ids[i]);
+    for (struct link *link = groups->unused_ids.next, *next; link != &groups->unused_ids;
+         link = next) {
+        next = link->next;
+        free(LINK_OWNER(link, struct unused_id, link));
+    }
     pthread_mutex_destroy(&groups->mutex);
     free(groups);
 }
@@ -153,24 +162,32 @@ static void retire_id(struct groups *groups, const struct comm_id *id)
     group_release(group_create(groups->pool, &alone, id, 1, 0, &request, &ignored));
 }
 
+/* Needs the mutex. */
+static struct unused_id *take_id(struct groups *groups, struct link *link)
+{
+    link_remove(link);
+    groups->unused_id_count--;
+    return LINK_OWNER(link, struct unused_id, link);
+}
+
 bool groups_make_id(struct groups *groups, struct comm_id *id, struct error *err)
 {
-    struct comm_id *copy = malloc(sizeof *copy);
+    struct unused_id *newest = malloc(sizeof *newest), *oldest = NULL;
 
-    if (!copy)
+    if (!newest)
         return error_no_memory(err);
     if (!groups->pool->backend->comm_make_id(id, err)) {
-        free(copy);
+        free(newest);
         return false;
     }
-    *copy = *id;
+    newest->id = *id;
     pthread_mutex_lock(&groups->mutex);
-    struct comm_id **place = &groups->unused_ids[groups->next_id++ % UNUSED_IDS];
-    struct comm_id *oldest = *place;
-    *place = copy;
+    list_append(&groups->unused_ids, &newest->link);
+    if (++groups->unused_id_count > UNUSED_IDS)
+        oldest = take_id(groups, groups->unused_ids.next);
     pthread_mutex_unlock(&groups->mutex);
     if (oldest)
-        retire_id(groups, oldest);
+        retire_id(groups, &oldest->id);
     free(oldest);
     return true;
 }
@@ -178,11 +195,12 @@ bool groups_make_id(struct groups *groups, struct comm_id *id, struct error *err
 void groups_use_id(struct groups *groups, const struct comm_id *id)
 {
     pthread_mutex_lock(&groups->mutex);
-    for (int i = 0; i < UNUSED_IDS; i++)
-        if (groups->unused_ids[i] && memcmp(groups->unused_ids[i], id, sizeof *id) == 0) {
-            free(groups->unused_ids[i]);
-            groups->unused_ids[i] = NULL;
-        }
+    struct link *link = groups->unused_ids.next;
+    while (link != &groups->unused_ids &&
+           memcmp(&LINK_OWNER(link, struct unused_id, link)->id, id, sizeof *id) != 0)
+        link = link->next;
+    if (link != &groups->unused_ids)
+        free(take_id(groups, link));
     pthread_mutex_unlock(&groups->mutex);
 }
 
