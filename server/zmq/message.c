@@ -212,6 +212,19 @@ static void list_accesses(struct message *message)
         access->name = arena_printf(&message->arena, "%d:%s", team, access->name);
 }
 
+/* `id` has been taken to match the reply, so the operations on a job get theirs from `job`, or from
+ * that same `id` if there is none. */
+static void name_job(struct message *message, const char *op)
+{
+    if ((strcmp(op, "job") != 0 && strcmp(op, "job_cancel") != 0) ||
+        value_find(message->args, "id"))
+        return;
+    struct value *job = value_take(message->args, "job");
+    if (!job && message->id && message->id->kind == VALUE_STRING)
+        job = value_string(&message->arena, message->id->string);
+    value_set(message->args, "id", job);
+}
+
 static bool read_call(struct message *message, struct error *err)
 {
     if (!charge_add(&message->charge, 0, err) || !attach_parts(message, err))
@@ -220,6 +233,7 @@ static bool read_call(struct message *message, struct error *err)
     const struct value *op = value_unwrap(value_take(message->args, "op"));
     if (!op || op->kind != VALUE_STRING)
         return error_invalid(err, "op", "\"op\" must name the operation, as in {\"op\":\"fft\"}");
+    name_job(message, op->string);
     const struct request request = {
         .arena = &message->arena,
         .op = op->string,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import logical_devices, names, strict_json, wait_until
+from harness import error_codes, logical_devices, names, strict_json, wait_until
 from oracle import assert_close, assert_same
 from samples import sample, step
 
@@ -174,3 +174,15 @@ def test_closing_the_connection_cancels_a_call(server, client):
     client.call("send", x=[1], group="g", peer=0)
     assert_same(client.call("recv", group="g", peer=0), [1])
     client.call("group_leave", group="g")
+
+
+def test_following_a_job_over_zmq(connect):
+    peer = connect()
+    job = peer.exchange([{"op": "abs", "x": 1, "out": "y", "async": True}])[0]["job"]
+    state = lambda: peer.exchange([{"op": "job", "job": job}])[0]["result"]["state"]  # noqa: E731
+    assert wait_until(lambda: state() == "done", 120)
+    peer.send({"op": "job_cancel", "id": job})
+    reply, _ = peer.receive()
+    assert (reply["id"], reply["result"]["state"]) == (job, "done")
+    replies = peer.exchange([{"op": "job", "job": job}, {"op": "job"}])
+    assert error_codes(replies) == ["not_found", "invalid_argument"]
