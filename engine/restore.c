@@ -119,7 +119,9 @@ static struct buffer *create_buffer(struct engine *engine, const struct packed *
     struct device *home = final_home(pool, packed);
 
     if (!home || packed->place != ON_HOST)
-        return engine_create_buffer_at(engine, &(struct request){0}, home, packed->size_bytes, err);
+        return engine_create_buffer_at(engine,
+                                       &(struct request){.caller = engine_default_caller(engine)},
+                                       home, packed->size_bytes, err);
     struct buffer *buffer = buffer_create_host(pool, packed->size_bytes, PLACE_HEAP, err);
     if (buffer)
         buffer->home = home;
