@@ -1,6 +1,9 @@
 """How the Python client encodes arguments and reports errors."""
 
+import ast
+import graphlib
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,3 +95,14 @@ def test_each_code_has_an_exported_exception():
 def test_address_must_be_http(server):
     with pytest.raises(ValueError, match="http://"):
         arrayd.connect(server.endpoint)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    def imports(path):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                yield from [node.module] if node.module else [name.name for name in node.names]
+
+    graph = {path.stem: set(imports(path)) for path in Path(arrayd.__file__).parent.glob("*.py")}
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # raises on a circle
+    assert order.index("_array") < order.index("_client")

@@ -64,3 +64,18 @@ def test_blocks_run_on_every_server(cluster, server, start_server, rng):
     assert wait_until(lambda: not any(each.client.list() for each in servers.values()))
     with pytest.raises(TypeError, match="gave float32"):
         on_servers(da.from_array(x), "float64").compute()
+
+
+def test_masked_blocks_are_refused(cluster, server, remote):
+    import dask.array as da
+
+    import arrayd.dask
+
+    masked = da.ma.masked_equal(da.from_array(np.array([1, -9999, 3, 4]), chunks=2), -9999)
+    cluster.register_plugin(arrayd.dask.Pairing(server.url))
+    for use in (
+        arrayd.dask.map_blocks(abs, masked, dtype=int).compute,
+        lambda: remote.asarray(masked),
+    ):
+        with pytest.raises(ValueError, match="filled"):
+            use()

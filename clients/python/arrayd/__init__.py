@@ -35,6 +35,7 @@ from ._program import Program
 from ._ragged import Ragged
 from ._reply import Info, Reply
 from ._stream import Stream
+from ._warnings import ServerWarning
 
 __all__ = [
     "CancelledError",
@@ -60,6 +61,7 @@ __all__ = [
     "Ragged",
     "RemoteArray",
     "Reply",
+    "ServerWarning",
     "SingularError",
     "Stream",
     "TooLargeError",

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from . import _indexing
+from . import _elements, _indexing
+from ._convert import Array
+from ._elements import Item, Pages
+from ._handle import Handle, Layout
+from ._methods import Methods
 from ._operands import operand, plain
-from ._program import Handle
 from ._reply import Info
-from ._wire import Array, Resident
-
-Axes = int | Sequence[int] | None
+from ._wire import Resident
 
 
 class ArrayClient(Protocol):
@@ -24,11 +27,16 @@ class ArrayClient(Protocol):
     def info(self, name: str) -> Info: ...
     def get(self, name: str) -> Array: ...
     def call(self, op: str, /, **args: Any) -> Any: ...
-    def asarray(self, x: ArrayLike) -> RemoteArray: ...
+    def run(
+        self, steps: Iterable[Mapping[str, Any]], returns: Iterable[str]
+    ) -> dict[str, Array]: ...
+    def asarray(self, x: ArrayLike, *, device: int | str | None = None) -> RemoteArray: ...
+    def program(self) -> AbstractContextManager[object]: ...
     def apply(self, op: str, /, **args: Any) -> RemoteArray: ...
     def apply_many(
         self, op: str, results: Sequence[str], /, **args: Any
     ) -> tuple[RemoteArray, ...]: ...
+    def _is_recording(self) -> bool: ...
     def _run_recorded(self) -> None: ...
     def _call_ufunc(
         self,
@@ -48,7 +56,7 @@ def apply(client: ArrayClient, op: str, arrays: dict[str, Any], /, **options: An
 
 
 def _unary(op: str) -> Callable[[RemoteArray], RemoteArray]:
-    return lambda self: self._apply(op)
+    return lambda self: self._combine(op, self)
 
 
 def _binary(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
@@ -59,35 +67,35 @@ def _reflected(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
     return lambda self, other: self._combine(op, other, self)
 
 
-class RemoteArray(Resident):
+class RemoteArray(Methods, Resident):
     """Operations give new arrays, and none changes this one. `np.asarray` downloads it."""
 
     def __init__(self, client: ArrayClient, handle: Handle) -> None:
-        self.client = client
+        self._client = client
         self._handle = handle
+        self._pages: Pages | None = None
+
+    @property
+    def client(self) -> Any:
+        """The `Client` that made it."""
+        return self._client
+
+    def _home(self) -> object:
+        return self._client
 
     def _resident_name(self) -> str:
+        self._pages = None  # a call by name can overwrite it
         return self._handle._resident_name()
 
-    def _layout(self) -> Mapping[str, Any]:
-        if self._handle.layout is None and (program := self._handle.program):
-            program._find_layouts()
-        return self._handle.layout or self.client.info(self._resident_name())
-
-    def _apply(self, op: str, /, **options: Any) -> RemoteArray:
-        return self.client.apply(op, x=self, **plain(options))
-
-    def _combine(self, op: str, a: Any, b: Any) -> RemoteArray:
-        """This array is one of the operands. Gives NotImplemented if the other is no number."""
-        try:
-            a, b = operand(a, self), operand(b, self)
-        except TypeError:
-            return cast(RemoteArray, NotImplemented)
-        return self.client.apply(op, a=a, b=b)
+    def _layout(self) -> Layout:
+        handle = self._handle
+        if handle.layout is None and (pending := handle.pending):
+            pending.describe()
+        return handle.layout or self._client.info(handle._resident_name())
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(str(self._layout()["dtype"]))
+        return cast("np.dtype[Any]", np.dtype(self._layout()["dtype"]))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -102,57 +110,82 @@ class RemoteArray(Resident):
         return math.prod(self.shape)
 
     @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+        return self.size * self.itemsize
 
     @property
     def device(self) -> int | str:
         """Where it is now: an index into the pool, or "host"."""
-        return self.client.info(self._resident_name())["device"]
+        return self._client.info(self._handle._resident_name())["device"]
 
     def __repr__(self) -> str:
-        layout = self._handle.layout  # a debugger's look must not cause a call
-        known = f", shape={tuple(layout['shape'])}, dtype={layout['dtype']}" if layout else ""
-        return f"RemoteArray({self._handle.name!r}{known})"
+        handle = self._handle  # a debugger's look must not cause a call
+        known = [repr(handle.name)] if handle.name else []
+        if handle.values is not None and not handle.values.ndim:
+            known.append(str(handle.values))
+        if layout := handle.layout:
+            known += [f"shape={tuple(layout['shape'])}", f"dtype={layout['dtype']}"]
+        return f"RemoteArray({', '.join(known) or '...'})"
 
     def save(self, name: str, **options: Any) -> RemoteArray:
         """Keeps it under `name`, without a copy. `options` are `ttl`, `persist`, `if_version`…"""
-        self.client._run_recorded()  # earlier steps may read what the name holds now
-        self.client.call("put", x=self, out=name, **options)
-        return RemoteArray(self.client, Handle(name))
+        self._client._run_recorded()  # earlier steps may read what the name holds now
+        self._client.call("put", x=self, out=name, **options)
+        return RemoteArray(self._client, Handle(name))
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if copy is False:
-            raise ValueError("a remote array cannot be read without a copy")
-        return np.asarray(self.client.get(self._resident_name()), dtype)
+    def _download(self) -> Array:
+        values = self._handle.values
+        return self._client.get(self._handle._resident_name()) if values is None else values.copy()
+
+    def _download_some(self, positions: dict[int, list[int]]) -> Array:
+        steps = [
+            {"op": "take", "x": "$x" if at else self, "indices": indices, "axis": axis, "out": "$x"}
+            for at, (axis, indices) in enumerate(positions.items())
+        ]
+        return self._client.run(steps, ["$x"])["$x"]
+
+    def _call(self, op: str, /, **args: Any) -> RemoteArray:
+        return self._client.apply(op, **args)
+
+    def _together(self) -> AbstractContextManager[object]:
+        return self._client.program()
+
+    def _combine(self, op: str, *inputs: Any) -> RemoteArray:
+        """An operator, with this among its inputs. Gives NotImplemented if one is no number."""
+        try:
+            operands = [operand(value, self, op) for value in inputs]
+        except TypeError:
+            return cast(RemoteArray, NotImplemented)
+        if (result := self._combine_here(op, operands)) is not None:
+            return result
+        return self._call(op, **dict(zip("ab" if inputs[1:] else "x", operands, strict=True)))
+
+    def _combine_here(self, op: str, operands: Sequence[Any]) -> RemoteArray | None:
+        """Works on single numbers without a request, if one of them is here already."""
+        arrays = [value for value in operands if isinstance(value, RemoteArray)]
+        items = [x._handle for x in arrays if x._handle.values is not None]
+        if not items or self._client._is_recording():
+            return None
+        if any(x._client is not self._client or not x._is_fixed() for x in arrays):
+            return None
+        if any(getattr(value, "shape", ()) for value in operands):
+            return None
+        numbers = [x._read_item(()) if isinstance(x, RemoteArray) else x for x in operands]
+        result = _elements.compute(op, numbers)
+        upload = cast(Item, items[0]).upload
+        return None if result is None else RemoteArray(self._client, Item(result, upload))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return self.client._call_ufunc(self, ufunc, method, inputs, options)
+        return self._client._call_ufunc(self, ufunc, method, inputs, options)
 
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], options: Mapping[str, Any]
     ) -> Any:
-        return self.client._find_function(function)(*args, **options)
-
-    def item(self) -> Any:
-        if self.size != 1:
-            raise ValueError(f"an array of shape {self.shape} is not one number")
-        return np.asarray(self).item()
-
-    def tolist(self) -> Any:
-        return np.asarray(self).tolist()
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
+        return self._client._find_function(function)(*args, **options)
 
     def __len__(self) -> int:
         if not (shape := self.shape):
@@ -160,84 +193,77 @@ class RemoteArray(Resident):
         return shape[0]
 
     def __iter__(self) -> Iterator[RemoteArray]:
-        return (self[row] for row in range(len(self)))
+        return self._rows(range(len(self)))
+
+    def __reversed__(self) -> Iterator[RemoteArray]:
+        return self._rows(range(len(self))[::-1])
+
+    def _rows(self, positions: range) -> Iterator[RemoteArray]:
+        source = self
+        if self._handle.layout is None and not self._client._is_recording():
+            # A name can be written at any time, so its pages last only for this pass.
+            source = RemoteArray(self._client, Handle(self._handle.name))
+            source._handle.layout = self._layout()
+        return (source[row] for row in positions)
+
+    def __contains__(self, value: Any) -> bool:
+        equal = self._combine("equal", self, value)
+        return equal is not NotImplemented and bool(equal.any())
+
+    def __hash__(self) -> int:
+        if self._handle.layout is None and not self._handle.pending:
+            raise TypeError("an array that follows a name can change, so it has no hash")
+        return hash(self._scalar("hashed").item())
+
+    def __dask_tokenize__(self) -> str:
+        """Dask would otherwise pickle it, which downloads it."""
+        return (self._is_fixed() and self._handle.name) or uuid.uuid4().hex
 
     def __getitem__(self, index: Any) -> RemoteArray:
+        items = _indexing.read(index)
+        is_position = all(type(item) is int for item in items)
+        if is_position and self._is_fixed() and not self._client._is_recording():
+            values = self._read_item(items)
+            if values is not None:
+                return RemoteArray(self._client, Item(values, self._uploader()))
         x = self
-        for op, args in _indexing.steps(self, index):
-            x = self.client.apply(op, x=x, **args)
+        for op, args in _indexing.steps(self, items):
+            x = self._call(op, x=x, **args)
         return x
 
-    def astype(self, dtype: DTypeLike) -> RemoteArray:
-        return self._apply("astype", dtype=np.dtype(dtype))
+    def _is_fixed(self) -> bool:
+        """Whether its values exist, and will stay as they are."""
+        return self._handle.layout is not None and self._handle.pending is None
 
-    def view(self, dtype: DTypeLike) -> RemoteArray:
-        return self._apply("view", dtype=np.dtype(dtype))
+    def _read_item(self, index: Sequence[int]) -> Array | None:
+        client, handle = self._client, self._handle
+        if (values := handle.values) is not None:
+            return np.array(values[tuple(index)])
+        pages = self._pages = self._pages or Pages(
+            self._layout(), lambda index: client.call("slice", x=handle, index=index)
+        )
+        return pages.item(index)
 
-    def reshape(self, *shape: int | Sequence[int]) -> RemoteArray:
-        return self._apply("reshape", shape=shape[0] if len(shape) == 1 else shape)
+    def _uploader(self) -> Callable[[Array], Handle]:
+        """Puts a part of this array beside it, so that using them together needs no transfer."""
+        if isinstance(self._handle, Item):
+            return self._handle.upload
+        client, place = self._client, self._layout().get("device")
+        device = None if place == "host" else place
+        return lambda values: client.asarray(values, device=device)._handle
 
-    def ravel(self) -> RemoteArray:
-        return self.reshape(-1)
+    def __divmod__(self, other: Any) -> tuple[RemoteArray, RemoteArray]:
+        return self._divmod(self, other)
 
-    def transpose(self, *axes: Axes) -> RemoteArray:
-        return self._apply("transpose", axes=axes[0] if len(axes) == 1 else axes or None)
+    def __rdivmod__(self, other: Any) -> tuple[RemoteArray, RemoteArray]:
+        return self._divmod(other, self)
 
-    @property
-    def T(self) -> RemoteArray:
-        return self.transpose()
+    def _divmod(self, a: Any, b: Any) -> tuple[RemoteArray, RemoteArray]:
+        quotient = self._combine("floor_divide", a, b)
+        if quotient is NotImplemented:
+            return cast(tuple[RemoteArray, RemoteArray], NotImplemented)
+        return quotient, self._combine("remainder", a, b)
 
-    @property
-    def real(self) -> RemoteArray:
-        return self._apply("real")
-
-    @property
-    def imag(self) -> RemoteArray:
-        return self._apply("imag")
-
-    def clip(self, min: Any = None, max: Any = None) -> RemoteArray:
-        low, high = (None if bound is None else operand(bound, self) for bound in (min, max))
-        return self.client.apply("clip", x=self, min=low, max=high)
-
-    def cumsum(self, axis: int | None = None) -> RemoteArray:
-        return self._apply("cumsum", axis=axis)
-
-    def sum(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("sum", axis=axis, keepdims=keepdims)
-
-    def prod(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("prod", axis=axis, keepdims=keepdims)
-
-    def min(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("min", axis=axis, keepdims=keepdims)
-
-    def max(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("max", axis=axis, keepdims=keepdims)
-
-    def argmin(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("argmin", axis=axis, keepdims=keepdims)
-
-    def argmax(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("argmax", axis=axis, keepdims=keepdims)
-
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("mean", axis=axis, keepdims=keepdims)
-
-    def any(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("any", axis=axis, keepdims=keepdims)
-
-    def all(self, axis: Axes = None, *, keepdims: bool = False) -> RemoteArray:
-        return self._apply("all", axis=axis, keepdims=keepdims)
-
-    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> RemoteArray:
-        return self._apply("var", axis=axis, ddof=ddof, keepdims=keepdims)
-
-    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> RemoteArray:
-        return self._apply("std", axis=axis, ddof=ddof, keepdims=keepdims)
-
-    copy = _unary("copy")
-    conj = _unary("conj")
-    round = _unary("round")
     __neg__ = _unary("negative")
     __pos__ = _unary("positive")
     __abs__ = _unary("abs")

@@ -16,10 +16,13 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
-from . import _pieces, _wire
+from . import _pieces, _warnings, _wire
+from ._convert import Array, to_array
 from ._errors import Error
+from ._forks import PerProcess
 from ._http import Connections, read_into
 from ._job import Job
+from ._namespace import Endpoint
 from ._reply import Info, Reply
 
 CALL_FAILURES = (Error, OSError, http.client.HTTPException)
@@ -27,13 +30,17 @@ _HEADER_LENGTH = "Arrayd-Header-Length"
 _HEAD_BYTES = 1024  # more than any .npy header that the server writes
 
 
-class Caller:
+class Caller(Endpoint, PerProcess):
     """Any thread may call; each keeps its own connection. Failed calls raise `arrayd.Error`."""
 
     def __init__(self, connections: Connections, piece_threads: int, progress: bool) -> None:
         self._connections = connections
-        self._threads = ThreadPoolExecutor(piece_threads, "arrayd")  # they start when first needed
+        self._piece_threads = piece_threads
         self._progress = progress
+        super().__init__()
+
+    def _start(self) -> None:
+        self._threads = ThreadPoolExecutor(self._piece_threads, "arrayd")  # they start when needed
 
     def close(self) -> None:
         self._connections.close()
@@ -49,8 +56,7 @@ class Caller:
     ) -> Info:
         """Keeps `array` on the server under `name`, replacing what was there."""
         keeping = {"ttl": ttl, "persist": persist or None}
-        values = np.asarray(array)
-        _wire.check_dtype(values)
+        values = to_array(array)
         if values.nbytes > _pieces.PIECE_BYTES:
             return self._put_in_pieces(name, values, device, keeping)
         header = io.BytesIO()
@@ -58,7 +64,7 @@ class Caller:
         path = _array_path(name) + _query(device=device, **keeping)
         return cast(Info, self._json("PUT", path, header.getvalue(), _wire.bytes_of(values)))
 
-    def get(self, name: str) -> _wire.Array:
+    def get(self, name: str) -> Array:
         """One version of the array. It is a `conflict` if that is replaced between two pieces."""
         path = _array_path(name)
         with self._get_range(path, 0, _HEAD_BYTES + _pieces.PIECE_BYTES) as response:
@@ -80,8 +86,12 @@ class Caller:
     def info(self, name: str) -> Info:
         return cast(Info, self._json("GET", f"{_array_path(name)}/info"))
 
-    def delete(self, name: str) -> None:
-        self._json("DELETE", _array_path(name))
+    def delete(self, name: str | Iterable[str]) -> None:
+        """Removes a name, which must exist; or a list of names, some of which may not."""
+        if isinstance(name, str):
+            self._json("DELETE", _array_path(name))
+        else:
+            self.call("delete", names=list(name))
 
     def list(self, prefix: str | None = None) -> builtins.list[Info]:
         """Every resident array, or those whose names start with `prefix`."""
@@ -104,10 +114,12 @@ class Caller:
         Python numbers and lists, which take the precision of the other arrays. Other arguments are
         plain Python values: a NumPy integer counts as an array.
         """
-        return self.request(op, **args).result
+        reply = self.request(op, **args)
+        _warnings.show(reply.warnings)
+        return reply.result
 
     def request(self, op: str, /, **args: Any) -> Reply:
-        """As `call`, but returns the whole reply."""
+        """As `call`, but returns the whole reply, and leaves its warnings to the caller."""
         return Reply.from_json(self._post(op, args))
 
     def submit(self, op: str, /, **args: Any) -> Job:
@@ -117,18 +129,18 @@ class Caller:
 
     def run(
         self, steps: Iterable[Mapping[str, Any]], returns: Iterable[str] = ()
-    ) -> dict[str, _wire.Array]:
+    ) -> dict[str, Array]:
         """Runs the steps as one atomic program, and returns the arrays that `returns` names."""
         result = self.call("run", **{"steps": list(steps), "return": list(returns)})
         return dict(result or {})
 
     def _post(self, op: str, args: Mapping[str, Any]) -> Any:
-        header, parts = _wire.encode(args)
+        header, parts = _wire.encode(args, self._name_of)
         path = f"/v1/ops/{quote(op, safe='')}"
         headers = {_HEADER_LENGTH: str(len(header))}
-        arrays: dict[int, _wire.Array] = {}
+        arrays: dict[int, Array] = {}
 
-        def allocate(part: int, dtype: np.dtype[Any], shape: builtins.list[int]) -> _wire.Array:
+        def allocate(part: int, dtype: np.dtype[Any], shape: builtins.list[int]) -> Array:
             return arrays.setdefault(part, np.empty(shape, dtype))
 
         with self._connections.exchange("POST", path, [header, *parts], headers) as response:
@@ -139,7 +151,7 @@ class Caller:
         return body
 
     def _put_in_pieces(
-        self, name: str, values: _wire.Array, device: int | str | None, keeping: Mapping[str, Any]
+        self, name: str, values: Array, device: int | str | None, keeping: Mapping[str, Any]
     ) -> Info:
         values = values.astype(values.dtype.newbyteorder("<"), copy=False)
         order = "F" if _wire.is_fortran(values) else "C"
@@ -175,7 +187,7 @@ class Caller:
             return json.loads(response.read())
 
 
-def _allocate_npy(response: http.client.HTTPResponse) -> _wire.Array:
+def _allocate_npy(response: http.client.HTTPResponse) -> Array:
     major, _ = npy.read_magic(response)
     read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(response)

@@ -8,20 +8,26 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dispatch
+from . import _dispatch, _warnings
 from ._array import RemoteArray
 from ._caller import Caller
+from ._convert import to_array
 from ._errors import NotFoundError
 from ._fft import FFT
+from ._handle import Handle
 from ._http import Connections
+from ._layouts import Layouts
 from ._linalg import Linalg
-from ._program import Handle, Program
+from ._operands import operand
+from ._program import Program
 from ._ragged import Ragged, split_lists
 from ._scratch import Scratch
 from ._wire import find_token, map_arguments
+
+# An upload of more than this is worth a request of its own to make room first.
+_FLUSH_BYTES = 1 << 20
 
 
 class _Recording(threading.local):
@@ -34,7 +40,8 @@ class Client(Caller):
     `timeout` bounds each wait on the socket, in seconds. `token` defaults to $ARRAYD_TOKEN. For
     https, `ca_file` replaces the system's authorities. Arrays of over 16 MiB move in pieces, over
     several `connections`. Those transfers and jobs show their `progress` if stderr is a terminal.
-    Unnamed arrays expire `ttl` seconds after the server last heard from this client.
+    Unnamed arrays expire `ttl` seconds after the server last heard from this client. A forked child
+    gets its own connections and unnamed arrays, and leaves its parent's alone.
     """
 
     _call_ufunc = staticmethod(_dispatch.call_ufunc)
@@ -57,6 +64,7 @@ class Client(Caller):
             Connections(url, timeout, find_token(token), ca_file), connections, progress
         )
         self._scratch = Scratch(self._connections, ttl)
+        self._layouts = Layouts()
         self._recording = _Recording()
 
     def __enter__(self) -> Client:
@@ -87,7 +95,9 @@ class Client(Caller):
     def __contains__(self, name: str) -> bool:
         try:
             self.info(name)
-        except NotFoundError:
+        except NotFoundError as error:
+            if error.details.get("proxy"):  # which knows nothing of names
+                raise
             return False
         return True
 
@@ -98,10 +108,29 @@ class Client(Caller):
         if isinstance(x, RemoteArray) and x.client is self:
             x = x if dtype is None else x.astype(dtype)
             return x if device is None else self.apply("copy", x=x, device=device)
-        handle = Handle(self._scratch.new_name())
-        self._scratch.tie(handle.name, handle)
-        handle.layout = self.put(handle.name, np.asarray(x, dtype), device, ttl=self._scratch.ttl)
+        values, handle, scratch = to_array(x, dtype), Handle(), self._scratch
+        scratch.adopt(handle)
+        if values.nbytes > _FLUSH_BYTES:
+            scratch.flush()
+            handle.layout = self.put(handle.name, values, device, ttl=scratch.ttl)
+        else:
+            call = {"x": values, "out": handle, "device": device, "ttl": scratch.ttl}
+            handle.layout = scratch.compute(self, "put", call).result
         return RemoteArray(self, handle)
+
+    def save(self, arrays: Mapping[str, ArrayLike], **options: Any) -> dict[str, RemoteArray]:
+        """As `RemoteArray.save`, for several names. One request keeps all of them, or none."""
+        if temporary := next((name for name in arrays if name.startswith("$")), None):
+            raise ValueError(f"{temporary!r} cannot name an array, since $ marks a temporary")
+        # All are read before any is written, so two names can swap.
+        reads = [
+            {"op": "put", "x": operand(x), "out": f"${at}"} for at, x in enumerate(arrays.values())
+        ]
+        writes = [{"op": "put", "x": f"${at}", "out": name} for at, name in enumerate(arrays)]
+        self._run_recorded()  # earlier steps may read what the names hold now
+        if arrays:
+            self.call("run", steps=reads + writes, **options)
+        return {name: RemoteArray(self, Handle(name)) for name in arrays}
 
     def ragged(self, lists: Any, offsets: ArrayLike | None = None) -> Ragged:
         """Uploads Awkward, Arrow or Python lists of numbers; or flat values and their offsets."""
@@ -110,17 +139,13 @@ class Client(Caller):
 
     def apply(self, op: str, /, **args: Any) -> RemoteArray:
         """As `call`, but the result stays on the server as an unnamed array."""
-        handle = Handle(self._scratch.new_name())
-        self._compute(op, args, handle)
-        return RemoteArray(self, handle)
+        return self._compute(op, args, None)[0]
 
     def apply_many(
         self, op: str, results: Sequence[str], /, **args: Any
     ) -> tuple[RemoteArray, ...]:
         """As `apply`, for an operation with several `results`, such as `["counts", "edges"]`."""
-        handles = {result: Handle(self._scratch.new_name()) for result in results}
-        self._compute(op, args, handles)
-        return tuple(RemoteArray(self, handle) for handle in handles.values())
+        return self._compute(op, args, list(results))
 
     @contextlib.contextmanager
     def program(self, **options: Any) -> Iterator[Program]:
@@ -134,7 +159,7 @@ class Client(Caller):
                 raise ValueError("only the outermost program can have options")
             yield self._recording.program
             return
-        program = self._recording.program = Program(self, self._scratch, options)
+        program = self._recording.program = Program(self, self._scratch, self._layouts, options)
         try:
             yield program
             program.run()
@@ -146,20 +171,29 @@ class Client(Caller):
         if self._recording.program:
             self._recording.program.run()
 
-    def _compute(self, op: str, args: Mapping[str, Any], out: Handle | dict[str, Handle]) -> None:
+    def _is_recording(self) -> bool:
+        return self._recording.program is not None
+
+    def _compute(
+        self, op: str, args: Mapping[str, Any], results: Sequence[str] | None
+    ) -> tuple[RemoteArray, ...]:
+        """`results` is None for an operation that has just one."""
         if taken := {"out", "ttl", "persist", "async", "dry_run"} & args.keys():
             raise TypeError(f"an unnamed result takes no {min(taken)}; use save, call or submit")
         args = map_arguments(self._handle_of, args)
-        handles = [out] if isinstance(out, Handle) else [*out.values()]
+        handles = [Handle()] if results is None else [Handle() for _ in results]
         if self._recording.program:
-            self._recording.program._record({"op": op, **args, "out": out}, handles)
-            return
-        for handle in handles:
-            self._scratch.tie(handle.name, handle)
-        result = self.call(op, **args, out=out, ttl=self._scratch.ttl)
-        infos = [result] if isinstance(out, Handle) else [result[key] for key in out]
-        for handle, info in zip(handles, infos, strict=True):
-            handle.layout = info
+            self._recording.program._record(op, args, results, handles)
+        else:
+            for handle in handles:
+                self._scratch.adopt(handle)
+            out = handles[0] if results is None else dict(zip(results, handles, strict=True))
+            reply = self._scratch.compute(self, op, {**args, "out": out, "ttl": self._scratch.ttl})
+            infos = [reply.result] if results is None else [reply.result[key] for key in results]
+            for handle, info in zip(handles, infos, strict=True):
+                handle.layout = info
+            _warnings.show(reply.warnings)
+        return tuple(RemoteArray(self, handle) for handle in handles)
 
     def _handle_of(self, value: Any) -> Any:
         if not isinstance(value, RemoteArray):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from . import _warnings, _wire
 from ._client import Client
 from ._errors import CollectiveFailedError
+from ._forks import PerProcess
 
 
 def join(
@@ -40,7 +43,7 @@ def join(
     return group
 
 
-class Group:
+class Group(PerProcess):
     """What `join` returns. One thread at a time may use it."""
 
     def __init__(self, name: str, clients: Sequence[Client], rank_counts: Sequence[int]) -> None:
@@ -49,6 +52,10 @@ class Group:
         self.world_size = sum(rank_counts)
         starts = [0, *itertools.accumulate(rank_counts)]
         self._ranks = [slice(start, end) for start, end in itertools.pairwise(starts)]
+        self._pid = os.getpid()
+        super().__init__()
+
+    def _start(self) -> None:
         # Its threads last, and so do their connections.
         self._threads = ThreadPoolExecutor(len(self.clients))
 
@@ -56,7 +63,8 @@ class Group:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.leave()
+        if self._pid == os.getpid():  # a forked child leaves the group to its parent
+            self.leave()
 
     def call(
         self,
@@ -75,12 +83,24 @@ class Group:
             if isinstance(items, str) or len(items) != self.world_size:
                 raise ValueError(f"{key} must list one entry for each of {self.world_size} ranks")
 
-        def call_node(node: int, ranks: slice) -> list[Any]:
-            local = {key: list(items[ranks]) for key, items in lists.items()}
-            results = self.clients[node].call(op, group=self.name, **local, **args)
-            return list(results or [None] * (ranks.stop - ranks.start))
-
-        return [result for results in self._on_every_node(call_node) for result in results]
+        calls = [
+            {
+                "group": self.name,
+                **{key: list(items[ranks]) for key, items in lists.items()},
+                **args,
+            }
+            for ranks in self._ranks
+        ]
+        # What one client refuses to send, the other nodes would wait for.
+        for client, call in zip(self.clients, calls, strict=True):
+            _wire.encode(call, client._name_of)
+        replies = self._on_every_node(lambda node, _: self.clients[node].request(op, **calls[node]))
+        _warnings.show(warning for reply in replies for warning in reply.warnings)
+        return [
+            result
+            for reply, ranks in zip(replies, self._ranks, strict=True)
+            for result in reply.result or [None] * (ranks.stop - ranks.start)
+        ]
 
     def leave(self) -> None:
         """Takes every server out of the group."""

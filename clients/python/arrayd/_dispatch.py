@@ -6,15 +6,17 @@ What the server lacks is a TypeError rather than a download that nobody asked fo
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ._array import ArrayClient, RemoteArray, apply
+from ._convert import to_array
 from ._fft import FFT
 from ._linalg import Linalg
-from ._operands import operand, plain
+from ._operands import is_default, lacking, operand, plain, require_defaults
 
 _RENAMED_UFUNCS = {
     "absolute": "abs",
@@ -31,7 +33,7 @@ _UFUNCS = """
     signbit logical_not bitwise_invert add subtract multiply divide floor_divide remainder pow
     maximum minimum atan2 hypot copysign logaddexp nextafter equal not_equal less less_equal greater
     greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
-    bitwise_left_shift bitwise_right_shift matmul
+    bitwise_left_shift bitwise_right_shift divmod matmul
 """
 _UFUNC_OPS = frozenset(_UFUNCS.split())
 _REDUCER_OF = {
@@ -43,21 +45,25 @@ _REDUCER_OF = {
     "logical_or": "any",
 }
 
-_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "cumsum"]
-# The server's names for the arguments that NumPy takes by position: the arrays, then the others.
+_PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "cumsum"]
+_REDUCERS = frozenset(
+    [*_PLAIN_REDUCERS, *(f"nan{name}" for name in _PLAIN_REDUCERS), "any", "all", "count_nonzero"]
+)
+# The server's names for the arrays that NumPy takes first, and the other arguments that both have.
 _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
-    **{name: (["x"], ["axis"]) for name in [*_REDUCERS, "any", "all", "count_nonzero"]},
-    **{f"nan{name}": (["x"], ["axis"]) for name in _REDUCERS},
-    **{name: (["x"], []) for name in ["real", "imag", "angle", "round", "copy"]},
-    "reshape": (["x"], ["shape"]),
+    **{name: (["x"], []) for name in ["real", "imag", "angle"]},
     "transpose": (["x"], ["axes"]),
     "diagonal": (["x"], ["offset", "axis1", "axis2"]),
     "tril": (["x"], ["k"]),
     "triu": (["x"], ["k"]),
-    "pad": (["x"], ["pad_width", "mode"]),
+    "pad": (["x"], ["pad_width", "mode", "constant_values"]),
     "take": (["x", "indices"], ["axis"]),
     "compress": (["condition", "x"], ["axis"]),
 }
+_RENAMED_FUNCTIONS = {"amax": "max", "amin": "min", "around": "round"}
+_RENAMED_ARGUMENTS = {"correction": "ddof"}
+
+_signature_of = functools.cache(inspect.signature)
 
 
 def call_ufunc(
@@ -66,70 +72,108 @@ def call_ufunc(
     method: str,
     inputs: Sequence[Any],
     options: Mapping[str, Any],
-) -> RemoteArray:
+) -> Any:
     op = _RENAMED_UFUNCS.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
-    if method == "reduce" and op in _REDUCER_OF and options.keys() <= {"axis", "keepdims"}:
-        return array._apply(_REDUCER_OF[op], **{"axis": 0, **options})
-    if method != "__call__" or op not in _UFUNC_OPS or options:
-        with_options = f" with {', '.join(options)}" if options else ""
-        raise _lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__") + with_options)
-    return array._apply(op) if ufunc.nin == 1 else array._combine(op, *inputs)
+    if method == "reduce" and op in _REDUCER_OF:
+        return array._reduce(_REDUCER_OF[op], **{"axis": 0, **options})
+    if method != "__call__" or op not in _UFUNC_OPS:
+        raise lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
+    # The order of a result in memory changes none of its values.
+    require_defaults(ufunc.__name__, **{**options, "order": "C"})
+    return array._divmod(*inputs) if op == "divmod" else array._combine(op, *inputs)
 
 
 def find_function(client: ArrayClient, function: Callable[..., Any]) -> Callable[..., Any]:
     package, name = function.__module__, function.__name__
+    op = _RENAMED_FUNCTIONS.get(name, name)
     found: Callable[..., Any] | None = None
     if package == "numpy.fft":
         found = getattr(FFT(client), name, None)
     elif package == "numpy.linalg":
         found = getattr(Linalg(client), name, None)
-    elif package == "numpy" and name in _SIGNATURES:
-        found = functools.partial(_call_by_signature, client, name)
-    elif package == "numpy" and name in _SPECIAL:
-        found = functools.partial(_SPECIAL[name], client)
+    elif package == "numpy" and (op in _REDUCERS or op in _SIGNATURES):
+        found = functools.partial(_call_by_signature, client, function, op)
+    elif package == "numpy" and op in _SPECIAL:
+        found = functools.partial(_SPECIAL[op], client)
     if found is None:
-        raise _lacking(f"{package}.{name}")
+        raise lacking(f"{package}.{name}")
     return found
 
 
-def _lacking(what: str) -> TypeError:
-    return TypeError(f"arrayd has no {what}; np.asarray downloads an array, for NumPy to work on")
+def _call_by_signature(
+    client: ArrayClient, function: Callable[..., Any], op: str, /, *args: Any, **options: Any
+) -> RemoteArray:
+    signature = _signature_of(function)
+    given = {
+        _RENAMED_ARGUMENTS.get(key, key): value
+        for key, value in signature.bind(*args, **options).arguments.items()
+        if not is_default(value, signature.parameters[key].default)
+    }
+    given.update(given.pop("kwargs", {}))
+    keys, shared = _SIGNATURES.get(op, (["x"], []))
+    arrays = {key: given.pop(own) for key, own in zip(keys, signature.parameters, strict=False)}
+    if op in _REDUCERS:
+        return client.asarray(arrays["x"])._reduce(op, **given)
+    require_defaults(op, **{key: value for key, value in given.items() if key not in shared})
+    return apply(client, op, arrays, **{key: given[key] for key in shared if key in given})
 
 
-def _call_by_signature(client: ArrayClient, op: str, /, *args: Any, **options: Any) -> RemoteArray:
-    arrays, others = _SIGNATURES[op]
-    given = dict(zip(arrays + others, args, strict=False))
-    if len(args) > len(given) or not set(arrays) <= {*given, *options}:
-        raise _lacking(f"numpy.{op} with these arguments")
-    given.update(options)
-    return apply(client, op, {key: given.pop(key) for key in arrays}, **given)
-
-
-def _join(op: str, client: ArrayClient, arrays: Sequence[Any], axis: int | None = 0) -> RemoteArray:
+def _join(
+    op: str,
+    client: ArrayClient,
+    arrays: Sequence[Any],
+    axis: int | None = 0,
+    out: None = None,
+    **others: Any,
+) -> RemoteArray:
+    require_defaults(op, out=out, **others)
     if axis is None:
         arrays, axis = (
-            [array.ravel() if hasattr(array, "ravel") else np.ravel(array) for array in arrays],
+            [
+                array.ravel() if hasattr(array, "ravel") else to_array(array).ravel()
+                for array in arrays
+            ],
             0,
         )
     return client.apply(op, arrays=[*map(operand, arrays)], **plain({"axis": axis}))
 
 
 def _clip(
-    client: ArrayClient, a: Any, a_min: Any = None, a_max: Any = None, **bounds: Any
+    client: ArrayClient,
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: None = None,
+    **others: Any,
 ) -> RemoteArray:
-    return client.asarray(a).clip(**{"min": a_min, "max": a_max, **bounds})
+    return client.asarray(a).clip(**{"min": a_min, "max": a_max, **others}, out=out)
+
+
+def _reshape(
+    client: ArrayClient, a: Any, shape: Any = None, order: str = "C", **others: Any
+) -> RemoteArray:
+    return client.asarray(a).reshape(others.pop("newshape", shape), order=order, **others)
 
 
 def _where(client: ArrayClient, condition: Any, *choices: Any) -> RemoteArray:
     if len(choices) != 2:
-        raise _lacking("numpy.where with these arguments")
+        raise lacking("numpy.where with these arguments")
     x, y = choices
     return client.apply("where", condition=operand(condition), x=operand(x, y), y=operand(y, x))
 
 
 def _histogram(
-    client: ArrayClient, a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
+    client: ArrayClient,
+    a: Any,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: Any = None,
 ) -> tuple[RemoteArray, ...]:
+    if density:
+        raise lacking("histogram with density")
+    if isinstance(bins, RemoteArray) and not bins.ndim:  # it decides a shape
+        bins = bins.item()
     return client.apply_many(
         "histogram",
         ["counts", "edges"],
@@ -146,8 +190,11 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "where": _where,
     "histogram": _histogram,
-    "ravel": lambda _, a: a.ravel(),
+    "copy": lambda _, a, order="K", subok=False: a.copy(),
+    "ravel": lambda _, a, order="C": a.ravel(order),
+    "reshape": _reshape,
+    "round": lambda client, a, decimals=0, out=None: client.asarray(a).round(decimals, out),
     "shape": lambda _, a: a.shape,
     "ndim": lambda _, a: a.ndim,
-    "size": lambda _, a: a.size,
+    "size": lambda _, a, axis=None: a.size if axis is None else a.shape[axis],
 }

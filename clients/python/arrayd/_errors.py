@@ -39,6 +39,14 @@ class InvalidArgumentError(Error, ValueError, code="invalid_argument"):
     """`param` names the argument at fault."""
 
 
+class IntegerOverflowError(InvalidArgumentError, OverflowError):
+    """Python's integers do not fit. The server's refusal and NumPy's have one class each."""
+
+    @classmethod
+    def of(cls, cause: str) -> IntegerOverflowError:
+        return cls({"code": "invalid_argument", "message": f"{cause}; use floats, if they will do"})
+
+
 class InvalidFormatError(Error, ValueError, code="invalid_format"):
     """The request's JSON or data is malformed."""
 

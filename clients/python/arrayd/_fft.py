@@ -8,7 +8,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._array import ArrayClient, Axes, RemoteArray, apply
+from ._array import ArrayClient, RemoteArray, apply
+from ._methods import Axes
 
 
 @dataclass

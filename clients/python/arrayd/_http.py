@@ -6,6 +6,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import socket
 import ssl
 import threading
@@ -14,12 +15,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from ._errors import Error, error_from_json
+from ._forks import PerProcess
 
 # Below this size, copying a body into one write is cheaper than a system call for each piece.
 _JOIN_BYTES = 64 * 1024
+# What a proxy means by a status. Its 502 and 503 are not the server's, which blame a rank or a GPU.
+_CODE_OF_STATUS = {
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    407: "unauthenticated",
+    408: "timeout",
+    409: "conflict",
+    412: "conflict",
+    413: "too_large",
+    414: "too_large",
+    429: "overloaded",
+    431: "too_large",
+    499: "cancelled",
+    501: "unsupported",
+    503: "overloaded",
+    504: "timeout",
+    507: "out_of_memory",
+}
 
 
-class Connections:
+class Connections(PerProcess):
     def __init__(
         self,
         url: str,
@@ -39,9 +60,19 @@ class Connections:
         self._netloc = address.netloc
         self._prefix = address.path.rstrip("/")
         self._timeout = timeout
+        super().__init__()
+
+    def _start(self) -> None:
         self._local = threading.local()
         self._open: weakref.WeakSet[http.client.HTTPConnection] = weakref.WeakSet()
         self._lock = threading.Lock()
+
+    def _forked(self) -> None:
+        # Only this process's copies are closed, and not through objects whose locks may be held.
+        for connection in self._open:
+            if connection.sock and (descriptor := connection.sock.detach()) >= 0:
+                os.close(descriptor)
+        self._start()
 
     @contextlib.contextmanager
     def exchange(
@@ -61,7 +92,7 @@ class Connections:
             with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
                 connection.request(method, self._prefix + path, pieces, headers)
             with connection.getresponse() as response:
-                if response.status >= 400:
+                if response.status >= 300:
                     raise _read_error(response)
                 yield response
         except BaseException:
@@ -118,8 +149,22 @@ def _closed_by_peer(idle: socket.socket) -> bool:
 
 def _read_error(response: http.client.HTTPResponse) -> Error:
     body = response.read()
-    try:
-        return error_from_json(json.loads(body)["error"], response.status)
-    except (ValueError, KeyError, TypeError):  # a proxy's page, for example
-        message = f"HTTP {response.status}: {body[:200].decode(errors='replace')}"
-        return error_from_json({"code": "internal", "message": message}, response.status)
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        error = json.loads(body)["error"]
+        if isinstance(error["code"], str):
+            return error_from_json(error, response.status)
+    return _proxy_error(response, body)
+
+
+def _proxy_error(response: http.client.HTTPResponse, body: bytes) -> Error:
+    """The server's errors are always in its own JSON, so something before it gave this one."""
+    status = response.status
+    code = _CODE_OF_STATUS.get(status, "invalid_argument" if status < 500 else "internal")
+    message = f"HTTP {status} from a proxy, or from a server that is not arrayd"
+    if location := response.getheader("Location"):
+        message += f", which points to {location}"
+    if status == http.HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        message += "; raise its limit on bodies, which in nginx is client_max_body_size"
+    text = " ".join(re.sub(r"<[^<>]*>", " ", body[:4096].decode(errors="replace")).split())
+    error = {"code": code, "message": f"{message}: {text[:200] or response.reason}"}
+    return error_from_json({**error, "details": {"proxy": True}}, status)

@@ -9,11 +9,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ._convert import to_array
 from ._wire import Resident
 
 Step = tuple[str, dict[str, Any]]
 
 _ALL = slice(None)
+_KINDS = "an index holds integers, slices, ..., None, and integer or boolean arrays"
+_FAR = 1 << 62  # past the end of any axis
 
 
 class Shaped(Protocol):
@@ -21,9 +24,13 @@ class Shaped(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-def steps(x: Shaped, index: Any) -> Iterator[Step]:
-    """The operations that give `x[index]`, with their arguments. Each works on the last result."""
-    items = [_read(item) for item in (index if isinstance(index, tuple) else (index,))]
+def read(index: Any) -> list[Any]:
+    """The items of an index: Python's integers, slices, None, the ellipsis, and arrays."""
+    return [_read(item) for item in (index if isinstance(index, tuple) else (index,))]
+
+
+def steps(x: Shaped, items: list[Any]) -> Iterator[Step]:
+    """The operations that give `x[items]`, with their arguments. Each works on the last result."""
     if all(isinstance(item, slice) for item in items):  # needs no shape, which may cost a call
         yield _slice(items)
         return
@@ -57,15 +64,16 @@ def steps(x: Shaped, index: Any) -> Iterator[Step]:
 
 
 def _read(item: Any) -> Any:
-    if item is None or item is Ellipsis or isinstance(item, slice):
+    if item is None or item is Ellipsis or type(item) in (int, slice):
         return item
-    array: Any = item if isinstance(item, Resident) else np.asarray(item)
+    try:
+        array: Any = item if isinstance(item, Resident) else to_array(item)
+    except (TypeError, OverflowError):
+        raise IndexError(_KINDS) from None
     if isinstance(item, list | tuple) and array.size == 0:
         return array.astype(np.int64)
     if array.dtype.kind not in "biu" or (_is_mask(array) and array.ndim == 0):
-        raise IndexError(
-            "an index holds integers, slices, ..., None, and integer or boolean arrays"
-        )
+        raise IndexError(_KINDS)
     return int(array) if array.ndim == 0 else array
 
 
@@ -107,7 +115,10 @@ def _align(shape: tuple[int, ...], items: list[Any]) -> tuple[tuple[int, ...], l
 def _slice(items: list[Any]) -> Step:
     def bounds(item: slice) -> list[int | None]:
         given = (item.start, item.stop, item.step)
-        return [None if bound is None else operator.index(bound) for bound in given]
+        return [
+            None if bound is None else max(-_FAR, min(operator.index(bound), _FAR))
+            for bound in given
+        ]
 
     index = [bounds(item) if isinstance(item, slice) else item for item in items]
     return "slice", {"index": index}

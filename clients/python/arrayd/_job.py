@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
+from . import _warnings
 from ._errors import NotFoundError, error_from_json
 from ._progress import Progress
 
@@ -20,7 +22,7 @@ class Job:
     """What `Client.submit` returns. One thread at a time may use it.
 
     The server reads a job's inputs when it starts, so hold the Job while it needs remote arrays
-    that nothing else holds.
+    that nothing else holds. A forked child can follow it too, and leaves it for the parent.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class Job:
         self._call = call
         self._label = label
         self._inputs = inputs
+        self._pid = os.getpid()
         self._final: dict[str, Any] | None = None
 
     @property
@@ -50,10 +53,12 @@ class Job:
         try:
             reply = self._follow(math.inf if timeout is None else timeout)["reply"]
         except KeyboardInterrupt:
-            self.cancel()
+            if self._is_own():
+                self.cancel()
             raise
         if "error" in reply:
             raise error_from_json(reply["error"])
+        _warnings.show(reply.get("warnings", []))
         return reply["result"]
 
     def cancel(self) -> bool:
@@ -84,9 +89,13 @@ class Job:
         if self._final is None and report["state"] not in ("queued", "running"):
             self._finish(report)
             # The server holds a finished job's results until it is told to forget them.
-            with contextlib.suppress(NotFoundError):
-                self._call("job_cancel", id=self.id)
+            if self._is_own():
+                with contextlib.suppress(NotFoundError):
+                    self._call("job_cancel", id=self.id)
         return report
+
+    def _is_own(self) -> bool:
+        return self._pid == os.getpid()
 
     def _finish(self, report: dict[str, Any]) -> None:
         self._final, self._inputs = report, None

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from ._array import ArrayClient, Axes, RemoteArray, apply
+from ._array import ArrayClient, RemoteArray, apply
+from ._methods import Axes
 from ._operands import operand, plain
 
 
@@ -16,22 +17,25 @@ class SlogdetResult(NamedTuple):
 
 
 class Linalg:
-    """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call."""
+    """Inputs may be local or remote. Further keywords are arguments or keys of the call.
+
+    The lower triangle is the default. `lower=`, as SciPy spells it, is the opposite of `upper=`.
+    """
 
     def __init__(self, client: ArrayClient) -> None:
         self._client = client
 
-    def cholesky(self, a: ArrayLike, *, upper: bool = False, **options: Any) -> RemoteArray:
+    def cholesky(self, a: ArrayLike, *, upper: bool | None = None, **options: Any) -> RemoteArray:
         return apply(self._client, "cholesky", {"x": a}, upper=upper, **options)
 
     def cho_solve(
-        self, factor: ArrayLike, b: ArrayLike, *, upper: bool = False, **options: Any
+        self, factor: ArrayLike, b: ArrayLike, *, upper: bool | None = None, **options: Any
     ) -> RemoteArray:
         """Solves A·x = b, where `factor` is what `cholesky` gave for A."""
         return apply(self._client, "cho_solve", {"factor": factor, "b": b}, upper=upper, **options)
 
     def solve_triangular(
-        self, a: ArrayLike, b: ArrayLike, *, upper: bool = False, **options: Any
+        self, a: ArrayLike, b: ArrayLike, *, upper: bool | None = None, **options: Any
     ) -> RemoteArray:
         """Unlike SciPy's, this reads the lower triangle by default."""
         return apply(self._client, "solve_triangular", {"a": a, "b": b}, upper=upper, **options)

@@ -4,58 +4,70 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from . import _warnings
 from ._caller import Caller
-from ._reply import Reply
+from ._convert import to_array
+from ._forks import PerProcess
+from ._handle import Handle, Layout
+from ._layouts import Layouts
 from ._scratch import Scratch
 from ._wire import Resident, map_arguments
 
 
-class Handle(Resident):
-    """An array on the server, or one that `program` has yet to compute.
-
-    `layout` has its dtype and shape, where those are known and cannot change.
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.layout: Mapping[str, Any] | None = None
-        self.program: Program | None = None
-        self.is_abandoned = False
-
-    def _resident_name(self) -> str:
-        if program := self.program:
-            program.run()
-        if self.is_abandoned:
-            raise RuntimeError("this array was never computed, because its program failed")
-        return self.name
-
-
 class _Output(Resident):
-    """How steps refer to a step's result: weakly, to learn whether anybody else wants it."""
+    """A step's result. It refers to its handle weakly, to learn whether anybody else wants it."""
 
-    def __init__(self, handle: Handle) -> None:
-        self._name = handle.name
+    def __init__(self, program: Program, handle: Handle, position: int) -> None:
+        self.program = program
         self.handle = weakref.ref(handle)
+        self.step = len(program._steps)
+        self.layout: Layout | None = None
+        self._temporary = f"${self.step}.{position}"
 
     def _resident_name(self) -> str:
-        return self._name if self.handle() else f"${self._name}"
+        return handle.name if (handle := self.handle()) else self._temporary
+
+    def run(self) -> None:
+        self.program.run()
+
+    def describe(self) -> None:
+        self.program._describe(self)
 
 
-class Program:
+@dataclass
+class _Step:
+    op: str
+    args: dict[str, Any]
+    results: Sequence[str] | None  # None for an operation that has just one
+    inputs: list[_Output]
+    outputs: list[_Output]
+
+    def as_call(self) -> dict[str, Any]:
+        named = self.results and dict(zip(self.results, self.outputs, strict=True))
+        return {"op": self.op, **self.args, "out": self.outputs[0] if named is None else named}
+
+
+class Program(PerProcess):
     """What `Client.program` yields. `stats` are those of its last run."""
 
-    def __init__(self, caller: Caller, scratch: Scratch, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, caller: Caller, scratch: Scratch, layouts: Layouts, options: Mapping[str, Any]
+    ) -> None:
         self.stats: dict[str, Any] = {}
         self._caller = caller
         self._scratch = scratch
+        self._layouts = layouts
         self._options = options
-        self._steps: list[dict[str, Any]] = []
-        self._outputs: list[_Output] = []
+        self._steps: list[_Step] = []
+        super().__init__()
+
+    def _start(self) -> None:
         self._lock = threading.RLock()  # another thread may ask for a result's values
 
     def run(self) -> None:
@@ -63,59 +75,88 @@ class Program:
         with self._lock:
             if not self._steps:
                 return
+            # While `held` lives, no output can turn into a temporary halfway through the request.
             held = self._held()
             for handle in held:
-                self._scratch.tie(handle.name, handle)
+                self._scratch.adopt(handle)
+            steps = [step.as_call() for step in self._steps]
+            call = {"steps": steps, "ttl": self._scratch.ttl if held else None, **self._options}
             try:
-                reply = self._send(held)
+                reply = self._scratch.compute(self._caller, "run", call)
             except BaseException:
                 self._abandon()
                 raise
             self.stats = reply.stats
             for handle in held:
-                handle.layout, handle.program = reply.kept[handle.name], None
-            self._steps, self._outputs = [], []
+                handle.layout, handle.pending = reply.kept[handle.name], None
+            self._steps = []
+        _warnings.show(reply.warnings)
 
-    def _record(self, step: Mapping[str, Any], results: list[Handle]) -> None:
-        for handle in results:
-            handle.program = self
-        step = map_arguments(self._settle, step)
+    def _record(
+        self, op: str, args: Mapping[str, Any], results: Sequence[str] | None, out: list[Handle]
+    ) -> None:
+        inputs: list[_Output] = []
+
+        def weaken(value: Any) -> Any:
+            if output := self._output_of(value):
+                inputs.append(output)
+            return output or value
+
+        args = map_arguments(self._settle, args)
         with self._lock:
-            self._steps.append(map_arguments(self._weaken, step))
-            self._outputs += map(_Output, results)
+            outputs = [_Output(self, handle, position) for position, handle in enumerate(out)]
+            self._steps.append(_Step(op, map_arguments(weaken, args), results, inputs, outputs))
+            for handle, output in zip(out, outputs, strict=True):
+                handle.pending = output
+
+    def _output_of(self, value: Any) -> _Output | None:
+        pending = value.pending if isinstance(value, Handle) else None
+        return pending if isinstance(pending, _Output) and pending.program is self else None
 
     def _settle(self, value: Any) -> Any:
         """Makes an argument independent of what happens before the program runs."""
-        if isinstance(value, Handle) and value.program is not self:
+        if isinstance(value, Handle) and not self._output_of(value):
             value._resident_name()
-        return value.copy("K") if isinstance(value, np.ndarray) else value
+        return to_array(value).copy("K") if isinstance(value, np.ndarray) else value
 
-    def _weaken(self, value: Any) -> Any:
-        return _Output(value) if isinstance(value, Handle) and value.program is self else value
-
-    def _find_layouts(self) -> None:
-        """Asks for a dry run, since a real one would end fusion here."""
+    def _describe(self, wanted: _Output) -> None:
+        """Finds a layout without running anything if it can, since a run would end fusion here."""
         with self._lock:
-            if held := self._held():
-                reply = self._send(held, dry_run=True)
-                if any(warning["code"] == "upper_bound" for warning in reply.warnings):
+            if not self._output_of(wanted.handle()):  # another thread has run it
+                return
+            for step in self._undescribed(wanted):
+                layouts = self._layouts.of_step(
+                    self._caller, step.op, step.args, step.results, self._layout_of
+                )
+                if layouts is None:
                     self.run()
                     return
-                for handle in held:
-                    handle.layout = reply.kept[handle.name]
+                for output, layout in zip(step.outputs, layouts, strict=True):
+                    output.layout = layout
+                    if handle := output.handle():
+                        handle.layout = layout
+
+    def _undescribed(self, wanted: _Output) -> list[_Step]:
+        """The steps that lead to `wanted` and have no layouts yet, in order."""
+        found: set[int] = set()
+        unvisited = [wanted]
+        while unvisited:
+            output = unvisited.pop()
+            if output.layout is None and output.step not in found:
+                found.add(output.step)
+                unvisited += self._steps[output.step].inputs
+        return [self._steps[index] for index in sorted(found)]
+
+    def _layout_of(self, operand: Resident) -> Layout:
+        known = operand.layout if isinstance(operand, _Output | Handle) else None
+        return known or self._caller.info(operand._resident_name())
 
     def _abandon(self) -> None:
         with self._lock:
             for handle in self._held():
-                handle.is_abandoned, handle.program = True, None
-            self._steps, self._outputs = [], []
+                handle.is_abandoned, handle.pending = True, None
+            self._steps = []
 
     def _held(self) -> list[Handle]:
-        return [handle for output in self._outputs if (handle := output.handle())]
-
-    def _send(self, held: list[Handle], dry_run: bool = False) -> Reply:
-        """While `held` lives, no output can turn into a temporary halfway through the request."""
-        ttl = self._scratch.ttl if held else None
-        return self._caller.request(
-            "run", steps=self._steps, ttl=ttl, dry_run=dry_run, **self._options
-        )
+        outputs = (output for step in self._steps for output in step.outputs)
+        return [handle for output in outputs if (handle := output.handle())]

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._array import RemoteArray, apply
+from ._convert import Array, to_array
 from ._operands import operand
-from ._wire import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +27,19 @@ class Ragged:
     def reduce(self, reducer: str, **options: Any) -> RemoteArray:
         """One value for each list, by a reducer such as "sum", "argmax" or "count"."""
         return apply(
-            self.values.client, "segment_reduce", self._arrays(), reducer=reducer, **options
+            self.values._client, "segment_reduce", self._arrays(), reducer=reducer, **options
         )
 
     def take(self, index: ArrayLike, fill: ArrayLike = 0) -> RemoteArray:
         """One item from each list, or `fill` where `index` is -1."""
         arrays = self._arrays(index=index, fill=operand(fill, self.values))
-        return apply(self.values.client, "segment_take", arrays)
+        return apply(self.values._client, "segment_take", arrays)
 
     def filter(self, mask: ArrayLike) -> Ragged:
         """Keeps the items where `mask`, which is as long as `values`, is true."""
         arrays = self._arrays(mask=operand(mask))
         return Ragged(
-            *self.values.client.apply_many("segment_filter", ["values", "offsets"], **arrays)
+            *self.values._client.apply_many("segment_filter", ["values", "offsets"], **arrays)
         )
 
     def _arrays(self, **others: Any) -> dict[str, Any]:
@@ -71,9 +71,11 @@ def _split_arrow(lists: Any) -> tuple[Array, Array]:
 
 
 def _split_sequences(lists: Any) -> tuple[Array, Array]:
-    rows = [np.asarray(row) for row in lists]
+    rows = [to_array(row) for row in lists]
     filled = [row for row in rows if len(row)]  # NumPy takes [] for float64, which would spread
     values = np.concatenate(filled or rows or [np.empty(0)])
+    if values.dtype.kind == "f" and filled and all(row.dtype.kind in "biu" for row in filled):
+        values = to_array([item for row in filled for item in row.tolist()])  # int64 met uint64
     return values, np.array([len(row) for row in rows], np.int64)
 
 

@@ -1,60 +1,138 @@
 """The lifetime of unnamed arrays.
 
-They share a private prefix and have a ttl, so a client that dies leaves nothing for long. One
-thread renews them all, and deletes those that were dropped. A finaliser can run on any thread, in
-the middle of any call, so it only puts a name on that thread's queue.
+They share a private prefix and have a ttl, so a client that dies leaves nothing for long. The names
+of those that were dropped go with the next call that computes, so they cannot pile up behind it.
+One thread renews the ttls, and deletes what no call has come for.
 """
 
 from __future__ import annotations
 
-import atexit
 import contextlib
+import multiprocessing.util
 import queue
 import secrets
 import threading
 import time
 import weakref
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ._caller import CALL_FAILURES, Caller
-from ._errors import NotFoundError
+from ._forks import PerProcess
+from ._handle import Handle
 from ._http import Connections
+from ._reply import Reply
 
 _RENEWALS_PER_TTL = 4
 _AT_ONCE_S = 0.001
 _CLOSE_PATIENCE_S = 5
+_WAIT_FOR_CALL_S = 0.02
+_NAMES_PER_REQUEST = 10_000  # every server takes this many
 
 
-class Scratch:
+class _Dropped:
+    """Names to free. It has no lock, as finalisers run on any thread, in the midst of anything."""
+
+    def __init__(self) -> None:
+        self.names: deque[str] = deque()
+        self.bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._is_awaited = False
+
+    def add(self, name: str) -> None:
+        self.names.append(name)
+        if self._is_awaited:
+            self._is_awaited = False
+            self.bell.put(None)
+
+    def take(self) -> list[str]:
+        taken: list[str] = []
+        with contextlib.suppress(IndexError):  # another thread took the last one
+            while self.names and len(taken) < _NAMES_PER_REQUEST:
+                taken.append(self.names.popleft())
+        return taken
+
+    def wait(self, seconds: float) -> None:
+        """Until there is a name, or somebody rings the bell."""
+        self._is_awaited = True
+        if not self.names:
+            with contextlib.suppress(queue.Empty):
+                self.bell.get(timeout=seconds)
+        self._is_awaited = False
+
+
+class Scratch(PerProcess):
     """Any thread may call. Its own thread runs only while there are arrays to look after."""
 
     def __init__(self, connections: Connections, ttl: float) -> None:
         self.ttl = ttl
         self._connections = connections
         self._caller = Caller(connections, piece_threads=1, progress=False)
+        super().__init__()
+
+    def _start(self) -> None:
+        # In a forked child, the parent's arrays still report to the old list, which nobody reads.
+        self._dropped = _Dropped()
         self._prefix = f"_tmp.{secrets.token_hex(8)}."
-        self._dropped: queue.SimpleQueue[str | None] = queue.SimpleQueue()  # None closes
+        self._closing = threading.Event()
         self._lock = threading.Lock()
-        self._count = 0
+        self._adopted = self._freed = 0
         self._thread: threading.Thread | None = None
 
-    def new_name(self) -> str:
-        return self._prefix + secrets.token_hex(8)
-
-    def tie(self, name: str, owner: object) -> None:
-        """Keeps `name` while `owner` lives. Tie it before the call, whose reply may be lost."""
+    def adopt(self, handle: Handle) -> None:
+        """Gives it a name, which is kept while it lives. Adopt first, as a reply may be lost."""
         with self._lock:
-            self._count += 1
+            self._adopted += 1
+            handle.name = f"{self._prefix}{self._adopted:x}"
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="arrayd-ttl", daemon=True)
                 self._thread.start()
-                atexit.register(self.close)
-        weakref.finalize(owner, self._dropped.put, name).atexit = False
+                # Unlike `atexit`, this also runs when a process of `multiprocessing` ends.
+                self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+        weakref.finalize(handle, self._dropped.add, handle.name).atexit = False
+
+    def compute(self, caller: Caller, op: str, args: Mapping[str, Any]) -> Reply:
+        """Makes a call that also frees what has been dropped."""
+        with self._freeing() as names:
+            if names:
+                own = args.get("free") or []
+                args = {
+                    **args,
+                    "free": [*(own if isinstance(own, list | tuple) else [own]), *names],
+                }
+            return caller.request(op, **args)
+
+    def flush(self) -> bool:
+        """Frees what has been dropped, now. Returns whether that worked."""
+        try:
+            while self._dropped.names:
+                with self._freeing() as names:
+                    self._caller.delete(names)
+        except CALL_FAILURES:
+            return False
+        return True
 
     def close(self) -> None:
         """Frees every array. The scratch is of no use afterwards."""
-        if thread := self._thread:
-            self._dropped.put(None)
+        with self._lock:
+            thread = self._thread
+        if thread:
+            self._at_exit.cancel()
+            self._closing.set()
+            self._dropped.bell.put(None)
             thread.join(_CLOSE_PATIENCE_S)
+
+    @contextlib.contextmanager
+    def _freeing(self) -> Iterator[list[str]]:
+        names = self._dropped.take()
+        try:
+            yield names
+        except BaseException:  # the server may not have got that far, and renewal would keep them
+            for name in names:
+                self._dropped.add(name)
+            raise
+        with self._lock:
+            self._freed += len(names)
 
     def _run(self) -> None:
         try:
@@ -63,40 +141,28 @@ class Scratch:
             self._connections.close_own()
 
     def _tend(self) -> None:
-        # A name stays here until its deletion succeeds, or renewal would keep it for ever.
-        doomed: list[str] = []
-        period = self.ttl / _RENEWALS_PER_TTL
+        period, pause = self.ttl / _RENEWALS_PER_TTL, _WAIT_FOR_CALL_S
         due = time.monotonic() + period
         while True:
-            with contextlib.suppress(queue.Empty):
-                name = self._dropped.get(timeout=max(due - time.monotonic(), 0))
-                if name is None:
-                    break
-                doomed.append(name)
-            self._delete(doomed)
+            self._dropped.wait(max(due - time.monotonic(), 0))
+            freed_before = self._freed
+            if self._closing.wait(min(pause, due - time.monotonic())):
+                self._renew(_AT_ONCE_S)
+                return
+            if self._freed == freed_before:  # otherwise calls are seeing to it
+                pause = _WAIT_FOR_CALL_S if self.flush() else min(2 * pause, period)
             if time.monotonic() >= due:
                 if self._retire_if_idle():
                     return
                 due = time.monotonic() + period
                 self._renew(self.ttl)
-        self._renew(_AT_ONCE_S)
-        atexit.unregister(self.close)
 
     def _retire_if_idle(self) -> bool:
         with self._lock:
-            if self._count == 0:
+            if self._freed == self._adopted:
                 self._thread = None
-                atexit.unregister(self.close)
-            return self._count == 0
-
-    def _delete(self, names: list[str]) -> None:
-        with contextlib.suppress(*CALL_FAILURES):
-            while names:
-                with contextlib.suppress(NotFoundError):
-                    self._caller.delete(names[-1])
-                names.pop()
-                with self._lock:
-                    self._count -= 1
+                self._at_exit.cancel()
+            return self._thread is None
 
     def _renew(self, ttl: float) -> None:
         with contextlib.suppress(*CALL_FAILURES):

@@ -9,9 +9,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ._convert import Array, to_array
 
 
 class Resident:
@@ -19,6 +18,14 @@ class Resident:
 
     def _resident_name(self) -> str:
         raise NotImplementedError
+
+    def _home(self) -> object:
+        """The client that the name is good for, or None if that has been checked."""
+        return None
+
+
+class Word(str):
+    """Text that is known not to name an array."""
 
 
 def find_token(given: str | None) -> str:
@@ -35,11 +42,6 @@ def bytes_of(array: Array) -> memoryview:
     return array.ravel("F" if is_fortran(array) else "C").view(np.uint8).data
 
 
-def check_dtype(array: Array) -> None:
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"arrayd holds booleans and numbers, not {array.dtype}")
-
-
 def wire_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder("<")
 
@@ -53,30 +55,33 @@ def map_arguments(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def encode(call: Mapping[str, Any]) -> tuple[bytes, list[memoryview]]:
+def encode(
+    call: Mapping[str, Any],
+    name_of: Callable[[Resident], str] = lambda array: array._resident_name(),
+) -> tuple[bytes, list[memoryview]]:
     """Returns the header and the parts, which borrow the memory of the call's arrays."""
     parts: list[memoryview] = []
-    header = json.dumps(_to_json(call, parts), separators=(",", ":"), allow_nan=False)
+    header = json.dumps(_to_json(call, parts, name_of), separators=(",", ":"), allow_nan=False)
     return header.encode(), parts
 
 
-def _to_json(value: Any, parts: list[memoryview]) -> Any:
+def _to_json(value: Any, parts: list[memoryview], name_of: Callable[[Resident], str]) -> Any:
     # NumPy scalars come first, because float64 and complex128 subclass Python's own types.
     if isinstance(value, np.ndarray | np.generic):
-        return _add_part(np.asarray(value), parts)
+        return _add_part(to_array(value), parts)
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value).name
     if isinstance(value, Resident):
-        return value._resident_name()
+        return name_of(value)
     if isinstance(value, Mapping):
-        return {key: _to_json(item, parts) for key, item in value.items()}
+        return {key: _to_json(item, parts, name_of) for key, item in value.items()}
     if _holds_complex(value):
         # An untyped literal cannot be complex: [re, im] would read as two real numbers.
-        numbers = np.asarray(value, dtype=np.complex128)
+        numbers = to_array(value, np.complex128)
         pairs = np.stack([numbers.real, numbers.imag], axis=-1)
-        return {"dtype": "complex128", "data": _to_json(pairs.tolist(), parts)}
+        return {"dtype": "complex128", "data": _to_json(pairs.tolist(), parts, name_of)}
     if isinstance(value, list | tuple):
-        return [_to_json(item, parts) for item in value]
+        return [_to_json(item, parts, name_of) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value
@@ -89,7 +94,6 @@ def _holds_complex(value: Any) -> bool:
 
 
 def _add_part(array: Array, parts: list[memoryview]) -> dict[str, Any]:
-    check_dtype(array)
     array = array.astype(array.dtype.newbyteorder("<"), copy=False)
     reference = {"dtype": array.dtype.name, "shape": array.shape, "part": len(parts)}
     parts.append(bytes_of(array))

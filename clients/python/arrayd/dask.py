@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike
 
 from ._array import RemoteArray
 from ._client import Client
-from ._wire import Array
+from ._convert import Array
 
 
 class Pairing(WorkerPlugin):

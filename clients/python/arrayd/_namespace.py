@@ -1,0 +1,32 @@
+"""Keeps a name from being read on a server where it means another array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._wire import Resident
+
+
+class Endpoint:
+    """A way to one namespace of one server. Several may lead to the same one."""
+
+    _namespace_id: int | None = None
+
+    def call(self, op: str, /, **args: Any) -> Any:
+        raise NotImplementedError
+
+    def _name_of(self, array: Resident) -> str:
+        home = array._home()
+        if isinstance(home, Endpoint) and home is not self and not self._shares_names(home):
+            raise ValueError(
+                "an array belongs to another client, whose server or namespace is not this one's; "
+                "asarray copies it"
+            )
+        return array._resident_name()
+
+    def _shares_names(self, other: Endpoint) -> bool:
+        # Ids change when a server restarts, so only a match is taken from memory.
+        if self._namespace_id is None or self._namespace_id != other._namespace_id:
+            for endpoint in (self, other):
+                endpoint._namespace_id = endpoint.call("devices")["namespace_id"]
+        return self._namespace_id == other._namespace_id
