@@ -192,3 +192,13 @@ def test_elements_are_never_stale(remote):
     remote.put("w", [5, 6, 7])
     remote.call("cholesky", x=x, overwrite=True, ttl=60)
     assert ([int(v) for v in named], int(named[0]), float(x[0, 0])) == ([5, 6, 7], 5, 2)
+
+
+def test_the_elements_of_a_name_cost_at_most_a_look_at_its_version(remote):
+    named = remote.asarray(np.arange(50)).save("w")
+    with watch(remote) as requests:
+        assert int(sum(named)) == 1225
+        assert len(requests) <= 3
+        requests.clear()
+        assert int(sum(named[i] for i in range(50))) == 1225
+        assert len(requests) == 51

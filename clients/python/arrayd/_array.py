@@ -174,7 +174,9 @@ class RemoteArray(Methods, Resident):
             return None
         if any(getattr(value, "shape", ()) for value in operands):
             return None
-        numbers = [x._read_item(()) if isinstance(x, RemoteArray) else x for x in operands]
+        numbers = [
+            x._read_item(x._layout(), ()) if isinstance(x, RemoteArray) else x for x in operands
+        ]
         result = _elements.compute(op, numbers)
         upload = cast(Item, items[0]).upload
         return None if result is None else RemoteArray(self._client, Item(result, upload))
@@ -201,7 +203,7 @@ class RemoteArray(Methods, Resident):
     def _rows(self, positions: range) -> Iterator[RemoteArray]:
         source = self
         if self._handle.layout is None and not self._client._is_recording():
-            # A name can be written at any time, so its pages last only for this pass.
+            # Asking for the name's version at each row would cost a request for each.
             source = RemoteArray(self._client, Handle(self._handle.name))
             source._handle.layout = self._layout()
         return (source[row] for row in positions)
@@ -222,10 +224,10 @@ class RemoteArray(Methods, Resident):
     def __getitem__(self, index: Any) -> RemoteArray:
         items = _indexing.read(index)
         is_position = all(type(item) is int for item in items)
-        if is_position and self._is_fixed() and not self._client._is_recording():
-            values = self._read_item(items)
-            if values is not None:
-                return RemoteArray(self._client, Item(values, self._uploader()))
+        if is_position and not self._handle.pending and not self._client._is_recording():
+            layout = self._layout()
+            if (values := self._read_item(layout, items)) is not None:
+                return RemoteArray(self._client, Item(values, self._uploader(layout)))
         x = self
         for op, args in _indexing.steps(self, items):
             x = self._call(op, x=x, **args)
@@ -235,20 +237,20 @@ class RemoteArray(Methods, Resident):
         """Whether its values exist, and will stay as they are."""
         return self._handle.layout is not None and self._handle.pending is None
 
-    def _read_item(self, index: Sequence[int]) -> Array | None:
-        client, handle = self._client, self._handle
+    def _read_item(self, layout: Layout, index: Sequence[int]) -> Array | None:
+        client, handle, pages = self._client, self._handle, self._pages
         if (values := handle.values) is not None:
             return np.array(values[tuple(index)])
-        pages = self._pages = self._pages or Pages(
-            self._layout(), lambda index: client.call("slice", x=handle, index=index)
-        )
+        if pages is None or pages.version != layout.get("version"):
+            pages = Pages(layout, lambda index: client.call("slice", x=handle, index=index))
+            self._pages = pages
         return pages.item(index)
 
-    def _uploader(self) -> Callable[[Array], Handle]:
+    def _uploader(self, layout: Layout) -> Callable[[Array], Handle]:
         """Puts a part of this array beside it, so that using them together needs no transfer."""
         if isinstance(self._handle, Item):
             return self._handle.upload
-        client, place = self._client, self._layout().get("device")
+        client, place = self._client, layout.get("device")
         device = None if place == "host" else place
         return lambda values: client.asarray(values, device=device)._handle
 

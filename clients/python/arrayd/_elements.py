@@ -41,6 +41,7 @@ class Pages:
     """Remembers the last page of one array. `read` downloads by the `index` of a `slice` call."""
 
     def __init__(self, layout: Layout, read: Callable[[list[Any]], Array]) -> None:
+        self.version = layout.get("version")
         self._shape: Sequence[int] = layout["shape"]
         self._read = read
         self._last: tuple[list[int], int, Array] | None = None
