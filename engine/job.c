@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engine/transit.h"
+
 static const char *const state_names[] = {"queued", "running", "done", "failed", "cancelled"};
 
 static bool is_given_up(void *job)
@@ -19,8 +21,13 @@ static void note_progress(void *job, double share)
 static bool check_room(void *context, struct value *arrays, struct error *err)
 {
     const struct job *job = context;
+    struct transit trial = {0};
 
-    return job->awaited || value_copy_would_fit(arrays, &job->request.caller, err);
+    if (!job->awaited)
+        return value_copy_would_fit(arrays, &job->request.caller, err);
+    const bool fits = transit_cover(&trial, &job->request.caller, arrays, true, err);
+    transit_clear(&trial);
+    return fits;
 }
 
 struct job *job_create(struct pool *pool, const struct request *request, bool awaited,

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import arrayd
+from harness import logical_devices
 from oracle import assert_same
 from samples import step
 
@@ -67,7 +68,7 @@ def test_a_small_device_spills_and_refuses(start_server):
 
 
 def test_many_small_arrays_spill_and_return(start_server):
-    client = start_server(device_memory="4MiB").client
+    client = start_server(devices=logical_devices(1), device_memory="4MiB").client
     count = 3000
     steps = [step("full", f"x{i}", shape=[128], value=i) for i in range(count)]
     client.call("run", steps=steps)
@@ -80,7 +81,7 @@ def test_many_small_arrays_spill_and_return(start_server):
 
 
 def test_resident_memory_stays_near_the_budgets(start_server):
-    server = start_server(device_memory="64MiB", host_memory="64MiB")
+    server = start_server(devices=logical_devices(1), device_memory="64MiB", host_memory="64MiB")
     if re.search("lib[at]san", Path(f"/proc/{server.pid()}/maps").read_text()):
         pytest.skip("a sanitizer has an allocator of its own")
     data = np.ones(12 * MIB, np.uint8)

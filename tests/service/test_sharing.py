@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import PATIENCE_S, error_codes, wait_until
+from harness import PATIENCE_S, error_codes, logical_devices, wait_until
 from oracle import assert_same
 from samples import step
 
@@ -25,7 +25,9 @@ def start(start_server, tmp_path):
 
         def start_with_tokens(tokens=TOKENS, **flags):
             (tmp_path / "tokens").write_text(tokens)
-            server = start_server(tokens=tmp_path / "tokens", group_wait="1h", **flags)
+            server = start_server(
+                tokens=tmp_path / "tokens", devices=logical_devices(1), group_wait="1h", **flags
+            )
             server.of = lambda token: clients.enter_context(
                 arrayd.connect(server.url, token=token, timeout=PATIENCE_S)
             )
@@ -248,8 +250,9 @@ def test_stalled_http_bodies(start, token, form):
 def test_http_replies(start):
     server = start(transit_memory="512KiB")
     steps = [step("abs", "y", x=1), step("full", "$big", **{**ONE_MIB, "shape": [2 * MIB]})]
-    with pytest.raises(arrayd.Error, match="--transit-memory"):
-        server.of("capped").call("run", steps=steps, **{"return": ["$big"]})
+    for keys in ({}, {"timeout_ms": 10**6}):
+        with pytest.raises(arrayd.Error, match="--transit-memory"):
+            server.of("capped").call("run", steps=steps, **keys, **{"return": ["$big"]})
     with pytest.raises(arrayd.Error, match="--transit-memory"):
         server.of("reader").call("full", **ONE_MIB)
     assert server.of("red").list() == []
