@@ -168,8 +168,10 @@ void group_release(struct group *group)
     if (!group || --group->references > 0)
         return;
     break_locked(group, "");
-    for (int i = 0; i < group->parcel_count; i++)
+    for (int i = 0; i < group->parcel_count; i++) {
         buffer_release(group->parcels[i].array.buffer);
+        transit_clear(&group->parcels[i].transit);
+    }
     group->pool->backend->pinned_free(group->proposals);
     pthread_mutex_destroy(&group->mutex);
     free(group);
@@ -259,13 +261,18 @@ bool group_exchange(struct group *group, int local_rank, struct collective_job *
     return ok;
 }
 
-bool group_post_parcel(struct group *group, const struct parcel *parcel, struct error *err)
+bool group_post_parcel(struct group *group, struct parcel parcel, const struct caller *sender,
+                       struct error *err)
 {
+    if (!transit_add(&parcel.transit, sender, parcel.array.buffer->size_bytes, err))
+        return false;
     pthread_mutex_lock(&group->mutex);
     const bool has_room = group->parcel_count < GROUP_MAX_PARCELS;
     if (has_room) {
-        group->parcels[group->parcel_count++] = *parcel;
-        buffer_retain(parcel->array.buffer);
+        group->parcels[group->parcel_count++] = parcel;
+        buffer_retain(parcel.array.buffer);
+    } else {
+        transit_clear(&parcel.transit);
     }
     pthread_mutex_unlock(&group->mutex);
     return has_room || error_set(err, ERROR_OVERLOADED, NULL,
@@ -293,6 +300,7 @@ bool group_take_parcel(struct group *group, struct parcel *parcel, const struct 
     const bool ok = found && (found->tag == parcel->tag ||
                               error_invalid(err, "tag", "the array was sent with a different tag"));
     if (ok) {
+        transit_clear(&found->transit);
         *parcel = *found;
         memmove(found, found + 1,
                 (size_t)(group->parcels + --group->parcel_count - found) * sizeof *found);

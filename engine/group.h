@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/agreement.h"
-#include "engine/engine.h"
+#include "engine/transit.h"
 
 enum { GROUP_MAX_RANKS = 4096, GROUP_MAX_PARCELS = 64 };
 
@@ -17,6 +17,7 @@ struct parcel {
     int rank;
     uint64_t tag;
     struct array array;
+    struct transit transit; /* while the group holds it */
 };
 
 struct group {
@@ -65,7 +66,8 @@ bool group_exchange(struct group *group, int local_rank, struct collective_job *
                     const struct request *request, struct error *err);
 
 /* Takes a reference to the array's buffer. */
-bool group_post_parcel(struct group *group, const struct parcel *parcel, struct error *err);
+bool group_post_parcel(struct group *group, struct parcel parcel, const struct caller *sender,
+                       struct error *err);
 /* Waits for the rank's oldest parcel, which must have this tag. The caller gets its reference. */
 bool group_take_parcel(struct group *group, struct parcel *parcel, const struct request *request,
                        struct error *err);

@@ -135,7 +135,8 @@ static void conclude_pair(struct call *call)
             {args->sent->slot->buffer, args->sent->dtype, args->sent->shape},
         };
 
-        graph->failed = !group_post_parcel(meeting->group, &parcel, graph->err);
+        graph->failed =
+            !group_post_parcel(meeting->group, parcel, &meeting->request.caller, graph->err);
     }
     meeting_close(meeting);
 }

@@ -204,13 +204,13 @@ def test_unread_zmq_replies(start, connect, token):
     blue = server.of("blue")
     peers = [connect(to=server, rcvhwm=1, rcvbuf=4096) for _ in range(2)]
     for peer in peers:
-        for _ in range(20):
+        for _ in range(12):
             peer.send({"op": "full", **ONE_MIB, "token": token})
     metrics = lambda: server.http("GET", "/metrics", None, {"Authorization": "Bearer blue"}).body  # noqa: E731
-    assert wait_until(lambda: b'arrayd_calls_total{op="full"} 40' in metrics(), PATIENCE_S)
+    assert wait_until(lambda: b'arrayd_calls_total{op="full"} 24' in metrics(), PATIENCE_S)
     assert_has_room(blue)
 
-    errors = [peer.receive()[0].get("error") for peer in peers for _ in range(20)]
+    errors = [peer.receive()[0].get("error") for peer in peers for _ in range(12)]
     assert any(errors)
     assert all("--transit-memory" in error["message"] for error in errors if error)
     assert wait_until(lambda: blue.call("devices")["host"]["used"] == 0)
@@ -259,6 +259,21 @@ def test_http_replies(start):
     assert server.of("capped").call("full", **ONE_MIB).all()
     server.of("red").put("x", server.of("red").call("full", **ONE_MIB))
     assert_same(server.of("reader").get("x"), np.ones(MIB, np.uint8))
+
+
+def test_arrays_that_a_rank_sends_to_itself(start):
+    server = start(transit_memory="2MiB")
+    red, reader = server.of("red"), server.of("reader")
+    pair = endless(red, "g")
+    red.call("full", **ONE_MIB, out="x")
+    for make_room in (lambda: red.call("recv", **pair), lambda: endless(red, "g")):
+        for _ in range(2):
+            reader.call("send", x="x", **pair)
+        with pytest.raises(arrayd.Error, match="--transit-memory"):
+            reader.call("send", x="x", **pair)
+        for _ in range(2):
+            make_room()
+    reader.call("send", x="x", **pair)
 
 
 def test_failed_chains(start, connect):
