@@ -1,4 +1,6 @@
 /* What takes an LU factorization: general solves, inverses and determinants. */
+#include <math.h>
+
 #include "core/tensor_kernels.h"
 #include "ops/lu_factors.h"
 #include "ops/matrix.h"
@@ -105,9 +107,9 @@ static void infer_slogdet(struct call *call)
     struct tensor *pivots = lu_signed_pivots(&lu);
     struct tensor *sign =
         tensor_reduce(tensor_unary(EXPR_SIGN, pivots), last, (struct reducer){REDUCER_PROD});
-    struct tensor *logs =
-        tensor_binary(EXPR_SUBTRACT, tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, pivots)),
-                      tensor_unary(EXPR_LOG, tensor_cast(lu.lifts, DTYPE_FLOAT64)));
+    struct tensor *logs = tensor_binary(
+        EXPR_SUBTRACT, tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, pivots)),
+        tensor_with_real(EXPR_MULTIPLY, tensor_cast(lu.shifts, DTYPE_FLOAT64), M_LN2));
 
     /* Adding zero turns a negative zero into NumPy's positive one. */
     call->results[0] = tensor_cast(tensor_with_real(EXPR_ADD, sign, 0), dtype);
@@ -141,9 +143,8 @@ static void infer_det(struct call *call)
     struct tensor *product =
         tensor_reduce(times_power_of_two(pivots, tensor_unary(EXPR_NEGATIVE, exponents)),
                       1U << axis, (struct reducer){REDUCER_PROD});
-    struct tensor *exponent = tensor_reduce(
-        tensor_binary(EXPR_SUBTRACT, exponents, nearest_integer(tensor_unary(EXPR_LOG2, lu.lifts))),
-        1U << axis, (struct reducer){REDUCER_SUM});
+    struct tensor *exponent = tensor_reduce(tensor_binary(EXPR_SUBTRACT, exponents, lu.shifts),
+                                            1U << axis, (struct reducer){REDUCER_SUM});
 
     call->results[0] =
         tensor_cast(tensor_with_real(EXPR_ADD, times_power_of_two(product, exponent), 0), dtype);

@@ -1,5 +1,7 @@
 #include "ops/lu_factors.h"
 
+#include <math.h>
+
 #include "core/tensor_kernels.h"
 #include "ops/matrix.h"
 #include "ops/rearrange.h"
@@ -59,34 +61,61 @@ static struct tensor *as_rows(struct tensor *x)
     return matrix_transposed(with_trailing_axes(x, 1));
 }
 
-/* For each row: a lift that makes subnormal numbers normal, if the row has an entry whose square
- * nearly underflows and none that the lift would bring near overflow. Otherwise 1. */
-static struct tensor *choose_lifts(struct tensor *rows)
+static struct tensor *exponent_of(struct tensor *sizes, struct tensor *has_one)
 {
-    enum { ORDINARY, TINY, LARGE };
-    struct graph *graph = rows->graph;
-    struct tensor *sizes = tensor_unary(EXPR_ABS, rows);
-    const bool single = sizes->dtype == DTYPE_FLOAT32;
-    struct tensor *is_tiny =
-        tensor_binary(EXPR_AND, tensor_cast(sizes, DTYPE_BOOL),
-                      tensor_with_real(EXPR_LESS, sizes, single ? 0x1p-60 : 0x1p-500));
-    struct tensor *classes =
-        tensor_where(tensor_with_real(EXPR_LESS, sizes, single ? 0x1p80 : 0x1p900), is_tiny,
-                     tensor_real(graph, DTYPE_INT32, LARGE));
+    return tensor_cast(tensor_where(has_one, tensor_unary(EXPR_LOG2, sizes), tensor_zero(sizes)),
+                       DTYPE_INT64);
+}
 
-    return tensor_dense(
-        tensor_where(tensor_with_int(EXPR_EQUAL, reduce_last(classes, REDUCER_MAX), TINY),
-                     tensor_real(graph, sizes->dtype, single ? 0x1p32 : 0x1p64),
-                     tensor_real(graph, sizes->dtype, 1)));
+/* How far an exponent is below a limit. */
+static struct tensor *room(struct tensor *exponents, int64_t limit)
+{
+    return tensor_binary(EXPR_SUBTRACT, tensor_int(exponents->graph, limit), exponents);
+}
+
+/* For each row, the exponent of a power of two to multiply it by. It is the nearest to zero that
+ * brings the entries to where their squares are in range. If they are too far apart for that, the
+ * largest come first, but the smallest are kept clear of underflow while the largest allow it. */
+static struct tensor *choose_shifts(struct tensor *rows)
+{
+    static const struct window {
+        int squarable, least, greatest;
+    } windows[] = {{30, -100, 96}, {250, -960, 900}};
+    const struct window *window = &windows[dtype_real(rows->dtype) == DTYPE_FLOAT64];
+    struct tensor *sizes = tensor_unary(EXPR_ABS, rows);
+    struct tensor *largest = reduce_last(sizes, REDUCER_MAX);
+    struct tensor *smallest = reduce_last(
+        tensor_where(sizes, sizes, tensor_real(rows->graph, sizes->dtype, INFINITY)), REDUCER_MIN);
+    struct tensor *has_size =
+        tensor_binary(EXPR_AND, tensor_is_finite(largest), tensor_cast(largest, DTYPE_BOOL));
+    struct tensor *high = exponent_of(largest, has_size), *low = exponent_of(smallest, has_size);
+
+    struct tensor *wanted =
+        tensor_binary(EXPR_MINIMUM, tensor_with_int(EXPR_MAXIMUM, room(low, -window->squarable), 0),
+                      room(high, window->squarable));
+    struct tensor *needed =
+        tensor_binary(EXPR_MINIMUM, room(low, window->least),
+                      tensor_with_int(EXPR_MAXIMUM, room(high, window->greatest), 0));
+    return tensor_dense(tensor_binary(EXPR_MAXIMUM, wanted, needed));
+}
+
+/* Each row times two to the power of its shift, which the dtype holds. */
+static struct tensor *shifted(struct tensor *rows, struct tensor *shifts)
+{
+    struct tensor *factors =
+        tensor_cast(times_power_of_two(tensor_real(rows->graph, DTYPE_FLOAT64, 1), shifts),
+                    dtype_real(rows->dtype));
+
+    return times_real(rows, with_trailing_axes(factors, 1));
 }
 
 struct lu lu_factor(struct tensor *a, enum dtype dtype)
 {
     struct tensor *columns = tensor_cast(matrix_transposed(a), dtype);
-    struct lu lu = {.lifts = choose_lifts(columns)};
+    struct lu lu = {.shifts = choose_shifts(columns)};
     struct shape shape = a->shape;
 
-    lu.factors = tensor_copy(times_real(columns, with_trailing_axes(lu.lifts, 1)));
+    lu.factors = tensor_copy(shifted(columns, lu.shifts));
     shape.ndim--;
     lu.pivots = tensor_empty(a->graph, DTYPE_INT32, &shape);
     shape.ndim--;
@@ -95,8 +124,8 @@ struct lu lu_factor(struct tensor *a, enum dtype dtype)
     return lu;
 }
 
-static struct tensor *solve_lifted(const struct lu *lu, struct tensor *sides,
-                                   const struct shape *shape, bool adjoint)
+static struct tensor *solve_shifted(const struct lu *lu, struct tensor *sides,
+                                    const struct shape *shape, bool adjoint)
 {
     struct tensor *b = tensor_empty(sides->graph, lu->factors->dtype, shape);
 
@@ -107,21 +136,17 @@ static struct tensor *solve_lifted(const struct lu *lu, struct tensor *sides,
 
 struct tensor *lu_solve(const struct lu *lu, struct tensor *sides, const struct shape *shape)
 {
-    struct graph *graph = sides->graph;
-    const bool single = lu->lifts->dtype == DTYPE_FLOAT32;
+    const enum dtype dtype = lu->factors->dtype;
 
-    /* Lifted columns make the solution smaller, so a side that is small throughout is lifted too.
-     */
-    sides = tensor_cast(sides, lu->factors->dtype);
-    struct tensor *largest = reduce_last(tensor_unary(EXPR_ABS, sides), REDUCER_MAX);
-    struct tensor *lifts = with_trailing_axes(
-        tensor_where(tensor_with_real(EXPR_LESS, largest, single ? 0x1p-60 : 0x1p-500),
-                     tensor_real(graph, lu->lifts->dtype, single ? 0x1p32 : 0x1p64),
-                     tensor_real(graph, lu->lifts->dtype, 1)),
-        1);
-    struct tensor *x = solve_lifted(lu, times_real(sides, lifts), shape, false);
+    /* The sides are shifted too, which keeps the solution in range until it is shifted back. */
+    sides = tensor_cast(sides, dtype);
+    struct tensor *shifts = choose_shifts(sides);
+    struct tensor *x = solve_shifted(lu, shifted(sides, shifts), shape, false);
+    struct tensor *back =
+        tensor_binary(EXPR_SUBTRACT, as_rows(lu->shifts), with_trailing_axes(shifts, 1));
 
-    return times_real(x, tensor_binary(EXPR_DIVIDE, as_rows(lu->lifts), lifts));
+    return tensor_cast(
+        times_power_of_two(tensor_cast(x, dtype_promote(dtype, DTYPE_FLOAT64)), back), dtype);
 }
 
 /* One step of Hager's method. Where the inverse is nearly of rank one, solving with the adjoint
@@ -134,14 +159,13 @@ struct tensor *lu_condition(const struct lu *lu, struct tensor *a)
     struct tensor *counts = tensor_cast(
         tensor_with_int(EXPR_ADD, tensor_iota(a->graph, matrix_rows(a), 0), 1), DTYPE_FLOAT64);
     struct tensor *irregular = tensor_unary(EXPR_SIN, tensor_binary(EXPR_MULTIPLY, counts, counts));
-    struct tensor *signs = tensor_unary(EXPR_SIGN, solve_lifted(lu, irregular, &shape, true));
-    struct tensor *sums = tensor_unary(EXPR_ABS, solve_lifted(lu, signs, &shape, false));
+    struct tensor *signs = tensor_unary(EXPR_SIGN, solve_shifted(lu, irregular, &shape, true));
+    struct tensor *sums = tensor_unary(EXPR_ABS, solve_shifted(lu, signs, &shape, false));
 
     struct tensor *sizes =
         tensor_cast(tensor_unary(EXPR_ABS, tensor_cast(a, lu->factors->dtype)), DTYPE_FLOAT64);
     struct tensor *norms = reduce_last(reduce_last(sizes, REDUCER_SUM), REDUCER_MAX);
-    struct tensor *scales =
-        tensor_binary(EXPR_MULTIPLY, with_trailing_axes(norms, 2), as_rows(lu->lifts));
+    struct tensor *scales = times_power_of_two(with_trailing_axes(norms, 2), as_rows(lu->shifts));
     struct tensor *largest = reduce_last(tensor_binary(EXPR_MULTIPLY, scales, sums), REDUCER_MAX);
 
     shape.ndim -= 2;

@@ -3,14 +3,14 @@
 
 #include "core/tensor.h"
 
-/* The libraries multiply by the reciprocals of pivots, which overflow where those are subnormal. So
- * what is factored is the matrix with each column multiplied by a power of two, its lift. That
- * changes neither the choice of pivots nor any rounding, and is 1 unless the column is very small
- * somewhere. */
+/* The libraries multiply by the reciprocals of pivots, which overflow where those are subnormal,
+ * and on a GPU they lose complex pivots whose squares underflow. So what is factored is the matrix
+ * with each column multiplied by a power of two. That changes neither the choice of pivots nor any
+ * rounding. */
 struct lu {
     struct tensor *factors; /* transposed, as the backend wants them */
     struct tensor *pivots, *info;
-    struct tensor *lifts; /* real, of shape (..., n) */
+    struct tensor *shifts; /* the exponents of those powers: int64, of shape (..., n) */
 };
 
 struct lu lu_factor(struct tensor *a, enum dtype dtype);
@@ -19,5 +19,5 @@ struct tensor *lu_solve(const struct lu *lu, struct tensor *sides, const struct 
 /* ‖A‖∞·‖A⁻¹‖∞ for each matrix, in float64. It is estimated from below, at the cost of two solves,
  * and closely where it matters: for a matrix that is nearly singular. */
 struct tensor *lu_condition(const struct lu *lu, struct tensor *a);
-/* The pivots of the lifted matrix in double precision, negated where rows were exchanged. */
+/* The pivots of what was factored, in double precision, negated where rows were exchanged. */
 struct tensor *lu_signed_pivots(const struct lu *lu);

@@ -114,11 +114,24 @@ def test_the_scale_of_a_system_does_not_matter(client, rng, dtype, exponent):
     scale = 2.0 ** int(exponent * np.finfo(dtype).maxexp)
     for count, n in [(3, 5), (1, 40)]:
         a, b = sound(rng, count, n, dtype), sample(rng, (n, 2), dtype)
+        x = client.call("solve_triangular", a=a * scale, b=b * scale)
+        assert_near(x, np.linalg.solve(np.tril(widen(a)), widen(b)), dtype)
+        a[:, -1, 0] *= 1e-5
+        a = a[:, ::-1]  # so that it needs pivoting
         x, codes = warned(client, "solve", a=a * scale, b=b * scale)
         assert_near(x, np.linalg.solve(widen(a), widen(b)), dtype)
         inverse, more = warned(client, "inv", x=a * scale)
         assert_near(inverse * scale, np.linalg.inv(widen(a)), dtype, slack=10)
         assert codes + more == []
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_entries_at_both_ends_survive_scaling(client, dtype):
+    large = 2.0 ** (np.finfo(dtype).maxexp - 20)
+    a, b = np.array([[1, large], [0, 1 / large]], dtype), np.array([large, 1 / large], dtype)
+    assert_same(client.call("det", x=a), a[1, 1])
+    assert_same(warned(client, "solve", a=np.eye(2, dtype=dtype), b=b)[0], b)
+    assert_same(warned(client, "solve", a=np.diag(b), b=b)[0], np.ones(2, dtype))
 
 
 @each_dtype

@@ -20,15 +20,15 @@ T magnitude(Complex<T> z)
     return fabs(z.re) + fabs(z.im);
 }
 
-/* An integer that orders candidates by the leading bits of their size, and then by row. One more
- * bit keeps the tiniest number ahead of zero. */
+/* An integer that orders candidates by the leading bits of their size, and then by row. Filling the
+ * bits that are dropped first rounds a subnormal size up, which keeps it ahead of zero. */
 inline int pivot_rank(Item item, int row)
 {
     using Bits = Either<sizeof(Real) == 4, uint32, uint64>;
-    const Real size = magnitude(item);
-    const int leading = int(bit_cast<Bits>(size) >> (8 * sizeof(Real) - 32)) & 0x7fffffff;
+    constexpr int LOW_BITS = 8 * sizeof(Real) - 32;
+    const Real size = magnitude(item) + bit_cast<Real>((Bits(WARP_THREADS) << LOW_BITS) - 1);
 
-    return (leading & ~ROW_MASK) | (size != 0) << WARP_BITS | (ROW_MASK - row);
+    return (int(bit_cast<Bits>(size) >> LOW_BITS) & 0x7fffffff & ~ROW_MASK) | (ROW_MASK - row);
 }
 
 struct Rows {

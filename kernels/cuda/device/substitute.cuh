@@ -1,4 +1,4 @@
-/* Solves again, by division, the triangular systems of ITEMs that have a subnormal diagonal entry.
+/* Solves again, by division, the triangular systems of ITEMs that have an extreme diagonal entry.
  * Nearly always there is none, and only the diagonals are read. A block takes whole columns. */
 #pragma once
 
@@ -9,6 +9,27 @@ using Item = ITEM;
 using Real = decltype(op_abs(Item()));
 
 constexpr Real LEAST_NORMAL = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
+
+/* A complex reciprocal may go through the square of the pivot. */
+inline bool is_safe(Item pivot)
+{
+    const Real size = op_abs(pivot);
+
+    if constexpr (is_complex<Item>)
+        return !(size < 1 / SAFE_MAGNITUDE<Real> || size > SAFE_MAGNITUDE<Real>);
+    else
+        return !(size < LEAST_NORMAL);
+}
+
+/* Complex division rounds on the way, so subnormal operands are made normal first. */
+inline Item quotient(Item a, Item pivot)
+{
+    const Item factor = cast<Item>(Real(0x1p64));
+
+    return op_abs(pivot) < LEAST_NORMAL && op_abs(a) < 1
+               ? op_divide(op_multiply(a, factor), op_multiply(pivot, factor))
+               : op_divide(a, pivot);
+}
 
 struct Triangle {
     const substitute_arguments &args;
@@ -21,13 +42,13 @@ struct Triangle {
         return args.conjugates ? op_conj(item) : item;
     }
 
-    bool has_subnormal_pivot() const
+    bool has_unsafe_pivot() const
     {
         bool found = false;
 
 #pragma unroll 8
         for (int i = threadIdx.x; i < args.order; i += blockDim.x)
-            found |= op_abs(at(i, i)) < LEAST_NORMAL;
+            found |= !is_safe(at(i, i));
         return __syncthreads_or(found);
     }
 
@@ -42,7 +63,7 @@ struct Triangle {
             const int first = args.upwards ? 0 : k + 1, end = args.upwards ? k : args.order;
 
             __syncthreads();
-            const Item found = op_divide(x[k * stride], at(k, k));
+            const Item found = quotient(x[k * stride], at(k, k));
             __syncthreads();
             if (threadIdx.x == 0)
                 x[k * stride] = found;
@@ -58,7 +79,7 @@ extern "C" __global__ void substitute(const substitute_arguments args)
         const Triangle a = {args, static_cast<const Item *>(args.a) + matrix * args.a_batch_stride};
         const int64 start = matrix * args.b_batch_stride;
 
-        if (!a.has_subnormal_pivot())
+        if (!a.has_unsafe_pivot())
             continue;
         for (int64 column = blockIdx.y; column < args.columns; column += gridDim.y)
             a.solve(static_cast<const Item *>(args.original) + start + column,
