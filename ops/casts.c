@@ -100,6 +100,21 @@ struct tensor *cast_implicitly(struct tensor *x, enum dtype dtype)
     return tensor_cast(x, dtype);
 }
 
+struct tensor *cast_sum(struct tensor *a, struct tensor *b)
+{
+    struct tensor *sum = tensor_binary(EXPR_ADD, a, b);
+
+    /* From 2^53, float64 lacks some integers. */
+    if (dtype_is(a->dtype, KINDS_INTEGER) && dtype_size(a->dtype) == 8 &&
+        dtype_is(sum->dtype, KINDS_INEXACT)) {
+        struct tensor *size = tensor_binary(EXPR_MAXIMUM, tensor_unary(EXPR_ABS, sum),
+                                            tensor_unary(EXPR_ABS, tensor_cast(a, DTYPE_FLOAT64)));
+
+        warn_where(tensor_not(tensor_with_real(EXPR_LESS, size, 0x1p53)));
+    }
+    return cast_implicitly(sum, a->dtype);
+}
+
 struct tensor *cast_explicitly(struct tensor *x, enum dtype dtype)
 {
     if (drops_imaginary_parts(x->dtype, dtype))

@@ -11,7 +11,9 @@ bool cast_overflows(union scalar value, enum dtype from, enum dtype to);
 /* For a cast that the caller did not ask for. It warns if a value loses more than its last digits:
  * a fraction, an imaginary part, or a size that the dtype cannot hold. */
 struct tensor *cast_implicitly(struct tensor *x, enum dtype dtype);
-/* For one that was asked for, where dropping fractions and wrapping integers is the purpose. It
+/* a + b in the dtype of `a`, with the same warning, also if integers are rounded on the way. */
+struct tensor *cast_sum(struct tensor *a, struct tensor *b);
+/* For a cast that was asked for, where dropping fractions and wrapping integers is the purpose. It
  * warns of dropped imaginary parts, and of floats that an integer dtype cannot hold. */
 struct tensor *cast_explicitly(struct tensor *x, enum dtype dtype);
 

@@ -84,9 +84,8 @@ static void infer_set_diagonal(struct call *call)
     if (!shape_broadcast(&both, &args->values->shape) || !shape_equal(&both, &diagonal->shape))
         call_refuse(call, "values", "values of shape %s do not fit a diagonal of shape %s",
                     shape_format(&args->values->shape).text, shape_format(&diagonal->shape).text);
-    struct tensor *values =
-        args->add ? tensor_binary(EXPR_ADD, diagonal, args->values) : args->values;
-    tensor_assign(diagonal, cast_implicitly(values, result->dtype));
+    tensor_assign(diagonal, args->add ? cast_sum(diagonal, args->values)
+                                      : cast_implicitly(args->values, result->dtype));
     call->results[0] = result;
 }
 
@@ -102,11 +101,10 @@ static bool tile_set_diagonal(struct call *call)
     if (!call->in_place)
         tensor_assign_on_host(result, args->x);
     struct tensor *values = tensor_to_device(args->values, device);
-    if (args->add)
-        values = tensor_binary(EXPR_ADD, tensor_to_device(tensor_copy_to_host(diagonal), device),
-                               values);
+    values = args->add ? cast_sum(tensor_to_device(tensor_copy_to_host(diagonal), device), values)
+                       : cast_implicitly(values, result->dtype);
     struct tensor *changed = tensor_empty(call->graph, result->dtype, &diagonal->shape);
-    tensor_assign(changed, cast_implicitly(values, result->dtype));
+    tensor_assign(changed, values);
     tensor_assign_on_host(diagonal, tensor_copy_to_host(changed));
     return true;
 }

@@ -51,6 +51,7 @@ static double affine_product(const struct kernel_job *job, int64_t i, int64_t j)
 
 static double matern(double r, double quadratic)
 {
+    r = r > 1000 ? 1000 : r; /* where the decay is zero, the polynomial must be finite */
     return (1 + r + quadratic * r * r) * exp(-r);
 }
 

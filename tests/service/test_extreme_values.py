@@ -66,6 +66,12 @@ def test_magnitudes_of_complex_values(client, dtype, size):
     assert_close(client.call("sign", x=x), np.array([0.6 + 0.8j] * 2, dtype))
 
 
+@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5])
+def test_points_whose_squared_distance_overflows(client, nu):
+    kernel = {"name": "matern", "nu": nu}
+    assert_same(client.call("kernel_matrix", x=[[0], [1e200]], kernel=kernel), np.eye(2))
+
+
 @pytest.mark.parametrize("reducer", ["var", "std", "nanvar", "nanstd"])
 @pytest.mark.parametrize("ddof", [1.5, 2, 3])
 @pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
@@ -177,6 +183,7 @@ def diagonal_of(dtype, values, **options):
         diagonal_of("int64", [1, 0.5]),
         diagonal_of("int8", np.int64(127), add=True),
         diagonal_of("uint64", np.int64([1, -1])),
+        diagonal_of("uint64", np.int64(2**60), add=True),
         diagonal_of("bool", [0, 2]),
         diagonal_of("float32", np.complex64([1, 1j])),
         diagonal_of("float32", np.float64([1, 1e300])),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness import error_codes
 from oracle import assert_same
 from test_npy import with_header, with_shape
 
@@ -128,3 +129,11 @@ def test_lists_of_one_over_zeromq_keep_their_order(connect):
     assert not any("error" in reply for reply, _ in replies)
     (parts,) = (parts for reply, parts in replies if reply.get("id") == "last")
     assert parts == [np.int64(30).tobytes()]
+
+
+def test_a_token_as_a_list_of_one(start_server, connect, tmp_path):
+    token = "0123456789abcdef" * 2
+    (tmp_path / "tokens").write_text(f"{token} red write\n")
+    peer = connect(to=start_server(tokens=tmp_path / "tokens"))
+    calls = [{"op": "sum", "x": [1], "token": given} for given in ([token], [token, token])]
+    assert error_codes(peer.exchange(calls)) == [None, "unauthenticated"]
