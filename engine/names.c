@@ -233,10 +233,10 @@ bool names_check_list(const struct engine *engine, const struct caller *caller,
                          "; send several lists or raise --max-arrays",
                          param, names->count, most);
     for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item)) {
-        if (item->kind != VALUE_STRING)
+        if (!value_word(item))
             return error_invalid(err, param, "%s must be a list of names, and %s is not a name",
                                  param, value_kind_name(item));
-        if (!engine_check_name(item->string, param, err))
+        if (!engine_check_name(value_word(item), param, err))
             return false;
     }
     return true;
@@ -250,7 +250,7 @@ static bool remove_listed_files(struct engine *engine, struct tenant *tenant,
     if (!removal.dir)
         return true;
     for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item))
-        remove_file(&removal, store_find(tenant->store, item->string));
+        remove_file(&removal, store_find(tenant->store, value_word(item)));
     return removal_end(&removal, err);
 }
 
@@ -260,7 +260,7 @@ static int64_t forget_listed(struct engine *engine, struct tenant *tenant,
     int64_t count = 0;
 
     for (const struct value *item = next_name(names, NULL); item; item = next_name(names, item)) {
-        const struct stored *stored = store_find(tenant->store, item->string);
+        const struct stored *stored = store_find(tenant->store, value_word(item));
 
         if (!stored)
             continue;

@@ -100,6 +100,9 @@ def test_a_list_of_one_name(client):
     assert_same(client.call("stack", arrays=["x"]), [[1.0, 2.0]])
     client.call("histogram", x=["x"], bins=1, out={"counts": ["counts"]})
     assert_same(client.call("get", name=["counts"]), [2])
+    client.call("sum", x=["x"], free=[["x"]])
+    client.call("delete", names=[["counts"]])
+    assert client.list() == []
 
 
 def test_a_list_of_one_number_stays_a_literal(client):
