@@ -10,11 +10,19 @@ import pytest
 import scipy.linalg
 
 import arrayd
+from harness import names
 from oracle import assert_close, assert_same, quietly
 from samples import sample
 from traffic import watch
 
 A = np.array([[1.25, -2.5, 3.75], [40.0, 0.125, 6.5]])
+
+
+@pytest.fixture
+def remote(remote):
+    """Spares each of these many small tests the wait for its arrays to expire."""
+    yield remote
+    remote.delete(names(remote))
 
 
 def outcome(use, x):
