@@ -33,9 +33,8 @@ bool service_admit(struct service *service, struct team *team, const char *op, s
            share_take(team->share, LIMIT_CALLS, 1, err);
 }
 
-void service_dismiss(struct service *service, struct team *team)
+void service_dismiss(struct team *team)
 {
-    (void)service;
     share_return(team->share, LIMIT_CALLS, 1);
 }
 

@@ -40,7 +40,7 @@ bool service_is_ready(const struct service *service, struct error *err);
 
 /* Counts a call against --max-queued until service_dismiss. */
 bool service_admit(struct service *service, struct team *team, const char *op, struct error *err);
-void service_dismiss(struct service *service, struct team *team);
+void service_dismiss(struct team *team);
 
 /* Whether a JSON text of this size may be read. */
 bool service_check_json_size(const struct service *service, size_t size_bytes, struct error *err);

@@ -79,7 +79,7 @@ void exchange_release_call(struct exchange *exchange)
     charge_clear(&exchange->charge);
     transit_clear(&exchange->unread);
     if (exchange->admitted)
-        service_dismiss(exchange->service, exchange->identity.team);
+        service_dismiss(exchange->identity.team);
     exchange->admitted = false;
     exchange->subject = NULL;
     exchange->args = NULL;

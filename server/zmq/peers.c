@@ -100,7 +100,7 @@ static bool fits_window(const struct peers *peers, const struct peer *peer, stru
 static void post(struct peers *peers, struct peer *peer, struct message *message)
 {
     if (message->admitted)
-        service_dismiss(peers->service, message->identity.team);
+        service_dismiss(message->identity.team);
     if (message->failed && *message->chain && !peer->sender.gone &&
         !chains_fail(&peers->chains, message->identity.team, message->chain, message->sequence)) {
         log_line(LOG_ERROR,
