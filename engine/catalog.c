@@ -59,16 +59,23 @@ const struct op *engine_op_at(int position)
     return (size_t)position < catalog.count ? catalog.in_order[position] : NULL;
 }
 
-const struct op *engine_find_op(const char *name, struct error *err)
+const struct op *engine_op_named(const char *name)
 {
     const struct op *key = &(struct op){.name = name};
-    struct suggestion suggestion = {.given = name};
 
     pthread_once(&catalog.once, build_catalog);
     const struct op *const *found =
         bsearch(&key, catalog.by_name, catalog.count, sizeof(const struct op *), compare_names);
-    if (found)
-        return *found;
+    return found ? *found : NULL;
+}
+
+const struct op *engine_find_op(const char *name, struct error *err)
+{
+    const struct op *op = engine_op_named(name);
+    struct suggestion suggestion = {.given = name};
+
+    if (op)
+        return op;
     for (size_t i = 0; i < catalog.count; i++)
         suggestion_offer(&suggestion, catalog.in_order[i]->name);
     if (suggestion.nearest)

@@ -14,10 +14,10 @@ const struct op op_run = {
     .summary = "Run several steps as one atomic program, fusing what can be fused.",
     .params =
         (const struct param[]){
-            {PARAM(run_args, steps, PARAM_ANY), .required = true,
+            {PARAM(run_args, steps, PARAM_ANY), .access = ACCESS_STEPS, .required = true,
              .doc = "A list of calls, each with `op` and `out`. Names that start with `$` are "
                     "temporaries."},
-            {PARAM_AS("return", run_args, returns, PARAM_ANY),
+            {PARAM_AS("return", run_args, returns, PARAM_ANY), .access = ACCESS_READS,
              .doc = "A list of the temporaries and names to send back."},
             {0},
         },

@@ -152,5 +152,7 @@ bool engine_check_name(const char *name, const char *param, struct error *err);
 const struct op *engine_op_at(int position);
 /* Fails with not_found, and suggests the nearest name. */
 const struct op *engine_find_op(const char *name, struct error *err);
+/* The same, without the cost of a message that suggests another name. */
+const struct op *engine_op_named(const char *name);
 /* The keys such as `out` and `device` that the operation takes besides op->params. */
 const struct param *engine_common_params(const struct op *op);

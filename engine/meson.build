@@ -1,4 +1,5 @@
 engine_sources = files(
+  'accesses.c',
   'agreement.c',
   'batcher.c',
   'bind.c',

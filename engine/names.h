@@ -17,7 +17,8 @@ struct keeping {
         {PARAM_AS("persist", type, keeping.persist, PARAM_BOOL),                                   \
          .doc = "Reply once what is kept is durable in `--data-dir`."},                            \
     {                                                                                              \
-        PARAM_AS("if_version", type, keeping.if_version, PARAM_ANY), .doc = IF_VERSION_DOC         \
+        PARAM_AS("if_version", type, keeping.if_version, PARAM_ANY), .access = ACCESS_READS_KEYS,  \
+                                                                     .doc = IF_VERSION_DOC         \
     }
 
 /* What can be refused before any work is done. */

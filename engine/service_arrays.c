@@ -179,15 +179,17 @@ static struct value *serve_list(const struct service_call *call, struct error *e
 static const struct param name_params[] = {{NAME_PARAM}, {0}};
 
 static const struct param delete_params[] = {
-    {PARAM(name_args, name, PARAM_NAME), .doc = "A resident array. `deleted` repeats it."},
-    {PARAM(name_args, names, PARAM_ANY),
+    {PARAM(name_args, name, PARAM_NAME), .access = ACCESS_WRITES,
+     .doc = "A resident array. `deleted` repeats it."},
+    {PARAM(name_args, names, PARAM_ANY), .access = ACCESS_WRITES,
      .doc = "Or a list of names. Absent ones are ignored, and `deleted` counts the rest."},
-    {PARAM(name_args, if_version, PARAM_ANY), .doc = IF_VERSION_DOC},
+    {PARAM(name_args, if_version, PARAM_ANY), .access = ACCESS_READS_KEYS, .doc = IF_VERSION_DOC},
     {0},
 };
 
+/* A prefix is often one whole name. */
 static const struct param renew_params[] = {
-    {PARAM(list_args, prefix, PARAM_STRING), .required = true,
+    {PARAM(list_args, prefix, PARAM_STRING), .required = true, .access = ACCESS_READS,
      .doc = "Names that start with this."},
     {PARAM(list_args, ttl, PARAM_REAL), .required = true, AT_LEAST(0), .doc = "Seconds from now."},
     {0},

@@ -71,8 +71,9 @@ static struct value *serve_write(const struct service_call *call, struct error *
     PARAM(file_args, path, PARAM_STRING), .required = true, .doc = "Relative to `--exchange-dir`."
 
 static const struct param read_params[] = {
-    {PATH_PARAM},
-    {PARAM(file_args, out, PARAM_NAME), .doc = "Keep it under this name, instead of returning it."},
+    {PATH_PARAM, .access = ACCESS_READS},
+    {PARAM(file_args, out, PARAM_NAME), .access = ACCESS_WRITES,
+     .doc = "Keep it under this name, instead of returning it."},
     {PARAM(file_args, device, PARAM_PLACE), .doc = PLACE_DOC},
     KEEPING_PARAMS(file_args),
     {0},
@@ -80,7 +81,7 @@ static const struct param read_params[] = {
 
 static const struct param write_params[] = {
     {PARAM(file_args, x, PARAM_NAME), .required = true, .doc = "A resident array."},
-    {PATH_PARAM},
+    {PATH_PARAM, .access = ACCESS_WRITES},
     {0},
 };
 

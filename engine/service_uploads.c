@@ -143,7 +143,7 @@ static const struct param begin_params[] = {
 };
 
 static const struct param write_params[] = {
-    {UPLOAD_PARAM},
+    {UPLOAD_PARAM, .access = ACCESS_READS}, /* so that pieces are written side by side */
     {PARAM(upload_args, offset, PARAM_INT), .required = true, AT_LEAST(0),
      .doc = "Where the piece goes, in bytes."},
     {PARAM(upload_args, x, PARAM_ARRAY), .required = true,
@@ -152,13 +152,14 @@ static const struct param write_params[] = {
 };
 
 static const struct param commit_params[] = {
-    {UPLOAD_PARAM},
-    {PARAM(upload_args, out, PARAM_NAME), .required = true, .doc = "The array's name."},
+    {UPLOAD_PARAM, .access = ACCESS_WRITES},
+    {PARAM(upload_args, out, PARAM_NAME), .access = ACCESS_WRITES, .required = true,
+     .doc = "The array's name."},
     KEEPING_PARAMS(upload_args),
     {0},
 };
 
-static const struct param abort_params[] = {{UPLOAD_PARAM}, {0}};
+static const struct param abort_params[] = {{UPLOAD_PARAM, .access = ACCESS_WRITES}, {0}};
 
 const struct service upload_services[] = {
     {{"upload_begin", "Make room for an array that will arrive in pieces.",

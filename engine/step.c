@@ -16,7 +16,7 @@ enum { WHOLE_CALL_KEYS = 8 };
     {PARAM(common_args, timeout_ms, PARAM_INT), AT_LEAST(1), .no_default = true,                   \
      .doc = "Fail after this long, and keep nothing."},                                            \
     {PARAM(common_args, async, PARAM_BOOL), .doc = "Reply at once with the id of a job."},         \
-    {PARAM(common_args, free, PARAM_ANY),                                                          \
+    {PARAM(common_args, free, PARAM_ANY), .access = ACCESS_WRITES,                                                          \
      .doc = "Names to delete once the inputs are read, even if the call then fails."},             \
     KEEPING_PARAMS(common_args),                                                                   \
     {PARAM(common_args, device, PARAM_PLACE),                                                      \
@@ -30,7 +30,7 @@ const struct param call_params[] = {
     PROGRAM_PARAMS,
     {PARAM(common_args, devices, PARAM_INTS),
      .doc = "Split the call over these devices. The result is on the first."},
-    {PARAM(common_args, out, PARAM_ANY),
+    {PARAM(common_args, out, PARAM_ANY), .access = ACCESS_WRITES,
      .doc = "Keep the result under this name. For several results, an object from result to name; "
             "for a collective, a list."},
     {PARAM(common_args, out_device, PARAM_PLACE), .doc = "Where the kept result lives."},

@@ -63,12 +63,23 @@ struct tensor_list {
     struct tensor **items;
 };
 
+/* What a call does to the names in an argument. Pipelined calls are put in order by it. An upload's
+ * id and a file's path count as names. */
+enum param_access {
+    ACCESS_BY_KIND,    /* arrays and names are read, and other kinds name nothing */
+    ACCESS_READS,      /* one name, or a list or an object of them */
+    ACCESS_WRITES,     /* the same, which the call makes, replaces or removes */
+    ACCESS_READS_KEYS, /* an object whose keys are names */
+    ACCESS_STEPS,      /* a list of calls */
+};
+
 /* A null argument is the same as an absent one. */
 struct param {
     const char *name; /* NULL ends a list of parameters */
     const char *doc;
     size_t offset;
     enum param_kind kind;
+    enum param_access access;
     unsigned kinds;  /* the dtype kinds that an array may have; 0 is all */
     double fallback; /* the default of a bool, number, enum or dtype; other members start zeroed */
     int64_t min;

@@ -207,7 +207,7 @@ static void list_accesses(struct message *message)
 {
     const int team = message->identity.team->index;
 
-    message->accesses = order_list_accesses(&message->arena, message->args);
+    message->accesses = accesses_list(&message->arena, message->args);
     for (struct access *access = message->accesses; access && team > 0; access = access->next)
         access->name = arena_printf(&message->arena, "%d:%s", team, access->name);
 }

@@ -18,65 +18,6 @@ struct name_claim {
     bool writes;
 };
 
-static bool overwrites(const struct value *step)
-{
-    /* An upload's id and a file's path are ordered as if they were names. */
-    static const char *const enders[] = {"delete", "upload_commit", "upload_abort", "write_file"};
-    const char *op = value_word(value_find(step, "op"));
-    const struct value *overwrite = value_unwrap(value_find(step, "overwrite"));
-
-    for (size_t i = 0; op && i < COUNT_OF(enders); i++)
-        if (strcmp(op, enders[i]) == 0)
-            return true;
-    return overwrite && (overwrite->kind != VALUE_BOOL || overwrite->boolean);
-}
-
-/* These would order calls for nothing, or are long and never hold a name. */
-static bool holds_no_name(const char *key)
-{
-    return strcmp(key, "op") == 0 || strcmp(key, "dtype") == 0 || strcmp(key, "data") == 0;
-}
-
-static bool is_key(const struct value *item, const char *key)
-{
-    return item->key && strcmp(item->key, key) == 0;
-}
-
-static void add_access(struct arena *arena, const char *name, bool writes, struct access **accesses)
-{
-    struct access *access = arena_alloc(arena, sizeof *access);
-
-    if (access) {
-        *access = (struct access){name, writes, *accesses};
-        *accesses = access;
-    }
-}
-
-static void collect(struct arena *arena, const struct value *value, bool writes,
-                    struct access **accesses)
-{
-    if (value->kind == VALUE_STRING && value->string[0] != '$') {
-        add_access(arena, value->string, writes, accesses);
-    } else if (value->kind == VALUE_OBJECT && is_key(value, "if_version")) {
-        VALUE_FOR_EACH (item, value)
-            add_access(arena, item->key, false, accesses);
-    } else if (value->kind == VALUE_LIST || value->kind == VALUE_OBJECT) {
-        writes = writes || overwrites(value);
-        VALUE_FOR_EACH (item, value)
-            if (!item->key || !holds_no_name(item->key))
-                collect(arena, item, writes || is_key(item, "out") || is_key(item, "free"),
-                        accesses);
-    }
-}
-
-struct access *order_list_accesses(struct arena *arena, const struct value *call)
-{
-    struct access *accesses = NULL;
-
-    collect(arena, call, false, &accesses);
-    return accesses;
-}
-
 void order_init(struct order *order)
 {
     order->names = NULL;

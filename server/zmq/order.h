@@ -4,13 +4,7 @@
 #pragma once
 
 #include "core/list.h"
-#include "engine/value.h"
-
-struct access {
-    const char *name;
-    bool writes;
-    struct access *next;
-};
+#include "engine/accesses.h"
 
 /* A call's place in the order. */
 struct ticket {
@@ -23,10 +17,6 @@ struct order {
     void *names; /* a tsearch tree of those that are claimed */
     struct link ready;
 };
-
-/* What a call, which still has its `op`, may read and write. It errs towards more: any string may
- * be a name. Check arena->exhausted afterwards. Any thread may call. */
-struct access *order_list_accesses(struct arena *arena, const struct value *call);
 
 void order_init(struct order *order);
 /* The accesses are borrowed only until this returns. */
