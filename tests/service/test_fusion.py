@@ -4,15 +4,7 @@ import numpy as np
 import pytest
 
 from oracle import assert_close, assert_same, widen
-from samples import broadcastable, pick, random_axes, sample, step
-
-SHAPE = (6, 5, 37)
-# Continuous functions only: a last-bit difference must not become a large one.
-UNARY = {"f": ["abs", "negative", "tanh", "sin"], "i": ["abs", "negative", "square", "sign"]}
-BINARY = {
-    "f": ["add", "subtract", "multiply", "maximum", "hypot"],
-    "i": ["add", "subtract", "multiply", "minimum", "floor_divide", "bitwise_xor"],
-}
+from samples import sample, step
 
 
 def run_unfused(client, steps):
@@ -25,40 +17,11 @@ def run_unfused(client, steps):
     return values
 
 
-def check(client, steps, returns=None, ulps=0):
+def check(client, steps, returns=None):
     returns = returns or [steps[-1]["out"]]
     fused, unfused = client.run(steps, returns), run_unfused(client, steps)
-    scale = max(np.abs(value * 1.0).max(initial=1) for value in unfused.values()) if ulps else 0
     for name in returns:
-        assert_close(fused[name], unfused[name], ulps=ulps, scale=scale, note=f"{name} of {steps}")
-
-
-def random_program(rng, kind, inputs):
-    steps, names = [], list(inputs)
-    for index in range(rng.integers(2, 8)):
-        if rng.random() < 0.35:
-            steps.append(step(pick(rng, UNARY[kind]), f"$t{index}", x=names[-1]))
-        else:
-            other = pick(rng, [*names, 3])
-            steps.append(step(pick(rng, BINARY[kind]), f"$t{index}", a=names[-1], b=other))
-        names.append(steps[-1]["out"])
-    if rng.random() < 0.7:
-        reducer = pick(rng, ["sum", "max", "mean"] if kind == "f" else ["sum", "min", "argmax"])
-        axis = pick(rng, [None, random_axes(rng, len(SHAPE))[0]])
-        steps.append(step(reducer, "$reduced", x=names[-1], axis=axis))
-    return steps
-
-
-@pytest.mark.parametrize("dtype", ["int8", "int64", "float32", "float64"])
-def test_random_programs(client, rng, dtype):
-    kind = np.dtype(dtype).kind
-    for _ in range(15):
-        shapes = {"a": broadcastable(rng, SHAPE), "b": broadcastable(rng, SHAPE), "c": SHAPE}
-        for name, shape in shapes.items():
-            client.put(name, sample(rng, shape, dtype))
-        steps = random_program(rng, kind, shapes)
-        returns = sorted({steps[-1]["out"], pick(rng, steps + steps[-1:] * 8)["out"]})
-        check(client, steps, returns, ulps=64 if kind == "f" else 0)
+        assert_same(fused[name], unfused[name], f"{name} of {steps}")
 
 
 @pytest.mark.parametrize("narrow", ["bool", "int8", "float16", "float32"])

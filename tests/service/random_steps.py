@@ -1,0 +1,336 @@
+"""The rows of which random programs are made. To add one, write a function and give it a weight.
+
+A row asks the program for operands, and emits steps along with NumPy's results. It may emit
+nothing. Floats hold small integers, or are rounded to them, before any other row sees them.
+"""
+
+import math
+
+import numpy as np
+
+from oracle import reduce
+from random_programs import DTYPES, Value
+from samples import pick, random_axes
+
+ROWS = {}
+UNARY = ["abs", "negative", "negative", "square", "sign", "bitwise_invert"]
+# Mostly those that lose nothing of either operand, so that a wrong value reaches a result.
+LOSSLESS = ["add", "subtract", "bitwise_xor"]
+BINARY = [*LOSSLESS * 2, "multiply", "multiply", "maximum", "minimum", "floor_divide", "remainder"]
+REDUCERS = ["sum", "sum", "sum", "prod", "min", "max", "argmin", "argmax", "any", "count_nonzero"]
+LONGEST_FFT = 512
+
+
+def row(weight):
+    def add(function):
+        ROWS[function] = weight
+        return function
+
+    return add
+
+
+def apply(p, op, a, b=None, **options):
+    if b is None:
+        return p.emit(op, getattr(np, op)(a.array), x=a, **options)
+    return p.emit(op, getattr(np, op)(a.array, b.array), a=a, b=b, **options)
+
+
+def constant(number, like):
+    return Value(number, np.asarray(number, like.array.dtype))
+
+
+def axis_of(p, x):
+    return p.integer(-x.array.ndim, x.array.ndim - 1)
+
+
+def small_floats(p, x, dtype="float64"):
+    return p.cast(apply(p, "remainder", x, constant(7, x)), dtype, private=True)
+
+
+def rounded(p, x):
+    return p.cast(apply(p, "round", x, private=True), "int64")
+
+
+@row(5)
+def unary(p):
+    apply(p, pick(p.rng, UNARY), p.number())
+
+
+@row(10)
+def binary(p):
+    x = p.number()
+    apply(p, pick(p.rng, BINARY), *[x, p.partner(x)][:: pick(p.rng, [1, -1])])
+
+
+@row(1)
+def outer(p):
+    """Both operands are broadcast."""
+    x = p.number()
+    shape = (p.integer(2, 4), *(1 if p.chance(0.7) else n for n in x.array.shape))
+    if p.fits((shape[0], *x.array.shape)):
+        apply(p, pick(p.rng, LOSSLESS), x, p.fresh(shape))
+
+
+@row(2)
+def selection(p):
+    x = p.number()
+    mask = apply(p, pick(p.rng, ["less", "not_equal", "greater_equal"]), x, p.partner(x))
+    y = p.partner(x)
+    p.emit("where", np.where(mask.array, x.array, y.array), condition=mask, x=x, y=y)
+
+
+@row(1)
+def conversion(p):
+    p.cast(p.value(), pick(p.rng, DTYPES))
+
+
+@row(1)
+def through_floats(p):
+    x = small_floats(p, p.number(), pick(p.rng, ["float16", "float32", "float64"]))
+    x = apply(p, "multiply", x, constant(2.5, x), private=True)
+    p.cast(apply(p, "floor", x, private=True), "int32")
+
+
+@row(4)
+def wide(p):
+    """One expression of about as many inputs as a kernel takes, or many more, with shared parts."""
+    x = p.number() if p.chance(0.4) else p.fresh(p.shape())
+    parts = [apply(p, pick(p.rng, UNARY), x) for _ in range(p.integer(1, 3))]
+    terms = [p.fresh(x.array.shape, x.array.dtype) for _ in range(pick(p.rng, [5, 6, 7, 7, 8, 18]))]
+    terms += parts
+    total = x
+    for index in p.rng.permutation(len(terms)):
+        op = pick(p.rng, LOSSLESS)
+        total = apply(p, op, total, terms[index], over=total if total is not x else None)
+    p.queue += [*parts, total]  # a part may then be stored, and become one more input
+
+
+@row(1)
+def deep(p):
+    """More nodes and scalars than a kernel takes."""
+    first = x = p.number()
+    for _ in range(pick(p.rng, [12, 20, 40, 70])):
+        other = first if p.chance(0.3) else constant(p.integer(1, 99), x)
+        x = apply(p, pick(p.rng, LOSSLESS), x, other, over=x if x is not first else None)
+
+
+@row(3)
+def again(p):
+    """A step that equals an earlier one."""
+    valid = [s for s in p.history if all(map(p.is_current, s[1].values()))]
+    if valid:
+        op, args, expected = pick(p.rng, valid[-8:])
+        p.emit(op, expected, **args)
+
+
+def random_index(p, length):
+    if p.chance(0.12):
+        return p.integer(-length, length - 1)
+    if p.chance(0.25):
+        return None
+    step = pick(p.rng, [1, 1, 2, 3, -1, -1, -2])
+    ends = [p.integer(0, length // 3), p.integer(length - length // 3, length + 1)]
+    ends = [None if p.chance(0.4) else end for end in ends[:: np.sign(step)]]
+    return [*ends, step]
+
+
+@row(5)
+def slices(p):
+    x = p.value(1)
+    index = [random_index(p, n) for n in x.array.shape[: p.integer(1, x.array.ndim)]]
+    key = tuple(i if isinstance(i, int) else slice(*(i or [None])) for i in index)
+    p.emit("slice", x.array[key], x=x, index=index)
+
+
+@row(4)
+def transpose(p):
+    x = p.value(2)
+    axes = p.rng.permutation(x.array.ndim).tolist() if p.chance(0.6) else None
+    p.emit("transpose", x.array.transpose(axes), x=x, axes=axes)
+
+
+@row(6)
+def reshape(p):
+    """Merges two axes, splits one, or does both."""
+    x = p.value(1)
+    shape = list(x.array.shape)
+    if len(shape) > 1 and p.chance(0.6):
+        at = p.integer(0, len(shape) - 2)
+        shape[at : at + 2] = [shape[at] * shape[at + 1]]
+    if len(shape) < 4 and p.chance(0.6):
+        at = p.integer(0, len(shape) - 1)
+        factor = pick(p.rng, [k for k in range(1, 65) if shape[at] % k == 0])
+        shape[at : at + 1] = [factor, shape[at] // factor][:: pick(p.rng, [1, -1])]
+    p.emit("reshape", x.array.reshape(shape), x=x, shape=shape)
+
+
+@row(2)
+def frame(p):
+    x = p.value(1)
+    axis = axis_of(p, x) % x.array.ndim
+    length, step = p.integer(1, min(x.array.shape[axis], 5)), p.integer(1, 4)
+    starts = np.arange(0, x.array.shape[axis] - length + 1, step)
+    framed = x.array.take(starts[:, None] + np.arange(length), axis)
+    if p.fits(framed.shape):
+        p.emit("frame", framed, x=x, length=length, step=step, axis=axis)
+
+
+@row(1.5)
+def diagonal(p):
+    x = p.value(2)
+    axis1, axis2 = p.rng.permutation(x.array.ndim)[:2].tolist()
+    args = {"offset": p.integer(-1, 1), "axis1": axis1, "axis2": axis2}
+    p.emit("diagonal", x.array.diagonal(**args), x=x, **args)
+
+
+@row(1.5)
+def view(p):
+    x, dtype = p.number(1), np.dtype(pick(p.rng, DTYPES))
+    if x.array.shape[-1] * x.array.itemsize % dtype.itemsize == 0:
+        viewed = np.ascontiguousarray(x.array).view(dtype)
+        if p.fits(viewed.shape):
+            p.emit("view", viewed, x=x, dtype=dtype.name)
+
+
+@row(1)
+def triangle_or_shift(p):
+    x = p.value(2)
+    if p.chance(0.5):
+        op, k = pick(p.rng, ["tril", "triu"]), p.integer(-1, 1)
+        p.emit(op, getattr(np, op)(x.array, k), x=x, k=k)
+    else:
+        op, axes = pick(p.rng, ["fftshift", "ifftshift"]), random_axes(p.rng, x.array.ndim)
+        p.emit(op, getattr(np.fft, op)(x.array, axes), x=x, axes=axes)
+
+
+@row(2)
+def take(p):
+    """By given positions, or by those that the program computes."""
+    x = p.value(1)
+    axis = axis_of(p, x) if p.chance(0.8) else None
+    length = x.array.size if axis is None else x.array.shape[axis]
+    source = p.choose(lambda i: i.dtype == np.int64 and i.ndim <= 1 and 0 < i.size <= length)
+    if source and p.chance(0.5):
+        indices = apply(p, "remainder", source, constant(length, source))
+    else:
+        indices = p.given(p.rng.integers(-length, length, p.integer(1, length)))
+    p.emit("take", x.array.take(indices.array, axis), x=x, indices=indices, axis=axis)
+
+
+@row(1.5)
+def pad(p):
+    x = p.number(1)
+    widths = p.rng.integers(0, 3, (x.array.ndim, 2)).tolist()
+    mode = pick(p.rng, ["constant", "constant", "edge", "reflect", "symmetric", "wrap"])
+    fill = {"constant_values": p.integer(0, 9)} if mode == "constant" else {}
+    padded = np.pad(x.array, widths, mode, **fill)
+    if p.fits(padded.shape):
+        p.emit("pad", padded, x=x, pad_width=widths, mode=mode, **fill)
+
+
+@row(2)
+def join(p):
+    x = p.value(1)
+    op, axis = pick(p.rng, ["concatenate", "concatenate", "stack"]), axis_of(p, x)
+    arrays = [x, *(p.choose(lambda y: y.shape == x.array.shape) for _ in range(p.integer(1, 2)))]
+    if op == "concatenate":
+        shape = list(x.array.shape)
+        shape[axis] = p.integer(1, 3)
+        arrays.insert(p.integer(0, 2), p.fresh(shape))
+    joined = getattr(np, op)([y.array for y in arrays], axis)
+    if p.fits(joined.shape):
+        p.emit(op, joined, arrays=arrays, axis=axis)
+
+
+@row(1.5)
+def compress(p):
+    x = p.number(1)
+    if p.chance(0.5):
+        axis = axis_of(p, x)
+        condition = p.given(p.rng.random(x.array.shape[axis]) < 0.7)
+    else:
+        axis, flat = None, p.emit("reshape", x.array.ravel(), x=x, shape=[-1])
+        condition = apply(p, "remainder", flat, constant(3, flat))
+    kept = np.compress(condition.array, x.array, axis)
+    p.emit("compress", kept, x=x, condition=condition, axis=axis)
+
+
+@row(2)
+def cumsum(p):
+    x = p.value(1)
+    axis = axis_of(p, x) if p.chance(0.8) else None
+    p.emit("cumsum", x.array.cumsum(axis), x=x, axis=axis)
+
+
+@row(5)
+def reduction(p):
+    """Often its result is broadcast against its own input."""
+    x, op = p.value(1), pick(p.rng, REDUCERS)
+    axes = random_axes(p.rng, x.array.ndim)[: 1 if op.startswith("arg") else 2]
+    axis = None if p.chance(0.2) else axes if len(axes) > 1 else axes[0]
+    keepdims = bool(p.chance(0.5))
+    y = p.emit(op, reduce(op, x.array, axis, keepdims), x=x, axis=axis, keepdims=keepdims)
+    if keepdims and y.array.dtype != bool and p.chance(0.7):
+        apply(p, "subtract", x, y)
+
+
+@row(1)
+def segment_reduce(p):
+    x = p.cast(p.value(1), "int64")
+    length = len(x.array)
+    offsets = np.sort(p.rng.integers(0, length + 1, p.integer(2, length + 1)))
+    sums = np.cumulative_sum(x.array, axis=0, include_initial=True)[offsets]
+    p.emit("segment_reduce", np.diff(sums, axis=0), x=x, offsets=p.given(offsets), reducer="sum")
+
+
+@row(1.5)
+def matmul(p):
+    x = small_floats(p, p.number(2))
+    *batch, m, k = x.array.shape
+    if p.chance(0.4) and p.fits((*batch, k, k)):
+        axes = [*range(len(batch)), len(batch) + 1, len(batch)]
+        a, b = p.emit("transpose", x.array.transpose(axes), x=x, axes=axes, private=True), x
+    else:
+        n = p.integer(1, min(m, k, 8))
+        a, b = x, p.given(p.rng.integers(-3, 4, (k, n)).astype(float))
+    p.cast(apply(p, "matmul", a, b, private=True), "int64")
+
+
+@row(2)
+def set_diagonal(p):
+    """In place, where it can be, although windows and expressions of the old value live on."""
+    x, add = p.number(2), bool(p.chance(0.5))
+    where = np.arange(min(x.array.shape[-2:]))
+    values = p.choose(lambda y: y.dtype == x.array.dtype and y.shape in ((), where.shape))
+    values = values or p.fresh(where.shape, x.array.dtype)
+    changed = x.array.copy()
+    changed[..., where, where] = values.array + changed[..., where, where] * add
+    in_place = {"overwrite": True, "over": x} if (x.name or "").startswith("$") else {}
+    p.emit("set_diagonal", changed, x=x, values=values, add=add, **in_place)
+
+
+@row(2.5)
+def fft(p):
+    """A circular convolution of small integers, over one axis or two."""
+    x = p.number(1)
+    axes = [a for a in random_axes(p.rng, x.array.ndim) if x.array.shape[a] <= LONGEST_FFT][:2]
+    if not axes:
+        return
+    x, real = small_floats(p, x), p.chance(0.5)
+    s = [x.array.shape[axis] for axis in axes]
+    if len(axes) == 1:
+        suffix, args = "", {"axis": axes[0], "n": s[0]}
+    else:
+        suffix, args = "n", {"axes": axes, "s": s}
+    forward, inverse = (f"{prefix}{'r' * real}fft{suffix}" for prefix in ("", "i"))
+
+    def transform(op, y):
+        return p.emit(op, getattr(np.fft, op)(y.array, **args), x=y, **args, private=True)
+
+    taps = [1] * x.array.ndim
+    for axis in axes:
+        taps[axis] = min(3, x.array.shape[axis])
+    h = p.given(p.rng.integers(1, 4, math.prod(taps)).reshape(taps).astype(float))
+    product = apply(p, "multiply", transform(forward, x), transform(forward, h), private=True)
+    y = transform(inverse, product)
+    rounded(p, y if real else apply(p, "real", y, private=True))
