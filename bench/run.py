@@ -18,6 +18,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "clients/python"), str(ROOT / "examples")]
 
+from beside import compare_builds  # noqa: E402
 from groups import GROUPS, STUDIES, bandwidth  # noqa: E402
 from measure import measure  # noqa: E402
 from peers import load_peers  # noqa: E402
@@ -42,6 +43,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--groups", type=group_names, default=NAMES, help=",".join(NAMES))
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the benchmark")
+    parser.add_argument(
+        "--beside",
+        metavar="OTHER_BINARY",
+        help="time the cases on this build and another in turns, without the peers and the studies",
+    )
     return parser.parse_args()
 
 
@@ -73,6 +79,10 @@ def main() -> int:
             args.json.write_text(json.dumps(figures, indent=1) + "\n")
 
     groups = [name for name in args.groups if name in GROUPS]
+    if args.beside:
+        if not groups:
+            sys.exit(f"--beside compares only these groups: {', '.join(GROUPS)}")
+        return 0 if compare_builds(groups, setting, args.beside, save) else 1
     passed = not groups or compare(groups, setting, save)
     for name in args.groups:
         if name in STUDIES:

@@ -56,6 +56,21 @@ def test_a_failed_case_does_not_stop_the_rest(tmp_path):
     assert "out_of_memory" in done.stdout
 
 
+def test_two_builds_side_by_side(tmp_path):
+    starved = tmp_path / "starved"
+    starved.write_text(f'#!/bin/sh\nexec "{BINARY}" "$@" --device-memory 600KiB\n')
+    starved.chmod(0o755)
+
+    done = run_bench("--groups", "cholesky,program", "--beside", starved, "--json", tmp_path / "f")
+
+    assert done.returncode == 1, done.stdout + done.stderr
+    lines = json.loads((tmp_path / "f").read_text())["beside"]
+    assert [bool(line["failure"]) for line in lines] == [False, False, True, True, False]
+    this, other, ratio = lines[-1]["run_ms"]
+    assert ratio == pytest.approx(this / other)
+    assert f"| program | {lines[-1]['name']} | {this:.{3 if this < 10 else 1}f} |" in done.stdout
+
+
 def test_the_chart_is_that_of_the_published_figures():
     with (ROOT / "docs/performance.md").open() as figures:
         chart = subprocess.check_output([sys.executable, ROOT / "bench/chart.py"], stdin=figures)

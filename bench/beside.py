@@ -1,0 +1,107 @@
+"""Times every case on two builds of the server, which take turns, so that drift falls on both."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+import arrayd
+from case import Case
+from groups import GROUPS
+from measure import attempt, delete_arrays, elapsed_ms
+from process import running_server
+from report import divide, number_text, print_row
+from study import Setting
+
+MIN_ROUNDS = 4
+CASE_MS, TURN_MS = 1000, 20
+
+
+@dataclass
+class Contender:
+    client: arrayd.Client
+    case: Case
+    run_ms: list[float] = field(default_factory=list)
+    round_trip_ms: list[float] = field(default_factory=list)
+
+    def run_once(self) -> tuple[float, float]:
+        args = self.case.call()
+        delete_arrays(self.client, "y")
+        start = time.perf_counter()
+        stats = self.client.request(args.pop("op"), **args).stats
+        return stats["run_us"] / 1e3, elapsed_ms(start)
+
+    def take_turn(self, turn_ms: float) -> None:
+        """The first call of a turn wakes the server and its GPU, so a short one does not count."""
+        start = time.perf_counter()
+        times = [self.run_once()]
+        while elapsed_ms(start) < turn_ms:
+            times.append(self.run_once())
+        for run_ms, round_trip_ms in times[1:] or times:
+            self.run_ms.append(run_ms)
+            self.round_trip_ms.append(round_trip_ms)
+
+
+@dataclass
+class Line:
+    """Each list is this build's median, the other's, and their ratio."""
+
+    group: str
+    name: str
+    run_ms: list[float | None] = field(default_factory=lambda: [None] * 3)
+    round_trip_ms: list[float | None] = field(default_factory=lambda: [None] * 3)
+    failure: str | None = None
+
+
+def medians(this: list[float], other: list[float]) -> list[float | None]:
+    a, b = statistics.median(this), statistics.median(other)
+    return [a, b, divide(a, b)]
+
+
+def race(clients: list[arrayd.Client], case: Case, quick: bool, line: Line) -> None:
+    """Only this build's result is checked, since that can take longer than the timing."""
+    this, other = contenders = [Contender(client, case) for client in clients]
+    try:
+        for contender in contenders:
+            case.create_inputs(contender.client)
+            contender.run_once()  # may compile
+        start, rounds = time.perf_counter(), 0
+        while rounds < MIN_ROUNDS or (not quick and elapsed_ms(start) < CASE_MS):
+            for contender in contenders[:: -1 if rounds % 2 else 1]:
+                contender.take_turn(0 if quick else TURN_MS)
+            rounds += 1
+        case.check(this.client)
+    finally:
+        for client in clients:
+            delete_arrays(client)
+    line.run_ms = medians(this.run_ms, other.run_ms)
+    line.round_trip_ms = medians(this.round_trip_ms, other.round_trip_ms)
+
+
+def compare_builds(
+    groups: list[str], setting: Setting, other_binary: str, save: Callable[[dict[str, Any]], None]
+) -> bool:
+    memory = "1GiB" if setting.quick else "36GiB"  # both must fit on a GPU of 80 GB
+    lines: list[Line] = []
+    with (
+        running_server(setting.binary, setting.devices, memory) as this,
+        running_server(other_binary, setting.devices, memory) as other,
+    ):
+        print(f"{this.client.devices()[0]['name']}; {setting.binary} beside {other_binary}.")
+        print("Times are warm medians in ms. A ratio above 1 means that this build is slower.\n")
+        print_row(["Group", "Case", "arrayd", "Other", "Ratio", "Round trip", "Other", "Ratio"])
+        print_row(["---", "---", *["--:"] * 6])
+        for group in groups:
+            for case in GROUPS[group](setting.quick):
+                line = Line(group, case.name)
+                clients = [this.client, other.client]
+                line.failure = attempt(partial(race, clients, case, setting.quick, line))
+                print_row([group, case.name, *map(number_text, line.run_ms + line.round_trip_ms)])
+                lines.append(line)
+                save({"beside": [asdict(line) for line in lines]})
+    failures = [f"- {line.name} FAILED: {line.failure}" for line in lines if line.failure]
+    if failures:
+        print("", *failures, sep="\n")
+    return not failures
