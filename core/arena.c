@@ -28,11 +28,16 @@ static size_t next_block_bytes(const struct arena *arena)
 
 static struct arena_block *add_block(struct arena *arena, size_t size_bytes)
 {
-    struct arena_block *block = malloc(sizeof *block + size_bytes);
+    struct arena_budget *budget = arena->budget;
+    struct arena_block *block =
+        !budget || budget->take(budget, size_bytes) ? malloc(sizeof *block + size_bytes) : NULL;
 
     if (block) {
         *block = (struct arena_block){arena->blocks, size_bytes, 0};
         arena->blocks = block;
+        arena->size_bytes += size_bytes;
+        if (budget)
+            budget->used_bytes += size_bytes;
     }
     return block;
 }
@@ -95,8 +100,18 @@ bool arena_defer(struct arena *arena, void (*release)(void *), void *object)
     return true;
 }
 
+void arena_leave_budget(struct arena *arena)
+{
+    if (arena->budget)
+        arena->budget->used_bytes -= arena->size_bytes;
+    arena->budget = NULL;
+}
+
 void arena_clear(struct arena *arena)
 {
+    struct arena_budget *budget = arena->budget;
+
+    arena_leave_budget(arena);
     for (const struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->object);
     while (arena->blocks) {
@@ -105,5 +120,5 @@ void arena_clear(struct arena *arena)
         arena->blocks = block->next;
         free(block);
     }
-    *arena = (struct arena){0};
+    *arena = (struct arena){.budget = budget};
 }

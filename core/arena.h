@@ -4,10 +4,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Is told of each block before it is made, and may refuse it. */
+struct arena_budget {
+    bool (*take)(struct arena_budget *budget, size_t size_bytes);
+    size_t used_bytes; /* by all the arenas that share it */
+};
+
 /* All zeroes is an empty arena. */
 struct arena {
     struct arena_block *blocks;
     struct arena_cleanup *cleanups;
+    struct arena_budget *budget; /* optional, and must outlive the arena's blocks */
+    size_t size_bytes;
     bool exhausted; /* an allocation has failed, so builders can check once, at the end */
 };
 
@@ -24,5 +32,7 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 /* Calls release(object) when the arena is cleared, or at once if this returns false. */
 bool arena_defer(struct arena *arena, void (*release)(void *), void *object);
 
-/* Runs the deferred releases, newest first, and frees everything. */
+/* Takes the arena out of its budget, so that it can outlive that. */
+void arena_leave_budget(struct arena *arena);
+/* Runs the deferred releases, newest first, and frees everything. The budget stays. */
 void arena_clear(struct arena *arena);

@@ -1,5 +1,5 @@
 /* A backend is one table of functions. Any thread may call any of them, except that kernels are
- * enqueued only by the holder of the device's lease. Backends never allocate scratch memory. */
+ * enqueued only by the holder of the lane's lease. Backends never allocate scratch memory. */
 #pragma once
 
 #include "core/collective.h"
@@ -11,12 +11,18 @@ struct backend_event;
 struct backend_fft;
 struct backend_spread_fft;
 
-enum { DEVICE_MAX_ATTRIBUTES = 40, LAUNCH_MAX_KERNELS = 2 };
+enum { DEVICE_MAX_ATTRIBUTES = 40 };
+
+/* A device computes on two streams. That of the short lane has the highest priority, so that a
+ * short call runs beside a long one. */
+enum lane_id { LANE_LONG, LANE_SHORT, LANE_COUNT };
 
 struct device_facts {
     char name[256];
     size_t free_bytes;   /* what arrays may use, after headroom for the libraries */
     bool is_main_memory; /* the device has none of its own */
+    /* Rough rates, which only decide on lanes and pauses. The link is to main memory. */
+    double bytes_per_us, link_bytes_per_us, flops_per_us;
     int attribute_count;
     struct {
         const char *name;
@@ -24,16 +30,29 @@ struct device_facts {
     } attributes[DEVICE_MAX_ATTRIBUTES];
 };
 
-/* Every kernel function is called twice with the same launch and shapes. The first call has no
- * stream and no lease, and only the alignment of its pointers is meaningful: it compiles and sets
- * scratch_bytes. The second only enqueues. */
+/* A kernel function is called once to prepare, with no stream and no lease: it compiles, and sets
+ * scratch_bytes. Only the alignment of its pointers is meaningful then. It is called again for each
+ * run, with the same shapes and a copy of that launch, and only enqueues. */
 struct launch {
     struct backend_device *device;
+    enum lane_id lane;
     struct backend_stream *stream;
     void *scratch;
     size_t scratch_bytes;
-    void *kernels[LAUNCH_MAX_KERNELS]; /* the backend's own, until launch_release */
+    void *kernel;        /* the backend's own, until launch_release */
+    bool borrows_kernel; /* from the launch that was prepared */
 };
+
+typedef bool kernel_entry_point(struct launch *launch, const void *job, struct error *err);
+
+/* A backend lists its kernels as X(KIND, function). With KERNEL_THUNK that defines a
+ * kernel_entry_point for each, which checks its type, and with KERNEL_ENTRY it fills the table. */
+#define KERNEL_THUNK(kind, function)                                                               \
+    static bool run_##kind(struct launch *launch, const void *job, struct error *err)              \
+    {                                                                                              \
+        return function(launch, (const KERNEL_##kind##_JOB *)job, err);                            \
+    }
+#define KERNEL_ENTRY(kind, function) [KERNEL_##kind] = run_##kind,
 
 /* `rows` runs of `row_bytes`, between any mix of device, pinned and ordinary memory. */
 struct copy_job {
@@ -65,7 +84,8 @@ struct backend {
     void (*pinned_free)(void *data);
     bool (*copy)(struct backend_stream *stream, const struct copy_job *job, struct error *err);
 
-    struct backend_stream *(*stream_create)(struct backend_device *device, struct error *err);
+    struct backend_stream *(*stream_create)(struct backend_device *device, bool is_urgent,
+                                            struct error *err);
     void (*stream_destroy)(struct backend_stream *stream);
     bool (*stream_sync)(struct backend_stream *stream, struct error *err);
     /* Makes later work on the stream wait for the event's latest record. */
@@ -78,17 +98,12 @@ struct backend {
     bool (*event_sync)(struct backend_event *event, struct error *err);
 
     void (*launch_release)(struct launch *launch);
-    bool (*map)(struct launch *launch, const struct map_job *job, struct error *err);
-    bool (*reduce)(struct launch *launch, const struct reduce_job *job, struct error *err);
-    bool (*scan)(struct launch *launch, const struct scan_job *job, struct error *err);
-    bool (*segment)(struct launch *launch, const struct segment_job *job, struct error *err);
-    bool (*scatter)(struct launch *launch, const struct scatter_job *job, struct error *err);
+    kernel_entry_point *kernels[KERNEL_COUNT]; /* one that is missing is `unsupported` */
 
     struct backend_fft *(*fft_create)(struct backend_device *device,
                                       const struct fft_layout *layout, struct fft_cost *cost,
                                       struct error *err);
     void (*fft_destroy)(struct backend_fft *plan);
-    bool (*fft)(struct launch *launch, const struct fft_job *job, struct error *err);
 
     /* One complex transform over several devices. The cost is that on each. It may be refused as
      * unsupported. spread_fft needs no lease, and returns when the result is complete. */
@@ -109,19 +124,6 @@ struct backend {
     enum comm_state (*comm_poll)(struct backend_comm *comm, struct error *err);
     /* Abandons any job, whose memory is free again on return. Entries may be NULL. */
     void (*comm_destroy)(struct backend_comm **comms, int count);
-
-    /* Of square matrices, in place. */
-    bool (*transpose)(struct launch *launch, const struct matrices *a, struct error *err);
-    bool (*gemm)(struct launch *launch, const struct gemm_job *job, struct error *err);
-    bool (*herk)(struct launch *launch, const struct herk_job *job, struct error *err);
-    bool (*trsm)(struct launch *launch, const struct trsm_job *job, struct error *err);
-    bool (*potrf)(struct launch *launch, const struct potrf_job *job, struct error *err);
-    bool (*getrf)(struct launch *launch, const struct lu_job *job, struct error *err);
-    bool (*getrs)(struct launch *launch, const struct lu_job *job, struct error *err);
-    bool (*small_cholesky)(struct launch *launch, const struct small_job *job, struct error *err);
-    bool (*small_inverse)(struct launch *launch, const struct small_job *job, struct error *err);
-    bool (*kernel_matrix)(struct launch *launch, const struct kernel_job *job, struct error *err);
-    bool (*kernel_product)(struct launch *launch, const struct kernel_job *job, struct error *err);
 };
 
 static inline bool launch_is_preparing(const struct launch *launch)

@@ -75,11 +75,15 @@ struct buffer *buffer_create_on_device(struct device *device, size_t size_bytes,
     return place_on_device(buffer, device, data);
 }
 
-struct buffer *buffer_adopt(struct device *device, void *data, size_t size_bytes, struct error *err)
+struct buffer *buffer_adopt(struct device *device, enum lane_id lane, void *data, size_t size_bytes,
+                            struct error *err)
 {
     struct buffer *buffer = buffer_new(device->pool, size_bytes, PLACE_DEVICE, err);
 
-    return buffer ? place_on_device(buffer, device, data) : NULL;
+    if (!buffer)
+        return NULL;
+    buffer->lane = lane;
+    return place_on_device(buffer, device, data);
 }
 
 struct buffer *buffer_retain(struct buffer *buffer)
@@ -94,7 +98,7 @@ static void wait_until_settled(struct buffer *buffer)
         pthread_cond_wait(&buffer->pool->changed, &buffer->pool->mutex);
 }
 
-static void pin(struct buffer *buffer)
+void buffer_pin(struct buffer *buffer)
 {
     pthread_mutex_lock(&buffer->pool->mutex);
     wait_until_settled(buffer);
@@ -104,7 +108,7 @@ static void pin(struct buffer *buffer)
     pthread_mutex_unlock(&buffer->pool->mutex);
 }
 
-static void unpin(struct buffer *buffer)
+void buffer_unpin(struct buffer *buffer)
 {
     pthread_mutex_lock(&buffer->pool->mutex);
     if (--buffer->pins == 0)
@@ -120,10 +124,11 @@ void buffer_release(void *object)
     if (!buffer || --buffer->references > 0)
         return;
     struct pool *pool = buffer->pool;
-    pin(buffer); /* a spill holds no reference: outwait one, and keep the next away */
+    buffer_pin(buffer); /* a spill holds no reference: outwait one, and keep the next away */
     buffer_finish_transfers(buffer, &ignored);
     if (buffer->place == PLACE_DEVICE)
-        pool->backend->free(buffer->home->compute, buffer->data, buffer->size_bytes);
+        pool->backend->free(buffer->home->lanes[buffer->lane].stream, buffer->data,
+                            buffer->size_bytes);
     else if (buffer->place == PLACE_PAGE_LOCKED)
         pool->backend->pinned_free(buffer->data);
     else
@@ -155,7 +160,7 @@ bool buffer_read_ahead(struct buffer *buffer, size_t offset, void *to, size_t si
 
     if (size_bytes == 0)
         return true;
-    pin(buffer);
+    buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_download_ahead(buffer->home, to, buffer->data + offset, size_bytes,
                                      next_bytes, ahead, err);
@@ -164,7 +169,7 @@ bool buffer_read_ahead(struct buffer *buffer, size_t offset, void *to, size_t si
     } else {
         memcpy(to, buffer->data + offset, size_bytes);
     }
-    unpin(buffer);
+    buffer_unpin(buffer);
     return ok;
 }
 
@@ -177,12 +182,12 @@ bool buffer_read(struct buffer *buffer, size_t offset, void *to, size_t size_byt
 bool buffer_consume(struct buffer *buffer, size_t offset, size_t size_bytes,
                     struct transfer_handler handler, struct error *err)
 {
-    pin(buffer);
+    buffer_pin(buffer);
     const bool ok =
         buffer->place == PLACE_DEVICE
             ? transfer_consume(buffer->home, buffer->data + offset, size_bytes, handler, err)
             : handler.handle(handler.context, buffer->data + offset, size_bytes, err);
-    unpin(buffer);
+    buffer_unpin(buffer);
     return ok;
 }
 
@@ -193,7 +198,7 @@ bool buffer_write(struct buffer *buffer, size_t offset, const void *from, size_t
 
     if (size_bytes == 0)
         return true;
-    pin(buffer);
+    buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_gather(buffer->home, buffer->data + offset, from, size_bytes,
                              &buffer->lost_write, err);
@@ -201,7 +206,7 @@ bool buffer_write(struct buffer *buffer, size_t offset, const void *from, size_t
     } else {
         memcpy(buffer->data + offset, from, size_bytes);
     }
-    unpin(buffer);
+    buffer_unpin(buffer);
     return ok;
 }
 
@@ -210,14 +215,14 @@ bool buffer_produce(struct buffer *buffer, size_t offset, size_t size_bytes,
 {
     bool ok;
 
-    pin(buffer);
+    buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_produce(buffer->home, buffer->data + offset, size_bytes, handler, err);
         buffer->writes++;
     } else {
         ok = handler.handle(handler.context, buffer->data + offset, size_bytes, err);
     }
-    unpin(buffer);
+    buffer_unpin(buffer);
     return ok;
 }
 

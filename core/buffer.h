@@ -15,6 +15,8 @@ struct buffer {
     struct pool *pool;
     struct device *home; /* NULL for one that belongs in main memory */
     size_t size_bytes;
+    enum lane_id
+        lane; /* on whose stream it is freed, so that the lane can reuse the memory at once */
     atomic_int references;
     _Atomic uint64_t writes, landed_writes; /* the difference may be on the upload stream */
     atomic_bool lost_write, was_read_ahead;
@@ -40,12 +42,16 @@ struct buffer *buffer_create_host(struct pool *pool, size_t size_bytes, enum buf
 /* For these two the caller has reserved the bytes, and on success that charge moves to arrays. */
 struct buffer *buffer_create_on_device(struct device *device, size_t size_bytes, struct error *err);
 /* Takes over device memory that no stream is still working on. */
-struct buffer *buffer_adopt(struct device *device, void *data, size_t size_bytes,
+struct buffer *buffer_adopt(struct device *device, enum lane_id lane, void *data, size_t size_bytes,
                             struct error *err);
 
 struct buffer *buffer_retain(struct buffer *buffer);
 /* Takes void so that it can be deferred. */
 void buffer_release(void *buffer);
+
+/* Keeps the bytes wherever they are just now. */
+void buffer_pin(struct buffer *buffer);
+void buffer_unpin(struct buffer *buffer);
 
 /* The index of the device that holds the bytes just now, or -1 for main memory. */
 int buffer_location(struct buffer *buffer);

@@ -199,9 +199,8 @@ struct small_job {
     bool upper, clean;
     /* Failures go to `info`, or if that is NULL, also while preparing, to `status`. An inversion
      * always has a status, which an ill-conditioned matrix lowers to STATUS_DOUBTFUL. */
-    int32_t *info;        /* for each matrix 0, or the pivot that failed, counted from 1 */
-    int64_t *status;      /* STATUS_OK, or the least of matrix·n + pivot from 0; may be pinned */
-    bool status_is_clear; /* it is STATUS_OK already, so only a failure writes it */
+    int32_t *info;   /* for each matrix 0, or the pivot that failed, counted from 1 */
+    int64_t *status; /* holds STATUS_OK, and is lowered to matrix·n + pivot from 0; may be pinned */
 };
 
 /* The first four are functions of r = ‖(x − y)·scale‖₂, and the others of p = beta + gamma·x·y. */
@@ -234,3 +233,28 @@ struct kernel_job {
     bool paired, accumulate;
     size_t scratch_limit_bytes; /* ask for more only if the job cannot be done with less */
 };
+
+/* Every kind of kernel, and what it is given. TRANSPOSE is of square matrices, in place. */
+// clang-format off
+#define KERNEL_KINDS(X) \
+    X(MAP, map_job) X(REDUCE, reduce_job) X(SCAN, scan_job) X(SEGMENT, segment_job) \
+    X(SCATTER, scatter_job) X(FFT, fft_job) X(TRANSPOSE, matrices) X(GEMM, gemm_job) \
+    X(HERK, herk_job) X(TRSM, trsm_job) X(POTRF, potrf_job) X(GETRF, lu_job) X(GETRS, lu_job) \
+    X(SMALL_CHOLESKY, small_job) X(SMALL_INVERSE, small_job) \
+    X(PAIRWISE_MATRIX, kernel_job) X(PAIRWISE_PRODUCT, kernel_job)
+
+#define X(kind, job) KERNEL_##kind,
+enum kernel_id { KERNEL_KINDS(X) KERNEL_COUNT };
+#undef X
+#define X(kind, job) typedef struct job KERNEL_##kind##_JOB;
+KERNEL_KINDS(X)
+#undef X
+
+static inline const char *kernel_name(enum kernel_id kind)
+{
+#define X(kind, job) #kind,
+    static const char *const names[] = {KERNEL_KINDS(X)};
+#undef X
+    return names[kind];
+}
+// clang-format on

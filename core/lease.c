@@ -66,6 +66,14 @@ bool lease_take(struct lease *lease, const struct lease_claim *claim)
     return granted;
 }
 
+bool lease_is_wanted(struct lease *lease)
+{
+    pthread_mutex_lock(&lease->mutex);
+    const bool is_wanted = !link_is_alone(&lease->waiters);
+    pthread_mutex_unlock(&lease->mutex);
+    return is_wanted;
+}
+
 void lease_return(struct lease *lease)
 {
     struct waiter *next = NULL;

@@ -1,4 +1,4 @@
-/* The right to enqueue on a device's compute stream. It goes to the waiter whose account has held
+/* The right to enqueue on one of a device's lanes. It goes to the waiter whose account has held
  * it for the least time, and among those to the first that came. */
 #pragma once
 
@@ -26,4 +26,6 @@ void lease_init(struct lease *lease);
 void lease_destroy(struct lease *lease);
 /* False if the claim stopped waiting. Several leases are taken in device order. */
 bool lease_take(struct lease *lease, const struct lease_claim *claim);
+/* Whether anyone is waiting for it. */
+bool lease_is_wanted(struct lease *lease);
 void lease_return(struct lease *lease);

@@ -28,9 +28,10 @@ static void device_init(struct device *device, struct pool *pool, int ordinal)
     device->backend = pool->backend;
     device->index = (int)(device - pool->devices);
     device->ordinal = ordinal;
-    lease_init(&device->lease);
+    for (int i = 0; i < LANE_COUNT; i++)
+        lease_init(&device->lanes[i].lease);
     link_init(&device->buffers);
-    link_init(&device->plan_cache.plans);
+    link_init(&device->fft_cache.plans);
     pthread_mutex_init(&device->planning, NULL);
     for (int i = 0; i < RING_CHUNKS; i++)
         pthread_mutex_init(&device->ring[i].mutex, NULL);
@@ -39,50 +40,65 @@ static void device_init(struct device *device, struct pool *pool, int ordinal)
     device->random_key = key;
 }
 
+static bool make_event(struct device *device, struct backend_event **event, struct error *err)
+{
+    *event = device->backend->event_create(device->handle, err);
+    return *event != NULL;
+}
+
+static bool make_stream(struct device *device, struct backend_stream **stream, bool is_urgent,
+                        struct error *err)
+{
+    *stream = device->backend->stream_create(device->handle, is_urgent, err);
+    return *stream != NULL;
+}
+
 static bool device_open(struct device *device, struct error *err)
 {
-    const struct backend *backend = device->backend;
-    struct backend_device *handle = backend->open(device->ordinal, &device->facts, err);
-    struct backend_stream **streams[] = {&device->compute, &device->upload, &device->download};
+    const size_t ring_bytes = RING_CHUNKS * RING_CHUNK_BYTES;
 
-    device->handle = handle;
-    if (!handle)
+    device->handle = device->backend->open(device->ordinal, &device->facts, err);
+    if (!device->handle)
         return false;
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        *streams[i] = backend->stream_create(handle, err);
-        if (!*streams[i])
-            return false;
+    device->pinned =
+        device->backend->pinned_alloc(device->handle, ring_bytes + LANE_COUNT * STAGING_BYTES, err);
+    bool ok = device->pinned && make_stream(device, &device->upload, false, err) &&
+              make_stream(device, &device->download, false, err);
+    for (size_t i = 0; ok && i < RING_CHUNKS; i++) {
+        device->ring[i].data = device->pinned + i * RING_CHUNK_BYTES;
+        ok = make_event(device, &device->ring[i].done, err);
     }
-    device->mailbox =
-        backend->pinned_alloc(handle, MAILBOX_BYTES + RING_CHUNKS * RING_CHUNK_BYTES, err);
-    if (!device->mailbox)
-        return false;
-    for (size_t i = 0; i < RING_CHUNKS; i++) {
-        device->ring[i].data = device->mailbox + MAILBOX_BYTES + i * RING_CHUNK_BYTES;
-        device->ring[i].done = backend->event_create(handle, err);
-        if (!device->ring[i].done)
-            return false;
+    for (size_t i = 0; ok && i < LANE_COUNT; i++) {
+        struct lane *lane = &device->lanes[i];
+
+        lane->staging = device->pinned + ring_bytes + i * STAGING_BYTES;
+        ok = make_stream(device, &lane->stream, i == LANE_SHORT, err) &&
+             make_event(device, &lane->handover, err) && make_event(device, &lane->paces[0], err) &&
+             make_event(device, &lane->paces[1], err);
     }
-    device->handover = backend->event_create(handle, err);
-    return device->handover != NULL;
+    return ok;
 }
 
 static void device_close(struct device *device)
 {
     const struct backend *backend = device->backend;
 
-    backend->stream_destroy(device->compute);
+    for (struct lane *lane = device->lanes; lane < device->lanes + LANE_COUNT; lane++) {
+        backend->stream_destroy(lane->stream);
+        backend->event_destroy(lane->handover);
+        backend->event_destroy(lane->paces[0]);
+        backend->event_destroy(lane->paces[1]);
+        lease_destroy(&lane->lease);
+    }
     backend->stream_destroy(device->upload);
     backend->stream_destroy(device->download);
-    backend->event_destroy(device->handover);
     for (int i = 0; i < RING_CHUNKS; i++) {
         backend->event_destroy(device->ring[i].done);
         pthread_mutex_destroy(&device->ring[i].mutex);
     }
-    backend->pinned_free(device->mailbox);
+    backend->pinned_free(device->pinned);
     backend->close(device->handle);
     pthread_mutex_destroy(&device->planning);
-    lease_destroy(&device->lease);
 }
 
 /* Logical devices divide a share of their GPU between them. */
@@ -94,8 +110,8 @@ static void set_budgets(struct device *device, const struct pool_options *option
         sharers += i != device->index && options->ordinals[i] == device->ordinal;
     const size_t budget = amount_of(options->device_memory, device->facts.free_bytes / sharers);
     device->ledger.budget_bytes = budget;
-    device->plan_cache.max_count = options->plan_count;
-    device->plan_cache.max_bytes = (int64_t)amount_of(options->plan_memory, budget);
+    device->fft_cache.max_count = options->plan_count;
+    device->fft_cache.max_bytes = (int64_t)amount_of(options->plan_memory, budget);
 }
 
 static void fit_heap(const struct pool *pool)
@@ -120,7 +136,7 @@ struct pool *pool_open(const struct pool_options *options, struct error *err)
     pool->backend = options->backend;
     pool->host_budget_bytes = amount_of(options->host_memory, host_memory_bytes());
     pthread_mutex_init(&pool->mutex, NULL);
-    pthread_mutex_init(&pool->plan_mutex, NULL);
+    pthread_mutex_init(&pool->fft_mutex, NULL);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&pool->changed, &monotonic);
@@ -150,7 +166,7 @@ void pool_close(struct pool *pool)
     for (int i = 0; i < pool->device_count; i++)
         device_close(&pool->devices[i]);
     pthread_cond_destroy(&pool->changed);
-    pthread_mutex_destroy(&pool->plan_mutex);
+    pthread_mutex_destroy(&pool->fft_mutex);
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
 }

@@ -9,7 +9,7 @@
 
 enum { POOL_MAX_DEVICES = 32, RING_CHUNKS = 32 };
 #define RING_CHUNK_BYTES MIB
-#define MAILBOX_BYTES MIB
+#define STAGING_BYTES MIB
 
 /* Guarded by the pool's mutex. arrays + plans + reserved never exceeds the budget. */
 struct ledger {
@@ -17,7 +17,7 @@ struct ledger {
 };
 
 /* Guarded by the pool's plan mutex. A limit of -1 is no limit. */
-struct plan_cache {
+struct fft_cache {
     struct link plans; /* least recently used first */
     int64_t max_count, max_bytes, count, bytes, hits, misses;
 };
@@ -34,6 +34,15 @@ struct ring_chunk {
     atomic_bool *lost;
 };
 
+/* A stream for kernels. The rest belongs to the holder of its lease. */
+struct lane {
+    struct backend_stream *stream;
+    struct lease lease;
+    char *staging;                  /* pinned; small inputs and results pass through it */
+    struct backend_event *handover; /* orders the streams of two devices */
+    struct backend_event *paces[2]; /* recorded at the last two pauses of a long plan */
+};
+
 struct device {
     struct pool *pool;
     const struct backend *backend;
@@ -41,18 +50,15 @@ struct device {
     int index;   /* in the pool */
     int ordinal; /* in the backend; logical devices can share one */
     struct device_facts facts;
-    struct backend_stream *compute, *upload, *download;
-
-    struct lease lease;
-    char *mailbox; /* pinned; the lease's holder moves small inputs and results through it */
-    struct backend_event *handover; /* the lease's holder orders streams with it */
-
+    struct lane lanes[LANE_COUNT];
+    struct backend_stream *upload, *download;
+    char *pinned; /* the staging buffers and the ring */
     struct ring_chunk ring[RING_CHUNKS];
     atomic_uint next_chunk;
 
     struct ledger ledger;
     struct link buffers; /* those in device memory, least recently used first; the pool's mutex */
-    struct plan_cache plan_cache;
+    struct fft_cache fft_cache;
     pthread_mutex_t planning; /* so that calls that miss together make one plan */
 
     _Atomic int64_t spills, spilled_bytes; /* since the start */
@@ -69,7 +75,7 @@ struct pool {
     pthread_cond_t changed; /* memory was returned, or a buffer became idle; monotonic clock */
     size_t host_budget_bytes, host_used_bytes;
 
-    pthread_mutex_t plan_mutex; /* never held while taking `mutex` */
+    pthread_mutex_t fft_mutex; /* never held while taking `mutex` */
     int64_t last_plan_id;
 };
 

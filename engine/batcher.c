@@ -1,7 +1,9 @@
 #include "engine/batcher.h"
 
-#include "engine/compute.h"
+#include "engine/program/compute.h"
 #include "engine/stack.h"
+
+enum { POLL_INTERVAL_US = 50000 };
 
 /* A thread within batcher_run. Guarded by the mutex. */
 struct batch_caller {
@@ -23,14 +25,14 @@ static struct engine_job *job_of(struct link *link)
 
 static bool can_share_stack(const struct engine_job *a, const struct engine_job *b)
 {
-    return a->kind == b->kind && stack_matches(&a->request, &b->request);
+    return stack_matches(a->key, b->key);
 }
 
 /* Calls that leave the device open may keep every device busy. */
 static bool may_start(struct engine *engine, const struct engine_job *job)
 {
     const struct link *head = &engine->batcher.running;
-    int room = value_find(job->request.args, "device") ? 1 : engine->pool->device_count;
+    int room = job->key->device ? 1 : engine->pool->device_count;
 
     for (struct link *link = head->next; link != head; link = link->next)
         room -= can_share_stack(job, job_of(link));
@@ -49,7 +51,7 @@ static struct engine_job *find_match(struct batcher *batcher, struct link *link,
 
 static int gather(struct batcher *batcher, struct engine_job *first, struct engine_job **stack)
 {
-    const int capacity = stack_capacity(&first->request);
+    const int capacity = first->key->capacity;
     struct link *link = &batcher->waiting;
     int count = 0;
 
@@ -65,8 +67,7 @@ static int gather(struct batcher *batcher, struct engine_job *first, struct engi
 
 static void run_alone(struct engine *engine, struct engine_job *job)
 {
-    job->reply =
-        compute_call(engine, &job->request, engine_find_op(job->request.op, job->err), job->err);
+    job->reply = compute_call(engine, &job->request, job->key->op, job->err);
     job->answered = true;
 }
 
@@ -95,7 +96,7 @@ static void lead(struct engine *engine, struct engine_job *first)
     }
 }
 
-/* The caller's first job that waits and need not. A thread that is woken for one job must look at
+/* The caller's oldest queued call that could start now. A thread that is woken for one must look at
  * them all, since nobody else has been. */
 static struct engine_job *find_ready(struct engine *engine, struct engine_job *const *jobs,
                                      int count)
@@ -103,14 +104,37 @@ static struct engine_job *find_ready(struct engine *engine, struct engine_job *c
     const struct engine_job *blocked = NULL;
 
     for (int i = 0; i < count; i++) {
-        if (link_is_alone(&jobs[i]->link) ||
-            (blocked && stack_matches(&blocked->request, &jobs[i]->request)))
+        if (link_is_alone(&jobs[i]->link) || (blocked && can_share_stack(blocked, jobs[i])))
             continue;
         if (may_start(engine, jobs[i]))
             return jobs[i];
         blocked = jobs[i];
     }
     return NULL;
+}
+
+/* Holds the mutex, but drops it meanwhile. Takes the calls that nobody wants out of the queue. */
+static void wait_for_turn(struct batcher *batcher, struct engine_job *const *jobs, int count)
+{
+    const struct timespec until = timespec_from_us(monotonic_us() + POLL_INTERVAL_US);
+    struct batch_caller *caller = jobs[0]->caller;
+
+    if (pthread_cond_clockwait(&caller->wake, &batcher->mutex, CLOCK_MONOTONIC, &until) == 0)
+        return;
+    for (int i = 0; i < count; i++) {
+        if (link_is_alone(&jobs[i]->link))
+            continue;
+        struct error cause;
+        pthread_mutex_unlock(&batcher->mutex);
+        const bool is_wanted = request_is_wanted(&jobs[i]->request, &cause);
+        pthread_mutex_lock(&batcher->mutex);
+        if (is_wanted || link_is_alone(&jobs[i]->link))
+            continue;
+        link_remove(&jobs[i]->link);
+        *jobs[i]->err = cause;
+        jobs[i]->answered = true;
+        caller->unfinished--;
+    }
 }
 
 void batcher_run(struct engine *engine, struct engine_job *const *jobs, int count)
@@ -121,6 +145,7 @@ void batcher_run(struct engine *engine, struct engine_job *const *jobs, int coun
 
     pthread_mutex_lock(&batcher->mutex);
     for (int i = 0; i < count; i++) {
+        request_limit_time(&jobs[i]->request, engine->limits.call_timeout_ms);
         jobs[i]->caller = &caller;
         list_append(&batcher->waiting, &jobs[i]->link);
     }
@@ -130,7 +155,7 @@ void batcher_run(struct engine *engine, struct engine_job *const *jobs, int coun
         if (job)
             lead(engine, job);
         else
-            pthread_cond_wait(&caller.wake, &batcher->mutex);
+            wait_for_turn(batcher, jobs, count);
     }
     pthread_mutex_unlock(&batcher->mutex);
     pthread_cond_destroy(&caller.wake);

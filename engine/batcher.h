@@ -1,4 +1,4 @@
-/* Batches small FFT calls without delaying any. A call runs at once, on its own thread, unless
+/* Batches small calls without delaying any. A call runs at once, on its own thread, unless
  * calls of its kind are running. Those that had to wait then run as one stack, on the thread of one
  * of them. Any thread may call. */
 #pragma once
@@ -12,5 +12,5 @@ struct batcher {
 
 void batcher_init(struct batcher *batcher);
 
-/* For jobs of one kind, which is not 0. Returns when each has its reply or its error. */
+/* For calls that have keys. Returns when each has its reply or its error. */
 void batcher_run(struct engine *engine, struct engine_job *const *jobs, int count);

@@ -10,6 +10,7 @@ struct operand {
     const struct param *param;
     struct tensor **tensor; /* where the operation expects it */
     const char *name;       /* NULL for data that came with the call */
+    struct symbol *symbol;  /* the program's, for the name or for a value that it holds */
     struct value_array data;
     enum literal_loss loss;
     bool untyped;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/compute.h"
 #include "engine/meeting.h"
+#include "engine/program/run_op.h"
+#include "engine/program/step.h"
 #include "engine/service.h"
-#include "engine/step.h"
 #include "engine/suggest.h"
 #include "ops/registry.h"
 
@@ -113,7 +113,7 @@ static struct value *describe_op(struct arena *arena, const struct op *op)
         value_set(entry, "doc", value_string(arena, param->doc));
     }
     struct value *results = value_set(item, "results", value_new(arena, VALUE_LIST));
-    for (int i = 0; i < OP_MAX_RESULTS && op->results[i]; i++)
+    for (int i = 0; op->results && op->results[i]; i++)
         value_append(results, value_string(arena, op->results[i]));
     struct value *example = value_set(item, "example", value_new(arena, VALUE_JSON));
     if (example)

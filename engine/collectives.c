@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "engine/meeting.h"
-#include "engine/operands.h"
+#include "engine/program/operands.h"
 #include "ops/collective.h"
 
 struct collective_args {
@@ -11,12 +11,13 @@ struct collective_args {
     int64_t root;
     int reducer;
     struct meeting meeting;
+    struct collective collective;
 };
 
 static bool choose_devices(struct call *call, struct device_list *devices)
 {
     const struct collective_args *args = call->args;
-    struct pool *pool = call->graph->pool;
+    struct pool *pool = call->graph->context->pool;
     const int count = call->op->variant ? args->x.count : pool->device_count;
     device_set seen = 0;
 
@@ -101,26 +102,26 @@ static bool agree(struct call *call, struct collective *collective)
     /* A refusal here is everyone's, and a second round is only for what goes on the wire. */
     if (!agreed || !call->op->variant || !meeting->group->has_comms)
         meeting->rounds_due = 0;
-    call->graph->failed = !agreed;
-    return agreed;
+    return graph_require(call->graph, agreed);
 }
 
 static bool run_jobs(void *context, struct collective_job *jobs, struct error *err)
 {
-    struct meeting *meeting = context;
+    struct meeting *meeting = &((struct collective_args *)context)->meeting;
 
     return meeting_confirm(meeting, err) &&
            (jobs->count == 0 || group_run_all(meeting->group, jobs, &meeting->request, err));
 }
 
-static void infer_collective(struct call *call)
+static void prepare_collective(struct call *call)
 {
     struct collective_args *args = call->args;
 
     if (!attend(call))
         return;
     const struct group *group = args->meeting.group;
-    struct collective collective = {
+    struct collective *collective = &args->collective;
+    *collective = (struct collective){
         .reducer = args->reducer,
         .root = (int)MIN(args->root, INT32_MAX),
         .world_size = group->world_size,
@@ -132,19 +133,22 @@ static void infer_collective(struct call *call)
     if (args->group && call->devices.count > 0 &&
         !call_refuse(call, "devices", "the group has its devices already"))
         return;
-    if (!call->op->variant) {
-        agree(call, &collective);
-        return;
+    if (call->op->variant) {
+        collective->kind = *(const enum collective_kind *)call->op->variant;
+        call->result_count = group->devices.count;
     }
-    collective.kind = *(const enum collective_kind *)call->op->variant;
-    call->result_count = group->devices.count;
-    if (!check_arguments(call, &collective) || !place_inputs(call, &collective) ||
-        !agree(call, &collective))
-        return;
-    if (group->has_comms)
-        collective_record_jobs(&collective, call->graph, run_jobs, &args->meeting);
-    else
-        collective_record_copies(&collective, call->graph);
+    if (!call->op->variant || (check_arguments(call, collective) && place_inputs(call, collective)))
+        agree(call, collective);
+}
+
+static void infer_collective(struct call *call)
+{
+    const struct collective_args *args = call->args;
+
+    if (call->op->variant && args->meeting.group->has_comms)
+        collective_build_jobs(&args->collective, call->graph, run_jobs);
+    else if (call->op->variant)
+        collective_build_copies(&args->collective, call->graph);
 }
 
 static void conclude_collective(struct call *call)
@@ -184,7 +188,8 @@ static const struct param reduce_params[] = {
         (op_name), (text), "{\"x\": [[[1, 2]]], \"devices\": [0]}", table##_params,                \
             sizeof(struct collective_args),                                                        \
             .variant = &(const enum collective_kind){COLLECTIVE_##kind}, .splits = true,           \
-            .lists_results = true, .infer = infer_collective, .conclude = conclude_collective      \
+            .lists_results = true, .prepare = prepare_collective, .infer = infer_collective,       \
+            .conclude = conclude_collective                                                        \
     }
 
 const struct op collective_ops[] = {
@@ -199,7 +204,7 @@ const struct op collective_ops[] = {
     COLLECTIVE("all_to_all", "Row j of rank r's result is row r of rank j's array.", plain,
                ALL_TO_ALL),
     {"barrier", "Wait until every rank has called.", "{}", barrier_params,
-     sizeof(struct collective_args), .splits = true, .infer = infer_collective,
-     .conclude = conclude_collective},
+     sizeof(struct collective_args), .splits = true, .prepare = prepare_collective,
+     .infer = infer_collective, .conclude = conclude_collective},
     {0},
 };

@@ -1,5 +1,5 @@
 /* From a request to the thread and the code that run it. */
-#include "engine/compute.h"
+#include "engine/program/compute.h"
 #include "engine/service.h"
 #include "engine/stack.h"
 
@@ -77,9 +77,12 @@ static struct value *route(struct engine *engine, struct request request, struct
     return engine_dispatch(engine, &request, err);
 }
 
-uint64_t engine_batch_kind(const struct request *request)
+struct engine_job engine_job_of(struct engine *engine, const struct request *request,
+                                struct error *err)
 {
-    return stack_capacity(request) > 0 ? stack_hash(request) | 1 : 0;
+    const struct stack_key *key = stack_key_of(engine, request);
+
+    return (struct engine_job){*request, err, key ? key->hash | 1 : 0, .key = key};
 }
 
 void engine_call_together(struct engine *engine, struct engine_job *const *jobs, int count)
@@ -106,7 +109,7 @@ void engine_call_together(struct engine *engine, struct engine_job *const *jobs,
 
 struct value *engine_call(struct engine *engine, const struct request *request, struct error *err)
 {
-    struct engine_job job = {*request, err, engine_batch_kind(request)};
+    struct engine_job job = engine_job_of(engine, request, err);
 
     engine_call_together(engine, &(struct engine_job *){&job}, 1);
     return job.reply;

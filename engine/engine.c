@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 #include "engine/names.h"
 #include "engine/restore.h"
 
@@ -75,6 +75,7 @@ struct engine *engine_open(struct pool *pool, const struct engine_limits *limits
     init_shared_limits(engine);
     pthread_mutex_init(&engine->tenants_mutex, NULL);
     scheduler_init(&engine->scheduler, pool, limits->memory_wait_ms);
+    plan_cache_init(&engine->plans, (size_t)limits->compiled_bytes);
     batcher_init(&engine->batcher);
     sem_init(&engine->file_permits, 0, (unsigned)limits->file_threads);
     if (open_parts(engine, err))
@@ -89,6 +90,7 @@ void engine_close(struct engine *engine)
         return;
     janitor_stop(engine->janitor);
     jobs_destroy(engine->jobs);
+    plan_cache_clear(&engine->plans);
     uploads_destroy(engine->uploads);
     engine_destroy_tenants(engine);
     data_dir_close(engine->data_dir);
@@ -96,7 +98,7 @@ void engine_close(struct engine *engine)
     sem_destroy(&engine->file_permits);
     pthread_mutex_destroy(&engine->tenants_mutex);
     for (int i = 0; i < engine->pool->device_count; i++)
-        plan_cache_clear(&engine->pool->devices[i]);
+        fft_cache_clear(&engine->pool->devices[i]);
     free(engine);
 }
 

@@ -57,6 +57,7 @@ struct engine_limits {
     int64_t job_retention_ms;     /* --job-retention */
     int64_t max_timed_calls;      /* --max-timed-calls */
     int64_t chains_kept;          /* --chains-kept */
+    int64_t compiled_bytes;       /* --compiled-memory */
     struct amount job_memory;     /* --job-memory */
     struct amount transit_memory; /* --transit-memory */
     struct engine_hooks hooks;
@@ -120,22 +121,23 @@ bool random_id(char id[RANDOM_ID_BYTES], struct error *err);
  * Data in the reply is VALUE_ARRAY, which each transport encodes in its own way. */
 struct value *engine_call(struct engine *engine, const struct request *request, struct error *err);
 
-/* One of several calls that a transport has at hand. All zeroes but for the first three members. */
+/* One of several calls that a transport has at hand. */
 struct engine_job {
     struct request request;
     struct error *err;
-    uint64_t kind; /* from engine_batch_kind */
+    uint64_t kind; /* calls of the same kind may be able to run as one; 0 if it runs alone */
     struct value *reply;
 
     /* The batcher's. */
+    const struct stack_key *key;
     struct link link;
     struct batch_caller *caller;
     int64_t started_us;
     bool answered;
 };
 
-/* Calls of the same kind may be able to run as one batch. 0 for a call that runs alone. */
-uint64_t engine_batch_kind(const struct request *request);
+struct engine_job engine_job_of(struct engine *engine, const struct request *request,
+                                struct error *err);
 /* engine_call for each of several independent calls of one kind. */
 void engine_call_together(struct engine *engine, struct engine_job *const *jobs, int count);
 

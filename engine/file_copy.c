@@ -16,7 +16,7 @@ struct progress {
     struct error *err; /* for the thread that fails first */
 };
 
-struct piece {
+struct file_piece {
     const struct file_copy *copy;
     size_t offset;
 };
@@ -51,7 +51,7 @@ bool file_write_at(int fd, size_t offset, const char *from, size_t size_bytes, s
 
 static bool move_bytes(void *context, char *bytes, size_t size_bytes, struct error *err)
 {
-    const struct piece *piece = context;
+    const struct file_piece *piece = context;
     const struct file_copy *copy = piece->copy;
     const size_t offset = copy->data_offset + piece->offset;
 
@@ -67,7 +67,7 @@ static bool move_bytes(void *context, char *bytes, size_t size_bytes, struct err
 static bool move_piece(const struct file_copy *copy, size_t offset, struct error *err)
 {
     struct buffer *buffer = copy->array->buffer;
-    const struct transfer_handler handler = {move_bytes, &(struct piece){copy, offset}};
+    const struct transfer_handler handler = {move_bytes, &(struct file_piece){copy, offset}};
     const size_t size_bytes = MIN(buffer->size_bytes - offset, RING_CHUNK_BYTES);
 
     while (sem_wait(copy->permits) != 0)

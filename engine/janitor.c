@@ -54,7 +54,7 @@ static bool start(struct janitor *janitor, struct error *err)
     const struct pool *pool = janitor->pool;
 
     for (int i = 0; i < pool->device_count; i++) {
-        janitor->probes[i] = pool->backend->stream_create(pool->devices[i].handle, err);
+        janitor->probes[i] = pool->backend->stream_create(pool->devices[i].handle, false, err);
         if (!janitor->probes[i])
             return false;
     }

@@ -13,7 +13,7 @@ bool meeting_find(struct meeting *meeting, struct program *program, const char *
     meeting->group = name ? groups_find(program->request.caller.tenant->groups, name, err)
                           : groups_of_devices(program->request.caller.tenant->groups, devices,
                                               &meeting->request, err);
-    graph->failed |= !meeting->group;
+    graph_require(graph, meeting->group != NULL);
     return meeting->group != NULL;
 }
 
@@ -26,7 +26,7 @@ bool meeting_enter(struct meeting *meeting, struct proposal proposal)
     meeting->proposal = proposal;
     if (!group_take_turn(meeting->group, ranks, &meeting->request,
                          graph->failed ? &later : graph->err)) {
-        graph->failed = true;
+        graph_require(graph, false);
         return false;
     }
     meeting->ranks = ranks;

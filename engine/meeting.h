@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "engine/program.h"
+#include "engine/program/program.h"
 
 struct meeting {
     struct program *program;

@@ -83,7 +83,11 @@ bool npy_file_load(struct engine *engine, const struct request *request, int fd,
         !npy_file_inspect(fd, (size_t)engine->limits.npy_header_bytes, &layout, err))
         return false;
     *array = layout.header.array;
-    array->buffer = engine_create_buffer(engine, request, device, npy_layout_bytes(&layout), err);
+    struct device *home;
+    array->buffer =
+        engine_choose_home(engine, device, npy_layout_bytes(&layout), &home, err)
+            ? engine_create_buffer(engine, request, home, npy_layout_bytes(&layout), err)
+            : NULL;
     return array->buffer && npy_file_read(engine, request, fd, &layout, array->buffer, err) &&
            check_unchanged(fd, &status, err);
 }

@@ -70,14 +70,14 @@ bool npy_rows_read(const struct npy_rows *rows, size_t offset, char *to, size_t 
     return true;
 }
 
-struct piece {
+struct row_piece {
     const struct npy_rows *rows;
     size_t offset;
 };
 
 static bool read_piece(void *context, char *bytes, size_t size_bytes, struct error *err)
 {
-    const struct piece *piece = context;
+    const struct row_piece *piece = context;
 
     return npy_rows_read(piece->rows, piece->offset, bytes, size_bytes, err);
 }
@@ -87,7 +87,7 @@ bool npy_rows_load(const struct npy_rows *rows, struct engine *engine, struct bu
 {
     if (!rows->map)
         return npy_file_read(engine, NULL, rows->fd, rows->layout, buffer, err);
-    for (struct piece piece = {rows}; piece.offset < buffer->size_bytes;
+    for (struct row_piece piece = {rows}; piece.offset < buffer->size_bytes;
          piece.offset += RING_CHUNK_BYTES)
         if (!buffer_produce(buffer, piece.offset,
                             MIN(buffer->size_bytes - piece.offset, RING_CHUNK_BYTES),

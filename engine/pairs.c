@@ -2,14 +2,17 @@
 #include <inttypes.h>
 
 #include "engine/meeting.h"
-#include "engine/operands.h"
+#include "engine/program/operands.h"
 
 struct pair_args {
     struct tensor *x;
     const char *group, *tag;
     int64_t rank, peer;
     struct meeting meeting;
-    struct tensor *sent, *received;
+    struct tensor *sent;
+    int sent_output;             /* of one to oneself */
+    struct tensor_type received; /* has a device if anything comes from the peer */
+    struct parcel parcel;        /* what a rank has sent to itself */
 };
 
 static bool is_to_self(const struct meeting *meeting)
@@ -40,84 +43,102 @@ static bool attend(struct call *call)
     return is_to_self(meeting) || meeting_enter(meeting, meeting->proposal);
 }
 
+static bool receives(const struct call *call)
+{
+    return *(const bool *)call->op->variant;
+}
+
 /* A send to oneself cannot wait for its recv, so it leaves the array with the group. */
-static void infer_to_self(struct call *call)
+static bool take_parcel(struct pair_args *args, struct graph *graph)
+{
+    struct meeting *meeting = &args->meeting;
+
+    args->parcel = (struct parcel){meeting->peer, meeting->proposal.tag};
+    return group_take_parcel(meeting->group, &args->parcel, &meeting->request, graph->err) &&
+           (arena_defer(graph->arena, buffer_release, args->parcel.array.buffer) ||
+            error_no_memory(graph->err));
+}
+
+static bool agree_with_peer(struct call *call)
 {
     struct pair_args *args = call->args;
     struct meeting *meeting = &args->meeting;
-    struct graph *graph = call->graph;
-    struct parcel parcel = {meeting->peer, meeting->proposal.tag};
+    const struct proposal *theirs = meeting_round(meeting, &args->sent, call->graph->err);
 
-    if (!*(const bool *)call->op->variant) {
-        tensor_keep(args->sent);
-    } else if (args->sent) {
-        call->results[0] = args->sent;
-    } else if (!group_take_parcel(meeting->group, &parcel, &meeting->request, graph->err)) {
-        graph->failed = true;
-    } else if (arena_defer(graph->arena, buffer_release, parcel.array.buffer)) {
-        call->results[0] = tensor_from_array(graph, &parcel.array);
-    } else {
-        graph->failed = !error_no_memory(graph->err);
+    if (!theirs ||
+        !agreement_of_pair(&meeting->proposal, theirs, meeting->peer, call->graph->err)) {
+        meeting->rounds_due = 0;
+        return false;
     }
+    if (receives(call) && proposal_array(theirs, &args->received.dtype, &args->received.shape))
+        args->received.device = call->graph->device;
+    return true;
 }
 
-static bool run_exchange(struct task *task, struct error *err)
+static void prepare_pair(struct call *call)
 {
-    struct pair_args *args = *(struct pair_args **)task->context;
-    struct meeting *meeting = &args->meeting;
-    struct collective_job job = {.root = meeting->peer};
+    struct pair_args *args = call->args;
+    const struct step *step = ((const struct program *)call->context)->steps;
+    struct graph *graph = call->graph;
 
-    if (launch_is_preparing(&task->launch))
-        return true;
-    if (args->sent) {
-        job.in = tensor_data(args->sent);
-        job.count = args->sent->slot->size_bytes;
+    if (!attend(call))
+        return;
+    graph->device = args->meeting.group->devices.items[args->meeting.local_rank];
+    if (args->x) {
+        operand_bring(graph, step->operands, step->common.transfer);
+        args->sent = args->x;
     }
-    if (args->received) {
-        job.out = tensor_data(args->received);
-        job.received_count = args->received->slot->size_bytes;
+    if (!graph->failed && !is_to_self(&args->meeting))
+        graph_require(graph, agree_with_peer(call));
+    else if (!graph->failed && !args->sent)
+        graph_require(graph, take_parcel(args, graph));
+}
+
+static bool launch_exchange(struct invocation *call, struct error *err)
+{
+    if (launch_is_preparing(&call->launch))
+        return true;
+    struct meeting *meeting = &((struct pair_args *)call->services->call_context)->meeting;
+    struct collective_job job = {.root = meeting->peer,
+                                 .received_count =
+                                     shape_bytes(&call->results->shape, call->results->dtype)};
+
+    if (((struct pair_args *)call->services->call_context)->received.device)
+        job.out = call->results->data;
+    if (call->input_count > 0) {
+        job.in = call->inputs->data;
+        job.count = shape_bytes(&call->inputs->shape, call->inputs->dtype);
     }
     return meeting_confirm(meeting, err) &&
            group_exchange(meeting->group, meeting->local_rank, &job, &meeting->request, err);
 }
 
-static void infer_with_peer(struct call *call)
-{
-    struct pair_args *args = call->args;
-    struct meeting *meeting = &args->meeting;
-    struct graph *graph = call->graph;
-    const struct proposal *theirs = meeting_round(meeting, &args->sent, graph->err);
-    enum dtype dtype;
-    struct shape shape;
-
-    if (!theirs || !agreement_of_pair(&meeting->proposal, theirs, meeting->peer, graph->err)) {
-        meeting->rounds_due = 0;
-        graph->failed = true;
-        return;
-    }
-    if (*(const bool *)call->op->variant && proposal_array(theirs, &dtype, &shape))
-        call->results[0] = args->received = tensor_empty(graph, dtype, &shape);
-    struct task *task = graph_add_task(graph, run_exchange, &args, sizeof(struct pair_args *));
-    if (task)
-        task->blocking = true;
-    task_use_slot(task, args->sent ? args->sent->slot : NULL);
-    task_use_slot(task, args->received ? args->received->slot : NULL);
-}
+static const struct primitive exchange = {"exchange", .launch = launch_exchange,
+                                          .is_blocking = true, .has_effect = true};
 
 static void infer_pair(struct call *call)
 {
     struct pair_args *args = call->args;
-    const struct step *step = ((const struct program *)call->context)->steps;
+    struct graph *graph = call->graph;
 
-    if (!attend(call))
-        return;
-    call->graph->device = args->meeting.group->devices.items[args->meeting.local_rank];
-    if (args->x) {
-        operand_bring(call->graph, step->operands, step->common.transfer);
-        args->sent = tensor_whole(args->x);
+    if (!is_to_self(&args->meeting)) {
+        const struct tensor_type type = args->received.device
+                                            ? args->received
+                                            : (struct tensor_type){DTYPE_UINT8, {1}, graph->device};
+        struct tensor *node = primitive_apply(
+            graph, &(struct application){&exchange, .inputs = &args->sent,
+                                         .input_count = args->sent != NULL, WITH_RESULT(type)});
+
+        tensor_output(node, OUTPUT_EFFECT);
+        call->results[0] = args->received.device ? node : NULL;
+    } else if (receives(call)) {
+        call->results[0] = args->sent ? args->sent : tensor_from_array(graph, &args->parcel.array);
+    } else {
+        args->sent_output = tensor_output(args->sent, OUTPUT_KEPT);
+        args->parcel = (struct parcel){args->meeting.peer,
+                                       args->meeting.proposal.tag,
+                                       {NULL, args->sent->dtype, args->sent->shape}};
     }
-    if (!call->graph->failed)
-        (is_to_self(&args->meeting) ? infer_to_self : infer_with_peer)(call);
 }
 
 static void conclude_pair(struct call *call)
@@ -128,15 +149,10 @@ static void conclude_pair(struct call *call)
 
     if (!meeting->program)
         attend(call);
-    if (!graph->failed && is_to_self(meeting) && !*(const bool *)call->op->variant) {
-        const struct parcel parcel = {
-            meeting->peer,
-            meeting->proposal.tag,
-            {args->sent->slot->buffer, args->sent->dtype, args->sent->shape},
-        };
-
-        graph->failed =
-            !group_post_parcel(meeting->group, parcel, &meeting->request.caller, graph->err);
+    if (!graph->failed && is_to_self(meeting) && !receives(call)) {
+        args->parcel.array.buffer = meeting->program->outputs[args->sent_output].buffer;
+        graph_require(graph, group_post_parcel(meeting->group, args->parcel,
+                                               &meeting->request.caller, graph->err));
     }
     meeting_close(meeting);
 }
@@ -156,8 +172,8 @@ static const struct param pair_params[] = {
 #define PAIR(op_name, text, data, table, receives)                                                 \
     {                                                                                              \
         (op_name), (text), "{" data "\"group\": \"world\", \"rank\": 0, \"peer\": 1}", (table),    \
-            sizeof(struct pair_args), .variant = &(const bool){receives}, .infer = infer_pair,     \
-                                      .conclude = conclude_pair                                    \
+            sizeof(struct pair_args), .variant = &(const bool){receives}, .prepare = prepare_pair, \
+                                      .infer = infer_pair, .conclude = conclude_pair               \
     }
 
 const struct op pair_ops[] = {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 #include "engine/spill.h"
 #include "engine/tenant.h"
 
@@ -191,7 +191,7 @@ static enum verdict make_room(const struct claim *claim, struct shortage *shorta
     pthread_mutex_t *mutex = &device->pool->mutex;
 
     pthread_mutex_unlock(mutex);
-    const bool dropped = plan_cache_drop_idle(device);
+    const bool dropped = fft_cache_drop_idle(device);
     pthread_mutex_lock(mutex);
     if (dropped || free_on(device) > shortage->free_bytes)
         return RETRY;

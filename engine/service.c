@@ -1,6 +1,6 @@
 #include "engine/service.h"
 
-#include "engine/compute.h"
+#include "engine/program/compute.h"
 #include "engine/value_copy.h"
 
 const char *const order_names[] = {"C", "F", NULL};

@@ -1,5 +1,5 @@
 /* The devices, their plan caches and their random streams. */
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 #include "engine/service.h"
 
 struct device_args {
@@ -65,12 +65,12 @@ static struct value *small_ints(struct arena *arena, const int8_t *items, int co
     return list;
 }
 
-static void describe_plan(const struct plan_slot *slot, void *context)
+static void describe_plan(const struct fft_cache_entry *slot, void *context)
 {
     static const char *const types[] = {
         [FFT_COMPLEX] = "c2c", [FFT_FROM_REAL] = "r2c", [FFT_TO_REAL] = "c2r"};
     const struct plan_list *list = context;
-    const struct plan_key *key = &slot->plan->key;
+    const struct fft_key *key = &slot->plan->key;
     struct arena *arena = list->arena;
 
     if (!list->is_visible)
@@ -93,7 +93,7 @@ static struct value *serve_plans(const struct service_call *call, struct error *
     struct plan_list list = {arena, value_new(arena, VALUE_LIST),
                              call->request->caller.role == ROLE_ADMIN ||
                                  call->engine->shared.namespace_count == 1};
-    const struct plan_cache cache = plan_cache_visit(args->device, describe_plan, &list);
+    const struct fft_cache cache = fft_cache_visit(args->device, describe_plan, &list);
     struct value *result = value_new(arena, VALUE_OBJECT);
 
     (void)err;
@@ -111,14 +111,14 @@ static struct value *serve_plans_configure(const struct service_call *call, stru
 {
     const struct device_args *args = call->call.args;
 
-    plan_cache_configure(args->device, call_has(&call->call, &args->size) ? &args->size : NULL,
-                         call_has(&call->call, &args->memsize) ? &args->memsize : NULL);
+    fft_cache_configure(args->device, call_has(&call->call, &args->size) ? &args->size : NULL,
+                        call_has(&call->call, &args->memsize) ? &args->memsize : NULL);
     return serve_plans(call, err);
 }
 
 static struct value *serve_plans_clear(const struct service_call *call, struct error *err)
 {
-    plan_cache_clear(((const struct device_args *)call->call.args)->device);
+    fft_cache_clear(((const struct device_args *)call->call.args)->device);
     return serve_plans(call, err);
 }
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/program/step.h"
 #include "engine/service.h"
-#include "engine/step.h"
 
 struct group_args {
     const char *group, *unique_id;

@@ -41,9 +41,11 @@ static struct value *serve_begin(const struct service_call *call, struct error *
         !caller_could_keep(&call->request->caller, shape_bytes(&array.shape, array.dtype), err) ||
         !share_check(&call->tenant->share, LIMIT_UPLOADS, 1, err))
         return NULL;
-    array.buffer =
-        engine_create_buffer(call->engine, call->request, value_find(call->request->args, "device"),
-                             shape_bytes(&array.shape, array.dtype), err);
+    struct device *home;
+    if (engine_choose_home(call->engine, value_find(call->request->args, "device"),
+                           shape_bytes(&array.shape, array.dtype), &home, err))
+        array.buffer = engine_create_buffer(call->engine, call->request, home,
+                                            shape_bytes(&array.shape, array.dtype), err);
     const char *id =
         array.buffer ? uploads_begin(call->engine->uploads, call->request, &array, err) : NULL;
     return id ? value_add_layout(call->arena, describe_upload(call, id), array.dtype, &array.shape)
@@ -102,23 +104,32 @@ static struct value *serve_abort(const struct service_call *call, struct error *
                : NULL;
 }
 
+/* An input that is too large for its device is streamed from main memory. */
+static bool place_input(struct engine *engine, const struct request *request,
+                        const struct value *device, struct value_array *part, struct error *err)
+{
+    const size_t size_bytes = shape_bytes(&part->shape, part->dtype);
+    const bool is_kept = strcmp(request->op, "put") == 0;
+    struct device *home;
+
+    if ((is_kept && !caller_could_keep(&request->caller, size_bytes, err)) ||
+        !transit_add_to_arena(request->arena, &request->caller, size_bytes, err) ||
+        !engine_choose_home(engine, device, size_bytes, &home, err))
+        return false;
+    if (home && size_bytes > home->ledger.budget_bytes && !is_kept)
+        home = NULL;
+    part->buffer = engine_create_buffer(engine, request, home, size_bytes, err);
+    return part->buffer != NULL;
+}
+
 bool engine_place_part(struct engine *engine, const struct request *request,
                        const struct value *device, struct value_array *part, struct error *err)
 {
     const struct service *service = (const struct service *)engine_find_op("upload_write", err);
     struct service_call call;
 
-    if (strcmp(request->op, "put") == 0 &&
-        !caller_could_keep(&request->caller, shape_bytes(&part->shape, part->dtype), err))
-        return false;
-    if (strcmp(request->op, service->op.name) != 0) {
-        if (!transit_add_to_arena(request->arena, &request->caller,
-                                  shape_bytes(&part->shape, part->dtype), err))
-            return false;
-        part->buffer = engine_create_buffer(engine, request, device,
-                                            shape_bytes(&part->shape, part->dtype), err);
-        return part->buffer != NULL;
-    }
+    if (strcmp(request->op, service->op.name) != 0)
+        return place_input(engine, request, device, part, err);
     /* Once the arguments are bound, this part is `x`: no other takes a large array. */
     part->piece =
         service_bind(&call, engine, request, service, err) ? claim_piece(&call, err) : NULL;

@@ -34,7 +34,7 @@ bool spill_out(struct buffer *buffer, struct error *err)
     char *copy = download(buffer, err);
 
     if (copy)
-        device->backend->free(device->compute, buffer->data, buffer->size_bytes);
+        device->backend->free(device->lanes[buffer->lane].stream, buffer->data, buffer->size_bytes);
     pthread_mutex_lock(&buffer->pool->mutex);
     if (copy) {
         buffer->data = copy;

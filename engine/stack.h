@@ -1,17 +1,25 @@
-/* Small FFT calls that differ only in their data, run as one call on a stack of their inputs.
- * Any thread may call. */
+/* Small calls that differ only in their data, run as one call on a stack of their inputs. The
+ * operation's table says whether it may be, and its graph how. Any thread may call. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/state.h"
 
 enum { STACK_MAX_CALLS = 256 };
 
-/* How many calls like this one a stack can hold, or 0 if it must run alone. */
-int stack_capacity(const struct request *request);
+/* A bound call, in its request's arena. */
+struct stack_key {
+    uint64_t hash;
+    int capacity; /* how many such calls a stack can hold */
+    const struct op *op;
+    const void *args;
+    uint32_t given;
+    struct device *device; /* or NULL for any */
+    const struct value_array *x;
+};
 
-/* These are for calls that have a capacity. */
-uint64_t stack_hash(const struct request *request);
-bool stack_matches(const struct request *a, const struct request *b);
+/* NULL for a call that must run alone. */
+const struct stack_key *stack_key_of(struct engine *engine, const struct request *request);
+bool stack_matches(const struct stack_key *a, const struct stack_key *b);
 
 /* Gives each call its reply, in its own arena, unless that fails. The first is this thread's. */
 void stack_run(struct engine *engine, struct engine_job *const *jobs, int count);

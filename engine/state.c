@@ -91,23 +91,24 @@ struct buffer *engine_create_buffer_at(struct engine *engine, const struct reque
     return buffer;
 }
 
-struct buffer *engine_create_buffer(struct engine *engine, const struct request *request,
-                                    const struct value *device, size_t size_bytes,
-                                    struct error *err)
+bool engine_choose_home(struct engine *engine, const struct value *device, size_t size_bytes,
+                        struct device **home, struct error *err)
 {
     static const struct param param = {.name = "device", .kind = PARAM_PLACE};
-    struct binder binder = {request->arena, engine->pool, err};
-    struct device *home = NULL;
 
-    if (device && device->kind != VALUE_NULL) {
-        if (!bind_value(&binder, &param, device, &home))
-            return NULL;
-    } else {
-        home = scheduler_least_loaded(&engine->scheduler);
-        if (size_bytes > home->ledger.budget_bytes)
-            home = NULL;
-    }
+    if (device && device->kind != VALUE_NULL)
+        return bind_value(&(struct binder){.pool = engine->pool, .err = err}, &param, device, home);
+    *home = scheduler_least_loaded(&engine->scheduler);
+    if (size_bytes > (*home)->ledger.budget_bytes)
+        *home = NULL;
+    return true;
+}
+
+struct buffer *engine_create_buffer(struct engine *engine, const struct request *request,
+                                    struct device *home, size_t size_bytes, struct error *err)
+{
     struct buffer *buffer = engine_create_buffer_at(engine, request, home, size_bytes, err);
+
     if (buffer && !arena_defer(request->arena, buffer_release, buffer)) {
         error_no_memory(err);
         return NULL;

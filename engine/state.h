@@ -8,6 +8,7 @@
 #include "engine/exchange_dir.h"
 #include "engine/janitor.h"
 #include "engine/jobs.h"
+#include "engine/program/plan_cache.h"
 #include "engine/scheduler.h"
 #include "engine/tenant.h"
 #include "engine/uploads.h"
@@ -26,18 +27,20 @@ struct engine {
     struct janitor *janitor;
     struct data_dir *data_dir; /* may be NULL */
     struct scheduler scheduler;
+    struct plan_cache plans;
     struct batcher batcher;
     struct uploads *uploads;
     struct exchange_dir *exchange_dir; /* may be NULL */
     sem_t file_permits;
 };
 
-/* Undefined memory where the call's `device` argument, which may be NULL, says. The request's arena
- * releases it. */
+/* Where the call's `device` argument, which may be NULL, puts an array of this size. */
+bool engine_choose_home(struct engine *engine, const struct value *device, size_t size_bytes,
+                        struct device **home, struct error *err);
+/* Undefined memory on a device, or on "host" for NULL. The request's arena releases it. */
 struct buffer *engine_create_buffer(struct engine *engine, const struct request *request,
-                                    const struct value *device, size_t size_bytes,
-                                    struct error *err);
-/* The same on a device, or on "host" for NULL, and the caller releases it. */
+                                    struct device *home, size_t size_bytes, struct error *err);
+/* The same, but the caller releases it. */
 struct buffer *engine_create_buffer_at(struct engine *engine, const struct request *request,
                                        struct device *device, size_t size_bytes, struct error *err);
 

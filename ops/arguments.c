@@ -14,9 +14,13 @@ bool call_has(const struct call *call, const void *member)
                         (size_t)((const char *)member - (const char *)call->args));
 }
 
-struct tensor *call_writable(struct call *call, struct tensor *x)
+int op_result_count(const struct op *op)
 {
-    return call->in_place && tensor_is_whole(x) ? x : tensor_copy(x);
+    int count = 0;
+
+    while (op->results && op->results[count])
+        count++;
+    return op->lists_results ? POOL_MAX_DEVICES : MAX(count, 1);
 }
 
 bool call_axis(struct call *call, const struct shape *shape, int64_t given, const char *param,
@@ -24,8 +28,8 @@ bool call_axis(struct call *call, const struct shape *shape, int64_t given, cons
 {
     struct graph *graph = call->graph;
 
-    graph->failed = graph->failed || !shape_axis(shape, given, param, axis, graph->err);
-    return !graph->failed;
+    return !graph->failed &&
+           graph_require(graph, shape_axis(shape, given, param, axis, graph->err));
 }
 
 bool call_axes(struct call *call, const struct shape *shape, const struct int_list *given,

@@ -11,9 +11,6 @@
         .overwrites = true,                                                                        \
         .doc = "Reuse the memory and name of `x`. A failure after writing began deletes the name."
 
-/* A window that holds `x`, for the operation to change: its own memory if `overwrite` allows. */
-struct tensor *call_writable(struct call *call, struct tensor *x);
-
 bool call_axis(struct call *call, const struct shape *shape, int64_t given, const char *param,
                int *axis);
 /* Distinct axes, into `axes`, which has room for MAX_DIMS. */

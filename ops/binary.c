@@ -1,7 +1,7 @@
 /* Elementwise operations of two or three arrays, which broadcast. */
 #include <inttypes.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/elementwise.h"
 #include "ops/registry.h"
 
@@ -45,7 +45,7 @@ static void explain_negative_power(const struct check *check, int64_t status, st
 
 static struct tensor *power(enum expr_op op, struct tensor *a, struct tensor *b)
 {
-    const bool constant = b->op == EXPR_SCALAR && b->shape.ndim == 0;
+    const bool constant = b->kind == NODE_SCALAR && b->shape.ndim == 0;
     const union scalar exponent = scalar_cast(b->value, b->dtype, DTYPE_COMPLEX128);
 
     if (constant && exponent.re == 2 && exponent.im == 0)
@@ -124,7 +124,7 @@ static void infer_clip(struct call *call)
     {                                                                                              \
         .name = (op_name), .summary = (text), .example = "{\"a\": [1, 2], \"b\": 2}",              \
         TAKES(binary), .variant = &(const struct elementwise){__VA_ARGS__}, .misfits = (rule),     \
-        .infer = infer_binary, .tile = tile_elementwise                                            \
+        .infer = infer_binary                                                                      \
     }
 #define ARITHMETIC(op_name, text, ...) BINARY(op_name, text, MISFITS_REFUSED, __VA_ARGS__)
 #define MATHS(op_name, text, op) BINARY(op_name, text, MISFITS_WIDEN, KINDS_REAL, WIDEN_INEXACT, op)
@@ -167,9 +167,8 @@ const struct op binary_ops[] = {
     ARITHMETIC("bitwise_right_shift", "a, shifted right by b bits.", KINDS_EXACT, WIDEN_BOOL,
                EXPR_SHIFT_RIGHT),
     {"where", "Pick each element from one of two arrays.",
-     "{\"condition\": [true, false], \"x\": [1, 2], \"y\": 0}", TAKES(where), .infer = infer_where,
-     .tile = tile_elementwise},
+     "{\"condition\": [true, false], \"x\": [1, 2], \"y\": 0}", TAKES(where), .infer = infer_where},
     {"clip", "Limit values to a range.", "{\"x\": [1, 5, 9], \"min\": 2, \"max\": 8}", TAKES(clip),
-     .infer = infer_clip, .tile = tile_elementwise},
+     .infer = infer_clip},
     {0},
 };

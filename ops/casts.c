@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 
 const struct warning cast_changed_values = {
     "lossy_cast", "values were converted to a dtype that cannot hold them, and have changed; "
@@ -87,7 +87,7 @@ static struct tensor *changes(struct tensor *x, enum dtype dtype)
 
 struct tensor *cast_implicitly(struct tensor *x, enum dtype dtype)
 {
-    if (x->op != EXPR_SCALAR) {
+    if (x->kind != NODE_SCALAR) {
         struct tensor *changed = changes(x, dtype);
 
         if (changed)
@@ -165,11 +165,11 @@ struct tensor *call_single_value(struct call *call, struct tensor *value, enum d
     value = tensor_reshape(value, &(struct shape){0});
     if (dtype_is(dtype, KINDS_INEXACT))
         return cast_implicitly(value, dtype);
-    struct tensor *changed = value->op == EXPR_SCALAR ? NULL : changes(value, dtype);
+    struct tensor *changed = value->kind == NODE_SCALAR ? NULL : changes(value, dtype);
     if (changed)
         tensor_check(tensor_first_true(changed),
                      (struct check){.explain = explain_misfit, .param = param, .number = dtype});
-    if (value->op == EXPR_SCALAR && !scalar_fits(value->value, value->dtype, dtype))
+    if (value->kind == NODE_SCALAR && !scalar_fits(value->value, value->dtype, dtype))
         call_refuse(call, param, "%s is %s, which is not a %s", param,
                     format_number(value->value, value->dtype).text, dtype_name(dtype));
     return tensor_cast(value, dtype);

@@ -1,10 +1,11 @@
 /* Cholesky factors. Backends factor the row-major upper triangle, which is the form that cuSOLVER
  * does fastest; a lower factor is that of the transpose, transposed. */
+#include "ops/blocks.h"
 #include "ops/matrix.h"
 #include "ops/matrix_kernels.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
-#include "ops/tiling.h"
+#include "ops/small.h"
 
 struct cholesky_args {
     struct tensor *x;
@@ -27,205 +28,234 @@ static const struct param cholesky_params[] = {
     {0},
 };
 
-struct factor_task {
-    const struct tensor *a, *info;
-    enum precision precision;
-    bool singly;
+struct potrf_params {
+    int32_t precision, singly;
 };
 
-static bool run_potrf(struct task *task, struct error *err)
+static bool launch_potrf(struct invocation *call, struct error *err)
 {
-    const struct factor_task *factor = task->context;
-    struct potrf_job job = {matrices_of(factor->a, matrix_batch(factor->a)),
-                            tensor_data(factor->info), factor->precision};
-    const int64_t jobs = factor->singly && !launch_is_preparing(&task->launch) ? job.a.batch : 1;
+    const struct potrf_params *params = call->params;
+    struct potrf_job job = {matrices_of(call->results), call->results[1].data, params->precision};
+    const int64_t jobs = params->singly && !launch_is_preparing(&call->launch) ? job.a.batch : 1;
 
-    if (factor->singly)
+    if (params->singly)
         job.a.batch = 1;
     for (int64_t i = 0; i < jobs; i++, job.info++) {
-        if (!task->device->backend->potrf(&task->launch, &job, err))
+        if (!invoke(call, KERNEL_POTRF, &job, err))
             return false;
         job.a.data = (char *)job.a.data + job.a.batch_stride * (int64_t)dtype_size(job.a.dtype);
     }
     return true;
 }
 
-/* Returns which pivots failed. Only matrices that go `singly` keep their lower triangles.
- * Libraries may let NaN through with a clean status, so the factor's diagonal is looked at too. */
-static struct tensor *factor_upper(struct tensor *a, enum precision precision, bool singly)
+static double factor_flops(const struct tensor *node)
 {
-    struct shape shape = a->shape;
+    return matrix_flops(node, matrix_rows(node), 1.0 / 3) +
+           (double)matrix_rows(node) * FLOPS_PER_SERIAL_STEP;
+}
 
-    if (a->graph->failed)
+static const struct primitive potrf = {
+    "potrf", {FORM_OVERWRITTEN}, .launch = launch_potrf, .flops = factor_flops};
+
+/* Only matrices that go `singly` keep their lower triangles. Libraries may let NaN through with a
+ * clean status, so the factor's diagonal is looked at too. */
+static struct tensor *factor_upper(struct tensor *a, struct potrf_params params,
+                                   struct tensor **info)
+{
+    struct graph *graph = a->graph;
+    struct tensor_type types[] = {{a->dtype, a->shape, graph->device},
+                                  {DTYPE_INT32, a->shape, graph->device}};
+
+    *info = a;
+    if (graph->failed)
         return a;
-    shape.dims[--shape.ndim - 1] = 1;
-    struct tensor *info = tensor_empty(a->graph, DTYPE_INT32, &shape);
-    const struct factor_task context = {a, info, precision, singly};
-    struct task *task = graph_add_task(a->graph, run_potrf, &context, sizeof context);
-    task_use_slot(task, a->slot);
-    task_use_slot(task, info->slot);
-
-    struct tensor *pivots = tensor_diagonal(a);
+    types[1].shape.dims[--types[1].shape.ndim - 1] = 1;
+    struct tensor *factor = primitive_apply(
+        graph, &(struct application){&potrf, WITH_PARAMS(params), WITH_INPUTS(a), types, 2});
+    struct tensor *pivots = tensor_diagonal(factor);
     if (dtype_is(a->dtype, KIND_COMPLEX))
         pivots = tensor_unary(EXPR_REAL, pivots);
     struct tensor *sound = tensor_binary(EXPR_AND, tensor_is_finite(pivots),
                                          tensor_binary(EXPR_LESS, tensor_zero(pivots), pivots));
-    struct tensor *minors = tensor_with_int(EXPR_ADD, tensor_iota(a->graph, matrix_rows(a), 0), 1);
-    return tensor_binary(EXPR_OR, tensor_not(sound), tensor_binary(EXPR_EQUAL, minors, info));
+    struct tensor *minors = tensor_with_int(EXPR_ADD, tensor_iota(graph, matrix_rows(a), 0), 1);
+    *info =
+        matrix_info(tensor_binary(EXPR_OR, tensor_not(sound),
+                                  tensor_binary(EXPR_EQUAL, minors, primitive_result(factor, 1))));
+    return factor;
 }
 
-static struct tensor *factor_in_place(struct tensor *a, const struct cholesky_args *args)
+/* The whole factorization. Its results are the factors, and an info for each. */
+struct factor_params {
+    int32_t upper, clean, precision;
+};
+
+static struct tensor *factor_in_place(struct tensor *a, const struct factor_params *params,
+                                      struct tensor **info)
 {
-    if (!args->upper)
-        matrix_transpose_in_place(a);
-    struct tensor *bad = factor_upper(a, args->precision, !args->clean);
-    if (!args->upper)
-        matrix_transpose_in_place(a);
-    if (args->clean)
-        tensor_assign(a, matrix_triangle(a, args->upper, tensor_zero(a)));
-    return bad;
+    if (!params->upper)
+        a = matrix_transpose_in_place(a);
+    a = factor_upper(a, (struct potrf_params){params->precision, !params->clean}, info);
+    if (!params->upper)
+        a = matrix_transpose_in_place(a);
+    return params->clean ? tensor_overwrite(a, matrix_triangle(a, params->upper, tensor_zero(a)))
+                         : a;
+}
+
+static void expand_in_place(const struct tensor *node, struct tensor **results)
+{
+    results[0] = factor_in_place(node->inputs[0], node->params, &results[1]);
 }
 
 /* The copy that has to be made anyway does the first transposition and the cleaning. */
-static struct tensor *factor_copy(struct call *call, enum dtype dtype)
+static void expand_copy(const struct tensor *node, struct tensor **results)
 {
-    const struct cholesky_args *args = call->args;
-    const bool single = matrix_batch(args->x) == 1;
-    struct tensor *zero = tensor_real(call->graph, dtype, 0);
-    struct tensor *a = tensor_cast(args->upper ? args->x : matrix_transposed(args->x), dtype);
+    const struct factor_params *params = node->params;
+    const bool single = matrix_batch(node) == 1;
+    struct tensor *x = node->inputs[0], *zero = tensor_zero(x),
+                  *a = params->upper ? x : matrix_transposed(x);
 
-    a = tensor_copy(single && args->clean ? matrix_triangle(a, true, zero) : a);
-    matrix_report(call, factor_upper(a, args->precision, false), ERROR_NOT_POSITIVE_DEFINITE, "x");
-    if (!single)
-        return tensor_cast(matrix_triangle(args->upper ? a : matrix_transposed(a), args->upper,
-                                           args->clean ? zero : args->x),
-                           dtype);
-    if (!args->upper)
-        matrix_transpose_in_place(a);
-    return a;
+    a = factor_upper(single && params->clean ? matrix_triangle(a, true, zero) : a,
+                     (struct potrf_params){params->precision}, &results[1]);
+    if (single)
+        results[0] = params->upper ? a : matrix_transpose_in_place(a);
+    else
+        results[0] = matrix_triangle(params->upper ? a : matrix_transposed(a), params->upper,
+                                     params->clean ? zero : x);
 }
 
-static void infer_cholesky(struct call *call)
+static int factor_splits(const struct tensor *node, struct split *splits)
 {
-    const struct cholesky_args *args = call->args;
-    const enum dtype dtype = dtype_for_library(args->x->dtype);
-
-    if (!call_square_matrices(call, args->x, "x"))
-        return;
-    if (matrix_is_small(args->x)) {
-        matrix_run_small(call, args->x, ERROR_NOT_POSITIVE_DEFINITE,
-                         (struct small_job){.upper = args->upper, .clean = args->clean});
-    } else if (call->in_place && args->x->dtype == dtype) {
-        matrix_report(call, factor_in_place(args->x, args), ERROR_NOT_POSITIVE_DEFINITE, "x");
-        call->results[0] = args->x;
-    } else {
-        call->results[0] = factor_copy(call, dtype);
-    }
+    return splits_of_batch(node, (const int[]){2}, (const int[]){2, 0}, splits);
 }
 
 /* Left-looking: wave j finishes column j of the lower factor, or row j of the upper. Chain c takes
  * tile (j + c, j) through the updates by earlier columns and its own solve, and then sees to the
  * tile opposite. So each tile is written back once. */
-struct tiled_factor {
-    const struct cholesky_args *args;
-    struct tensor *factor, *info;
-    struct square_tiles grid;
-};
-
-static struct cut cut_factor(void *context, struct tile_size size)
+static struct wave factor_column(const struct tiling *tiling, int64_t wave, bool is_rehearsal)
 {
-    struct tiled_factor *tiled = context;
+    const int64_t j = wave % blocks_count(tiling);
 
-    return square_tiles_cut(&tiled->grid, tiled->factor, size);
-}
-
-static struct wave factor_column(const void *context, int64_t wave)
-{
-    const struct tiled_factor *tiled = context;
-    const int64_t j = wave % tiled->grid.count;
-
-    return (struct wave){tiled->grid.count - j, j + 2};
+    (void)is_rehearsal;
+    return (struct wave){blocks_count(tiling) - j, j + 2};
 }
 
 /* Tile (i, j) of the lower triangle, or its mirror image in the upper. */
-static struct matrices block_of(const struct tiled_factor *tiled, const struct tensor *x,
-                                const struct tile_step *step, int64_t i, int64_t j)
+static struct region tile_at(const struct tile_step *step, const struct region *region, int64_t i,
+                             int64_t j)
 {
-    return square_tiles_block(&tiled->grid, x, step, i, j, tiled->args->upper);
+    return blocks_square(step, region, i, j,
+                         ((const struct factor_params *)step->tiling->context)->upper);
 }
 
-static void report_tile(const struct tiled_factor *tiled, const struct tile_step *step,
-                        struct tensor *bad)
+static struct tensor *read_factor(struct tile_step *step, int64_t i, int64_t j)
 {
-    const int64_t matrix = step->wave / tiled->grid.count, n = matrix_rows(tiled->factor);
-    const int64_t first = step->wave % tiled->grid.count * tiled->grid.side;
+    const struct region region = tile_at(step, step->tiling->results, i, j);
 
-    if (!tiled->info) {
-        matrix_check(bad, ERROR_NOT_POSITIVE_DEFINITE, "x");
-        if (step->graph->checks) {
-            step->graph->checks->number = n;
-            step->graph->checks->origin = matrix * n + first;
-        }
-        return;
-    }
-    const struct matrices block = {
-        (int32_t *)tensor_data(tiled->info) + matrix, DTYPE_INT32, 1, 1, 1, 0, 1};
-    struct tensor *info = tile_write(step->tiles, block, first ? &block : NULL, true);
-    struct tensor *own = matrix_info(bad);
-    own = tensor_where(own, tensor_with_int(EXPR_ADD, own, first), own);
-    tensor_assign(info, first ? tensor_where(info, info, own) : own);
+    return tile_read(step, &region);
 }
 
-static void factor_step(const void *context, const struct tile_step *step)
+/* The first tile that fails decides the matrix's info. */
+static void report_tile(struct tile_step *step, struct tensor *own)
 {
-    const struct tiled_factor *tiled = context;
-    const struct cholesky_args *args = tiled->args;
-    const int64_t j = step->wave % tiled->grid.count, i = j + step->chain, k = step->index;
+    const struct tiling *tiling = step->tiling;
+    const int64_t first = step->wave % blocks_count(tiling) * tiling->lengths[0];
+    const struct region region = {
+        tiling->results[1].array, DTYPE_INT32, {.offset = step->wave / blocks_count(tiling)}};
 
-    if (step->is_last) {
-        const struct matrices opposite = block_of(tiled, args->x, step, j, i);
+    if (first > 0) {
+        struct tensor *earlier = tile_current(step, &region, &region);
 
-        if (i != j && (args->clean || tiled->factor != args->x))
-            tiling_fill(step, block_of(tiled, tiled->factor, step, j, i),
-                        args->clean ? NULL : &opposite);
-        return;
+        own = tensor_where(earlier, earlier,
+                           tensor_where(own, tensor_with_int(EXPR_ADD, own, first), own));
     }
-    const struct matrices input = block_of(tiled, args->x, step, i, j);
-    struct tensor *tile =
-        tile_write(step->tiles, block_of(tiled, tiled->factor, step, i, j), &input, k == j);
+    tile_write(step, &region, own, true);
+}
+
+static void finish_opposite(struct tile_step *step, int64_t i, int64_t j)
+{
+    const struct tiling *tiling = step->tiling;
+    const struct region to = tile_at(step, tiling->results, j, i),
+                        from = tile_at(step, tiling->inputs, j, i);
+
+    if (((const struct factor_params *)tiling->context)->clean)
+        tile_write(step, &to, tensor_real(&step->graph, to.dtype, 0), true);
+    else if (from.array != to.array)
+        blocks_copy(step, &to, &from);
+}
+
+static struct tensor *update_tile(struct tile_step *step, struct tensor *tile, int64_t i, int64_t j,
+                                  int64_t k)
+{
+    const struct factor_params *params = step->tiling->context;
+    struct tensor *info;
+
     if (i == j && k == j) {
-        report_tile(tiled, step, factor_in_place(tile, args));
-        return;
+        tile = factor_in_place(tile, params, &info);
+        report_tile(step, info);
+        return tile;
     }
-    struct tensor *jk = tile_read(step->tiles, block_of(tiled, tiled->factor, step, j, k));
-    if (k == j) {
-        matrix_solve_triangle(
-            jk, tile, (struct trsm_job){.upper = args->upper, TRANSPOSE_CONJUGATE, !args->upper});
-    } else if (i == j) {
-        matrix_subtract_gram(tile, jk, args->upper);
-    } else {
-        struct tensor *ik = tile_read(step->tiles, block_of(tiled, tiled->factor, step, i, k));
-
-        if (args->upper)
-            matrix_multiply(tile, -1, jk, TRANSPOSE_CONJUGATE, ik, TRANSPOSE_NO, 1);
-        else
-            matrix_multiply(tile, -1, ik, TRANSPOSE_NO, jk, TRANSPOSE_CONJUGATE, 1);
-    }
+    struct tensor *jk = read_factor(step, j, k);
+    if (k == j)
+        return matrix_solve_triangle(
+            jk, tile, (struct triangle_params){params->upper, TRANSPOSE_CONJUGATE, !params->upper});
+    if (i == j)
+        return matrix_subtract_gram(tile, jk, params->upper);
+    struct tensor *ik = read_factor(step, i, k);
+    return params->upper ? matrix_multiply(tile, -1, jk, TRANSPOSE_CONJUGATE, ik, TRANSPOSE_NO, 1)
+                         : matrix_multiply(tile, -1, ik, TRANSPOSE_NO, jk, TRANSPOSE_CONJUGATE, 1);
 }
 
-static bool tile_cholesky(struct call *call)
+static void factor_step(struct tile_step *step)
 {
-    static const struct tiled_work work = {sizeof(struct tiled_factor), cut_factor, factor_column,
-                                           factor_step};
-    struct tiled_factor tiled = {call->args, call->results[0], call->results[1]};
-    struct tensor *const arrays[] = {tiled.args->x, tiled.factor, tiled.info};
+    const struct tiling *tiling = step->tiling;
+    const int64_t j = step->wave % blocks_count(tiling), i = j + step->chain, k = step->index;
+    const struct region to = tile_at(step, tiling->results, i, j),
+                        from = tile_at(step, tiling->inputs, i, j);
 
-    return tile_batch(call) || tiling_record(call, &work, &tiled, arrays, COUNT_OF(arrays));
+    if (!step->is_last)
+        tile_write(step, &to,
+                   update_tile(step, tile_current(step, &to, k == 0 ? &from : NULL), i, j, k),
+                   k == j);
+    else if (i != j)
+        finish_opposite(step, i, j);
+}
+
+static const struct tiled_work blocked = {blocks_cut_square, factor_column, factor_step};
+
+#define CHOLESKY                                                                                   \
+    "cholesky", .flops = factor_flops, .splits = factor_splits, .blocked = &blocked,               \
+                .shares_devices = true
+static const struct primitive cholesky = {CHOLESKY, .expand = expand_copy};
+static const struct primitive cholesky_in_place = {CHOLESKY, .expand = expand_in_place,
+                                                   .blocked_in_place = true};
+
+static void infer_cholesky(struct call *call)
+{
+    const struct cholesky_args *args = call->args;
+    const struct factor_params params = {args->upper, args->clean, args->precision};
+    struct graph *graph = call->graph;
+
+    if (!call_square_matrices(call, args->x, "x"))
+        return;
+    if (matrix_is_small(args->x)) {
+        small_infer(call, args->x,
+                    (struct small_params){.upper = args->upper, .clean = args->clean});
+        return;
+    }
+    struct tensor *x = tensor_cast(args->x, dtype_for_library(args->x->dtype));
+    struct tensor_type types[] = {{x->dtype, args->x->shape, graph->device},
+                                  {DTYPE_INT32, args->x->shape, graph->device}};
+    types[1].shape.ndim -= 2;
+    call->results[0] = primitive_apply(
+        graph, &(struct application){call->in_place ? &cholesky_in_place : &cholesky,
+                                     WITH_PARAMS(params), WITH_INPUTS(x), types, 2});
+    matrix_report_info(call, primitive_result(call->results[0], 1), ERROR_NOT_POSITIVE_DEFINITE,
+                       "x");
 }
 
 const struct op cholesky_ops[] = {
     {"cholesky", "Factor Hermitian positive-definite matrices as L·Lᴴ or Uᴴ·U.",
-     "{\"x\": [[4, 2], [2, 3]]}", TAKES(cholesky), .results = {"factor", "info"}, .splits = true,
-     .infer = infer_cholesky, .tile = tile_cholesky},
+     "{\"x\": [[4, 2], [2, 3]]}", TAKES(cholesky), RESULTS("factor", "info"), .splits = true,
+     .infer = infer_cholesky},
     {0},
 };

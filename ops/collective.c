@@ -75,17 +75,20 @@ static struct tensor *receive_copies(const struct collective *collective, struct
             continue;
         block = tensor_to_device(pattern.splits ? block_of(collective, block, receiver) : block,
                                  graph->device);
-        if (pattern.gathers)
-            tensor_assign(block_of(collective, result, sender), block);
-        else
+        struct window row = window_of(&shape);
+        if (pattern.gathers) {
+            window_pick(&row, 0, sender);
+            result = tensor_update(result, &row, block);
+        } else {
             result = result ? tensor_binary(combine[collective->reducer], result,
                                             tensor_cast(block, wide))
                             : block;
+        }
     }
     return result ? tensor_cast(result, collective->dtype) : NULL;
 }
 
-void collective_record_copies(const struct collective *collective, struct graph *graph)
+void collective_build_copies(const struct collective *collective, struct graph *graph)
 {
     for (int rank = 0; rank < collective->world_size; rank++) {
         graph->device = collective->devices->items[rank];
@@ -156,49 +159,67 @@ static struct collective_job common_job(const struct collective *collective)
     return job;
 }
 
-struct wire_task {
+/* The inputs are those of the local ranks that send, and the results of those that receive. */
+struct wire_params {
     collective_runner *runner;
-    void *context;
-    struct collective_job job;
-    int count;
-    struct tensor *in[POOL_MAX_DEVICES], *out[POOL_MAX_DEVICES];
+    uint64_t count;
+    int32_t kind, reducer, dtype, root;
+    uint32_t senders, receivers; /* bit i is local rank i */
 };
 
-static bool run_jobs(struct task *task, struct error *err)
+static bool launch_wire(struct invocation *call, struct error *err)
 {
-    const struct wire_task *wire = task->context;
+    const struct wire_params *params = call->params;
+    const struct view *input = call->inputs, *result = call->results;
     struct collective_job jobs[POOL_MAX_DEVICES];
 
-    for (int i = 0; i < wire->count; i++) {
-        jobs[i] = wire->job;
-        jobs[i].in = wire->in[i] ? tensor_data(wire->in[i]) : NULL;
-        jobs[i].out = wire->out[i] ? tensor_data(wire->out[i]) : NULL;
-    }
-    return launch_is_preparing(&task->launch) || wire->runner(wire->context, jobs, err);
+    for (int i = 0; i < POOL_MAX_DEVICES; i++)
+        jobs[i] = (struct collective_job){NULL,
+                                          params->kind,
+                                          params->reducer,
+                                          params->dtype,
+                                          params->root,
+                                          params->senders >> i & 1 ? input++->data : NULL,
+                                          params->receivers >> i & 1 ? result++->data : NULL,
+                                          params->count};
+    return launch_is_preparing(&call->launch) ||
+           params->runner(call->services->call_context, jobs, err);
 }
 
-void collective_record_jobs(const struct collective *collective, struct graph *graph,
-                            collective_runner *runner, void *context)
-{
-    const struct shape shape = result_shape(collective);
-    struct wire_task wire = {runner, context, common_job(collective), collective->devices->count};
+static const struct primitive wire = {"collective", .launch = launch_wire, .is_blocking = true,
+                                      .has_effect = true};
 
-    for (int i = 0; i < wire.count; i++) {
-        graph->device = collective->devices->items[i];
-        if (collective_sends(collective, collective->first_rank + i))
-            wire.in[i] = tensor_dense(to_wire(collective, collective->inputs[i]));
-        if (receives(collective, collective->first_rank + i))
-            wire.out[i] = tensor_empty(graph, wire_dtype(collective), &shape);
+void collective_build_jobs(const struct collective *collective, struct graph *graph,
+                           collective_runner *runner)
+{
+    const struct collective_job job = common_job(collective);
+    const struct device_list *devices = collective->devices;
+    struct wire_params params = {runner, job.count, job.kind, job.reducer, job.dtype, job.root};
+    /* A node needs a result, even where no local rank receives. */
+    struct tensor_type types[POOL_MAX_DEVICES] = {{DTYPE_UINT8, {1}, devices->items[0]}};
+    struct tensor *inputs[POOL_MAX_DEVICES];
+    int input_count = 0, result_count = 0;
+
+    for (int i = 0; i < devices->count; i++) {
+        graph->device = devices->items[i];
+        if (collective_sends(collective, collective->first_rank + i)) {
+            params.senders |= 1U << i;
+            inputs[input_count++] = to_wire(collective, collective->inputs[i]);
+        }
+        if (receives(collective, collective->first_rank + i)) {
+            params.receivers |= 1U << i;
+            types[result_count++] = (struct tensor_type){wire_dtype(collective),
+                                                         result_shape(collective), graph->device};
+        }
     }
-    struct task *task = graph_add_task(graph, run_jobs, &wire, sizeof wire);
-    if (task)
-        task->blocking = true;
-    for (int i = 0; i < wire.count; i++) {
-        graph->device = collective->devices->items[i];
-        task_use_slot(task, wire.in[i] ? wire.in[i]->slot : NULL);
-        task_use_slot(task, wire.out[i] ? wire.out[i]->slot : NULL);
-        if (wire.out[i])
-            collective->results[i] = from_wire(collective, wire.out[i]);
+    struct tensor *node =
+        primitive_apply(graph, &(struct application){&wire, WITH_PARAMS(params), inputs,
+                                                     input_count, types, MAX(result_count, 1)});
+    tensor_output(node, OUTPUT_EFFECT);
+    for (int i = 0, result = 0; i < devices->count; i++) {
+        graph->device = devices->items[i];
+        if (params.receivers >> i & 1)
+            collective->results[i] = from_wire(collective, primitive_result(node, result++));
     }
-    graph->device = collective->devices->items[0];
+    graph->device = devices->items[0];
 }

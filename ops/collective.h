@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/collective.h"
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
 struct collective {
     enum collective_kind kind;
@@ -22,10 +22,10 @@ bool collective_sends(const struct collective *collective, int rank);
 bool collective_check(const struct collective *collective, struct error *err);
 
 /* Sets the results, when every rank is local. */
-void collective_record_copies(const struct collective *collective, struct graph *graph);
+void collective_build_copies(const struct collective *collective, struct graph *graph);
 
 /* Carries out the local ranks' jobs, whose `comm` it fills in, and returns when they are done. */
 typedef bool collective_runner(void *context, struct collective_job *jobs, struct error *err);
-/* Sets the results, which come from a blocking task that calls `runner`. */
-void collective_record_jobs(const struct collective *collective, struct graph *graph,
-                            collective_runner *runner, void *context);
+/* Sets the results, which come from a blocking task that calls `runner` with the call's context. */
+void collective_build_jobs(const struct collective *collective, struct graph *graph,
+                           collective_runner *runner);

@@ -84,12 +84,12 @@ static struct tensor *convolve(struct transform transform, struct tensor *a, str
     if (transform.axis_count == 0)
         return tensor_binary(EXPR_MULTIPLY, a, b);
     transform.type = real ? FFT_FROM_REAL : FFT_COMPLEX;
-    a = transform_record(&transform, a);
-    b = tensor_with_real(EXPR_MULTIPLY, transform_record(&transform, b),
+    a = transform_build(&transform, a);
+    b = tensor_with_real(EXPR_MULTIPLY, transform_build(&transform, b),
                          1 / transform_size(&transform));
     transform.type = real ? FFT_TO_REAL : FFT_COMPLEX;
     transform.inverse = true;
-    return transform_record(&transform, tensor_binary(EXPR_MULTIPLY, a, b));
+    return transform_build(&transform, tensor_binary(EXPR_MULTIPLY, a, b));
 }
 
 static void infer_convolve(struct call *call)

@@ -1,5 +1,4 @@
 /* Diagonals and triangles of matrices. */
-#include "core/tensor_host.h"
 #include "ops/arguments.h"
 #include "ops/casts.h"
 #include "ops/rearrange.h"
@@ -45,19 +44,6 @@ static void infer_diagonal(struct call *call)
         tensor_permute(tensor_slice(args->x, cut, skipped, length - skipped, 1), order));
 }
 
-/* The diagonal of a host array is picked out where it is. */
-static bool tile_diagonal(struct call *call)
-{
-    struct tensor *result = call->results[0];
-
-    if (((const struct diagonal_args *)call->args)->x->device)
-        return false;
-    infer_diagonal(call);
-    tensor_assign_on_host(result, call->results[0]);
-    call->results[0] = result;
-    return true;
-}
-
 struct set_diagonal_args {
     struct tensor *x, *values;
     bool add, overwrite;
@@ -79,34 +65,16 @@ static void infer_set_diagonal(struct call *call)
 
     if (!call_min_rank(call, args->x, 2, "x"))
         return;
-    struct tensor *result = call_writable(call, args->x), *diagonal = tensor_diagonal(result);
-    struct shape both = diagonal->shape;
-    if (!shape_broadcast(&both, &args->values->shape) || !shape_equal(&both, &diagonal->shape))
+    struct window part = window_of(&args->x->shape);
+    window_diagonal(&part);
+    struct shape both = part.shape;
+    if (!shape_broadcast(&both, &args->values->shape) || !shape_equal(&both, &part.shape))
         call_refuse(call, "values", "values of shape %s do not fit a diagonal of shape %s",
-                    shape_format(&args->values->shape).text, shape_format(&diagonal->shape).text);
-    tensor_assign(diagonal, args->add ? cast_sum(diagonal, args->values)
-                                      : cast_implicitly(args->values, result->dtype));
-    call->results[0] = result;
-}
-
-/* Of a host array, only the diagonal visits the device. */
-static bool tile_set_diagonal(struct call *call)
-{
-    const struct set_diagonal_args *args = call->args;
-    struct tensor *result = call->results[0], *diagonal = tensor_diagonal(result);
-    struct device *device = call->graph->device;
-
-    if (args->x->device)
-        return false;
-    if (!call->in_place)
-        tensor_assign_on_host(result, args->x);
-    struct tensor *values = tensor_to_device(args->values, device);
-    values = args->add ? cast_sum(tensor_to_device(tensor_copy_to_host(diagonal), device), values)
-                       : cast_implicitly(values, result->dtype);
-    struct tensor *changed = tensor_empty(call->graph, result->dtype, &diagonal->shape);
-    tensor_assign(changed, values);
-    tensor_assign_on_host(diagonal, tensor_copy_to_host(changed));
-    return true;
+                    shape_format(&args->values->shape).text, shape_format(&part.shape).text);
+    call->results[0] =
+        tensor_update(args->x, &part,
+                      args->add ? cast_sum(tensor_window(args->x, &part), args->values)
+                                : cast_implicitly(args->values, args->x->dtype));
 }
 
 struct triangle_args {
@@ -135,10 +103,10 @@ static void infer_triangle(struct call *call)
 
 const struct op diagonal_ops[] = {
     {"diagonal", "Take a diagonal, which becomes the last axis.", "{\"x\": [[1, 2], [3, 4]]}",
-     TAKES(diagonal), .infer = infer_diagonal, .tile = tile_diagonal},
+     TAKES(diagonal), .infer = infer_diagonal},
     {"set_diagonal", "Replace or add to the main diagonal of each matrix.",
      "{\"x\": [[1, 2], [3, 4]], \"values\": 10, \"add\": true}", TAKES(set_diagonal),
-     .infer = infer_set_diagonal, .tile = tile_set_diagonal},
+     .infer = infer_set_diagonal},
     {"tril", "Zero what lies above a diagonal.", "{\"x\": [[1, 2], [3, 4]]}", TAKES(triangle),
      .variant = &(const bool){false}, .infer = infer_triangle},
     {"triu", "Zero what lies below a diagonal.", "{\"x\": [[1, 2], [3, 4]]}", TAKES(triangle),

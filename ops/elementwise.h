@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/arguments.h"
-#include "ops/tiling.h"
 
 /* The dtype that an operation computes in, given that of an argument. */
 enum widening {

@@ -115,8 +115,7 @@ static bool describe_transform(struct call *call, const struct op *op, struct tr
     const struct fft_variant *variant = op->variant;
     const enum dtype dtype = ((const struct fft_args *)call->args)->x->dtype;
 
-    *transform = (struct transform){variant->type, variant->inverse != variant->hermitian,
-                                    .devices = &call->devices};
+    *transform = (struct transform){variant->type, variant->inverse != variant->hermitian};
     if (transform->type == FFT_FROM_REAL && dtype_is(dtype, KIND_COMPLEX))
         return call_refuse(call, "x", "%s takes real input, not %s", op->name, dtype_name(dtype));
     return choose_axes(call, variant, transform) && choose_lengths(call, transform);
@@ -137,7 +136,7 @@ static void infer_fft(struct call *call)
     }
     if (variant->hermitian && dtype_is(x->dtype, KIND_COMPLEX))
         x = tensor_unary(EXPR_CONJ, x);
-    x = transform_record(&transform, x);
+    x = transform_build(&transform, x);
     if (variant->hermitian && transform.type == FFT_FROM_REAL)
         x = tensor_unary(EXPR_CONJ, x);
     if (args->norm == NORM_ORTHO)
@@ -158,7 +157,7 @@ static const struct param plan_params[] = {
     {0},
 };
 
-static void infer_plan(struct call *call)
+static void make_plan(struct call *call)
 {
     struct fft_args *args = call->args;
     const struct op *op = fft_ops;
@@ -178,10 +177,17 @@ static void infer_plan(struct call *call)
     if (call->graph->failed || !call_shape(call, &args->shape, "shape", &shape))
         return;
     args->x = tensor_broadcast(tensor_real(call->graph, args->dtype, 0), &shape);
-    const struct plan *plan = describe_transform(call, op, &transform) && transform.axis_count > 0
-                                  ? transform_plan(&transform, args->x)
-                                  : NULL;
-    call->results[0] = tensor_int(call->graph, plan ? plan->id : 0);
+    const struct fft_plan *plan =
+        describe_transform(call, op, &transform) && transform.axis_count > 0
+            ? transform_plan(&transform, args->x)
+            : NULL;
+    call->memo =
+        tensor_parameter(call->graph, DTYPE_INT64, (union scalar){.i = plan ? plan->id : 0});
+}
+
+static void infer_plan(struct call *call)
+{
+    call->results[0] = call->memo;
 }
 
 struct shift_args {
@@ -217,11 +223,14 @@ static void infer_shift(struct call *call)
     call->results[0] = remap_axes(args->x, sources);
 }
 
-#define FFT(op_name, text, table, ...)                                                             \
+/* Only complex transforms stack. A library may transform two real rows as one complex row, which
+ * would let one client's rounding errors and NaNs into another's result. */
+#define FFT(op_name, text, table, type, ...)                                                       \
     {                                                                                              \
         (op_name), (text), "{\"x\": [[1, 2, 3, 4], [0, 1, 0, 1]]}", table##_params,                \
-            sizeof(struct fft_args), .variant = &(const struct fft_variant){__VA_ARGS__},          \
-                                     .splits = true, .infer = infer_fft                            \
+            sizeof(struct fft_args), .variant = &(const struct fft_variant){type, __VA_ARGS__},    \
+                                     .stacks = (type) == FFT_COMPLEX, .splits = true,              \
+                                     .infer = infer_fft                                            \
     }
 
 const struct op fft_ops[] = {
@@ -237,13 +246,13 @@ const struct op fft_ops[] = {
     FFT("rfft2", "fft2 of real input; the last axis is halved.", many_axes, FFT_FROM_REAL,
         .rank = 2),
     FFT("irfft2", "Inverse of rfft2.", many_axes, FFT_TO_REAL, true, .rank = 2),
-    FFT("fftn", "fft over any axes.", many_axes, FFT_COMPLEX),
+    FFT("fftn", "fft over any axes.", many_axes, FFT_COMPLEX, false),
     FFT("ifftn", "Inverse of fftn.", many_axes, FFT_COMPLEX, true),
-    FFT("rfftn", "fftn of real input; the last axis is halved.", many_axes, FFT_FROM_REAL),
+    FFT("rfftn", "fftn of real input; the last axis is halved.", many_axes, FFT_FROM_REAL, false),
     FFT("irfftn", "Inverse of rfftn.", many_axes, FFT_TO_REAL, true),
     {"fft_plan", "Make a transform's plan ahead of traffic, and return its id.",
      "{\"transform\": \"rfft\", \"shape\": [64, 1024], \"dtype\": \"float32\"}", plan_params,
-     sizeof(struct fft_args), .splits = true, .infer = infer_plan},
+     sizeof(struct fft_args), .splits = true, .prepare = make_plan, .infer = infer_plan},
     {"fftshift", "Move the zero frequency to the centre.", "{\"x\": [0, 1, 2, -2, -1]}",
      TAKES(shift), .variant = &(const bool){false}, .infer = infer_shift},
     {"ifftshift", "Inverse of fftshift.", "{\"x\": [-2, -1, 0, 1, 2]}", TAKES(shift),

@@ -37,7 +37,7 @@ static void describe_pass(struct pass *pass, const struct shape *shape, const in
         pass->order[placed++] = (unsigned char)axes[i];
 }
 
-void passes_choose(struct passes *passes, const struct plan_key *key, const struct shape *shape)
+void passes_choose(struct passes *passes, const struct fft_key *key, const struct shape *shape)
 {
     struct shape spectrum = *shape;
 
@@ -61,19 +61,18 @@ void passes_choose(struct passes *passes, const struct plan_key *key, const stru
 
 /* A real signal's spectrum is Hermitian within its zero and Nyquist planes. NumPy ignores any other
  * part, while cuFFT's result would depend on it, so that part is removed. */
-static void make_hermitian(struct tensor *spectrum, const struct fft_layout *layout)
+static struct tensor *made_hermitian(struct tensor *spectrum, const struct fft_layout *layout)
 {
     const int last = spectrum->shape.ndim - 1;
     const int64_t length = layout->lengths[layout->rank - 1];
-    struct tensor *planes = tensor_slice(spectrum, last, 0, length % 2 ? 1 : 2, MAX(length / 2, 1));
+    struct window part = window_of(&spectrum->shape);
     struct tensor *mirror[MAX_DIMS] = {NULL};
 
-    if (spectrum->graph->failed)
-        return;
-    if (layout->rank == 1) {
-        tensor_assign(planes, tensor_unary(EXPR_REAL, planes));
-        return;
-    }
+    window_slice(&part, last, 0, length % 2 ? 1 : 2, MAX(length / 2, 1));
+    spectrum = tensor_dense(spectrum);
+    struct tensor *planes = tensor_window(spectrum, &part);
+    if (spectrum->graph->failed || layout->rank == 1)
+        return tensor_update(spectrum, &part, tensor_unary(EXPR_REAL, planes));
     for (int axis = last - layout->rank + 1; axis < last; axis++) {
         const int64_t count = spectrum->shape.dims[axis];
 
@@ -82,58 +81,70 @@ static void make_hermitian(struct tensor *spectrum, const struct fft_layout *lay
             count);
     }
     struct tensor *reflected = tensor_unary(EXPR_CONJ, remap_axes(tensor_copy(planes), mirror));
-    tensor_assign(planes,
-                  tensor_with_real(EXPR_MULTIPLY, tensor_binary(EXPR_ADD, planes, reflected), 0.5));
+    return tensor_update(
+        spectrum, &part,
+        tensor_with_real(EXPR_MULTIPLY, tensor_binary(EXPR_ADD, planes, reflected), 0.5));
 }
 
-struct fft_task {
-    struct backend_fft *plan;
-    bool inverse;
-    const struct tensor *in, *out;
+struct pass_params {
+    struct part_number number;
+    int32_t inverse;
 };
 
-static bool run_fft(struct task *task, struct error *err)
+/* A transform to reals destroys its input, which is therefore its second result. */
+static bool launch_pass(struct invocation *call, struct error *err)
 {
-    const struct fft_task *fft = task->context;
-    const struct fft_job job = {fft->plan, fft->inverse, tensor_data(fft->in),
-                                tensor_data(fft->out)};
+    const struct pass_params *params = call->params;
+    const struct fft_job job = {
+        call->ffts[params->number.plan]->parts[params->number.part].handle, params->inverse,
+        (call->result_count > 1 ? &call->results[1] : call->inputs)->data, call->results[0].data};
 
-    return task->device->backend->fft(&task->launch, &job, err);
+    return invoke(call, KERNEL_FFT, &job, err);
 }
 
-static struct tensor *record_pass(const struct pass *pass, struct backend_fft *plan,
-                                  struct tensor *x, bool inverse)
+static double pass_flops(const struct tensor *node)
+{
+    return 40 * (double)shape_count(&node->shape);
+}
+
+static const struct primitive keeping_pass = {"fft", .launch = launch_pass, .flops = pass_flops};
+static const struct primitive destroying_pass = {
+    "fft", {FORM_OVERWRITTEN}, {1}, .launch = launch_pass, .flops = pass_flops};
+
+static struct tensor *build_pass(const struct pass *pass, struct pass_params params,
+                                 struct tensor *x)
 {
     const struct fft_layout *layout = &pass->layout;
     const int64_t length = layout->lengths[layout->rank - 1];
+    const bool to_real = layout->type == FFT_TO_REAL;
     struct tensor *in = tensor_permute(x, pass->order);
-    struct shape shape = in->shape;
-    enum dtype dtype = layout->is_double ? DTYPE_COMPLEX128 : DTYPE_COMPLEX64;
+    struct tensor_type types[] = {
+        {layout->is_double ? DTYPE_COMPLEX128 : DTYPE_COMPLEX64, in->shape, x->graph->device},
+        {in->dtype, in->shape, x->graph->device}};
+    struct shape *shape = &types[0].shape;
     int back[MAX_DIMS];
 
     if (x->graph->failed)
         return in;
-    in = layout->type == FFT_TO_REAL ? tensor_copy(in) : tensor_dense(in);
-    if (layout->type == FFT_TO_REAL) {
-        make_hermitian(in, layout);
-        dtype = dtype_real(dtype);
+    if (to_real) {
+        in = made_hermitian(in, layout);
+        types[0].dtype = dtype_real(types[0].dtype);
     }
     if (layout->type != FFT_COMPLEX)
-        shape.dims[shape.ndim - 1] = layout->type == FFT_TO_REAL ? length : length / 2 + 1;
-    struct tensor *out = tensor_empty(x->graph, dtype, &shape);
-    const struct fft_task context = {plan, inverse, in, out};
-    struct task *task = graph_add_task(x->graph, run_fft, &context, sizeof context);
-    task_use_slot(task, in->slot);
-    task_use_slot(task, out->slot);
-    for (int i = 0; i < shape.ndim; i++)
+        shape->dims[shape->ndim - 1] = to_real ? length : length / 2 + 1;
+    for (int i = 0; i < shape->ndim; i++)
         back[pass->order[i]] = i;
-    return tensor_permute(out, back);
+    return tensor_permute(
+        primitive_apply(x->graph, &(struct application){to_real ? &destroying_pass : &keeping_pass,
+                                                        WITH_PARAMS(params), WITH_INPUTS(in), types,
+                                                        1 + to_real}),
+        back);
 }
 
-struct tensor *passes_record(const struct passes *passes, const struct plan_part *parts,
-                             struct tensor *x, bool inverse)
+struct tensor *passes_build(const struct passes *passes, struct part_number first, struct tensor *x,
+                            bool inverse)
 {
-    for (int i = 0; i < passes->count; i++)
-        x = record_pass(&passes->items[i], parts[i].handle, x, inverse);
+    for (int i = 0; i < passes->count; i++, first.part++)
+        x = build_pass(&passes->items[i], (struct pass_params){first, inverse}, x);
     return x;
 }

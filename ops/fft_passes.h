@@ -1,8 +1,8 @@
 /* Breaks a transform on one device into the plans that a library offers. */
 #pragma once
 
-#include "core/plan_cache.h"
-#include "core/tensor.h"
+#include "core/fft_cache.h"
+#include "core/graph/storage.h"
 
 enum { MAX_PASSES = (MAX_DIMS + FFT_MAX_RANK - 1) / FFT_MAX_RANK };
 
@@ -15,9 +15,14 @@ struct passes {
 };
 
 /* `shape` is the key's, or the piece of it that one device takes. */
-void passes_choose(struct passes *passes, const struct plan_key *key, const struct shape *shape);
+void passes_choose(struct passes *passes, const struct fft_key *key, const struct shape *shape);
 
-/* Records the unscaled transform of `x`, which has the right dtype and lengths. `parts` are the
- * plans of the passes, on the graph's device. */
-struct tensor *passes_record(const struct passes *passes, const struct plan_part *parts,
-                             struct tensor *x, bool inverse);
+/* Which of a graph's FFT plans, and which of its parts. */
+struct part_number {
+    int32_t plan, part;
+};
+
+/* The unscaled transform of `x`, which has the right dtype and lengths. The plans of the passes are
+ * consecutive parts, on the graph's device. */
+struct tensor *passes_build(const struct passes *passes, struct part_number first, struct tensor *x,
+                            bool inverse);

@@ -1,6 +1,6 @@
 #include "ops/fft_split.h"
 
-int split_batch_axis(const struct plan_key *key, int device_count)
+int split_batch_axis(const struct fft_key *key, int device_count)
 {
     const int64_t *dims = key->shape.dims;
     axis_set transformed = 0;
@@ -20,15 +20,17 @@ static int64_t share_length(int64_t length, int count, int member)
     return share_start(length, count, member + 1) - share_start(length, count, member);
 }
 
-static struct tensor *share_of(struct tensor *x, int axis, int count, int member)
+static struct window share_of(const struct shape *shape, int axis, int count, int member)
 {
-    const int64_t length = x->shape.dims[axis];
+    const int64_t length = shape->dims[axis];
+    struct window share = window_of(shape);
 
-    return tensor_slice(x, axis, share_start(length, count, member),
-                        share_length(length, count, member), 1);
+    window_slice(&share, axis, share_start(length, count, member),
+                 share_length(length, count, member), 1);
+    return share;
 }
 
-void split_passes(struct passes *passes, const struct plan_key *key, int member)
+void split_passes(struct passes *passes, const struct fft_key *key, int member)
 {
     const int axis = split_batch_axis(key, key->device_count);
     struct shape share = key->shape;
@@ -38,7 +40,7 @@ void split_passes(struct passes *passes, const struct plan_key *key, int member)
     passes_choose(passes, key, &share);
 }
 
-bool split_can_spread(const struct plan_key *key, struct fft_layout *layout)
+bool split_can_spread(const struct fft_key *key, struct fft_layout *layout)
 {
     const int count = (unsigned char)key->device_count;
 
@@ -57,60 +59,57 @@ bool split_can_spread(const struct plan_key *key, struct fft_layout *layout)
                                                        : 64));
 }
 
-static struct device *member_device(const struct plan *plan, int member)
+static struct device *member_device(const struct fft_plan *plan, int member)
 {
     return &plan->pool->devices[plan->key.devices[member]];
 }
 
-/* Every share is sent before any is transformed, so that the devices work at the same time. */
-static void record_shares(const struct plan *plan, struct tensor *x, struct tensor *result,
-                          bool inverse)
-{
-    struct graph *graph = x->graph;
-    const int count = (unsigned char)plan->key.device_count;
-    const int axis = split_batch_axis(&plan->key, count);
-    const struct plan_part *parts = plan->parts;
-    struct tensor *shares[POOL_MAX_DEVICES];
-
-    for (int i = 0; i < count; i++)
-        shares[i] = tensor_to_device(share_of(x, axis, count, i), member_device(plan, i));
-    for (int i = 0; i < count; i++) {
-        struct passes passes;
-
-        split_passes(&passes, &plan->key, i);
-        graph->device = member_device(plan, i);
-        shares[i] = passes_record(&passes, parts, shares[i], inverse);
-        parts += passes.count;
-    }
-    graph->device = result->device;
-    for (int i = 0; i < count; i++)
-        tensor_assign(share_of(result, axis, count, i),
-                      tensor_to_device(shares[i], result->device));
-}
-
-struct spread_task {
-    const struct plan *plan;
+/* One transform while its nodes are built. Its axis is the one that the devices share. */
+struct sharing {
+    const struct fft_plan *plan;
+    int number, axis, count;
     bool inverse;
-    struct tensor *in[SPREAD_MAX_DEVICES], *out[SPREAD_MAX_DEVICES];
-    struct slot *scratch[SPREAD_MAX_DEVICES];
+    struct tensor *shares[POOL_MAX_DEVICES];
 };
 
-static bool run_spread(struct task *task, struct error *err)
+static void transform_shares(struct sharing *sharing, struct graph *graph)
 {
-    const struct spread_task *spread = task->context;
-    struct spread_fft_job job = {spread->plan->spread, spread->inverse,
-                                 spread->in[0]->slot->size_bytes};
+    struct part_number first = {sharing->number};
 
-    for (int i = 0; i < spread->plan->key.device_count; i++) {
-        job.in[i] = tensor_data(spread->in[i]);
-        job.out[i] = tensor_data(spread->out[i]);
-        job.scratch[i] = slot_data(spread->scratch[i]);
+    for (int i = 0; i < sharing->count; i++) {
+        struct passes passes;
+
+        split_passes(&passes, &sharing->plan->key, i);
+        graph->device = member_device(sharing->plan, i);
+        sharing->shares[i] = passes_build(&passes, first, sharing->shares[i], sharing->inverse);
+        first.part += passes.count;
     }
-    return launch_is_preparing(&task->launch) || task->device->backend->spread_fft(&job, err);
 }
 
+struct spread_params {
+    int32_t number, inverse;
+};
+
+/* Each device has an input, which is destroyed and so is for this node alone. The results are each
+ * device's piece, and then each one's scratch. */
+static bool launch_spread(struct invocation *call, struct error *err)
+{
+    const struct spread_params *params = call->params;
+    struct spread_fft_job job = {call->ffts[params->number]->spread, params->inverse,
+                                 shape_bytes(&call->inputs->shape, call->inputs->dtype)};
+
+    for (int i = 0; i < call->input_count; i++) {
+        job.in[i] = call->inputs[i].data;
+        job.out[i] = call->results[i].data;
+        job.scratch[i] = call->results[call->input_count + i].data;
+    }
+    return launch_is_preparing(&call->launch) || call->backend->spread_fft(&job, err);
+}
+
+static const struct primitive spread = {"spread_fft", .launch = launch_spread, .is_blocking = true};
+
 /* The library shares out the second axis on the way, which may take more room than the first. */
-static int64_t piece_count(const struct plan_key *key)
+static int64_t piece_count(const struct fft_key *key)
 {
     const int64_t total = shape_count(&key->shape);
     int64_t most = 0;
@@ -123,47 +122,56 @@ static int64_t piece_count(const struct plan_key *key)
     return most;
 }
 
-static struct tensor *start_of(struct tensor *piece, const struct tensor *share)
+static void transform_spread(struct sharing *sharing, struct graph *graph)
 {
-    return tensor_reshape(tensor_slice(piece, 0, 0, shape_count(&share->shape), 1), &share->shape);
+    const struct spread_params params = {sharing->number, sharing->inverse};
+    const struct shape piece = {1, {piece_count(&sharing->plan->key)}},
+                       scratch = {1, {(int64_t)sharing->plan->scratch_bytes}};
+    struct tensor *inputs[SPREAD_MAX_DEVICES];
+    struct tensor_type types[2 * SPREAD_MAX_DEVICES];
+
+    for (int i = 0; i < sharing->count; i++) {
+        struct tensor *share = sharing->shares[i];
+        const struct window start = window_of(&share->shape);
+
+        graph->device = member_device(sharing->plan, i);
+        inputs[i] = tensor_update(tensor_empty(graph, share->dtype, &piece), &start, share);
+        types[i] = (struct tensor_type){share->dtype, piece, graph->device};
+        types[sharing->count + i] = (struct tensor_type){DTYPE_UINT8, scratch, graph->device};
+    }
+    struct tensor *node =
+        primitive_apply(graph, &(struct application){&spread, WITH_PARAMS(params), inputs,
+                                                     sharing->count, types, 2 * sharing->count});
+    for (int i = 0; i < sharing->count; i++) {
+        const struct window start = window_of(&sharing->shares[i]->shape);
+
+        sharing->shares[i] = tensor_window(primitive_result(node, i), &start);
+    }
 }
 
-static void record_spread(const struct plan *plan, struct tensor *x, struct tensor *result,
-                          bool inverse)
+/* Every share is sent before any is transformed, so that the devices work at the same time. */
+struct tensor *split_build(const struct fft_plan *plan, int number, struct tensor *x,
+                           const struct tensor_type *type, bool inverse)
 {
     struct graph *graph = x->graph;
-    const int count = (unsigned char)plan->key.device_count,
-              axis = (unsigned char)plan->key.axes[0];
-    const struct shape piece = {1, {piece_count(&plan->key)}};
-    struct spread_task spread = {plan, inverse};
+    const int count = (unsigned char)plan->key.device_count;
+    struct sharing sharing = {plan, number,
+                              plan->spread ? (unsigned char)plan->key.axes[0]
+                                           : split_batch_axis(&plan->key, count),
+                              count, inverse};
 
     for (int i = 0; i < count; i++) {
-        graph->device = member_device(plan, i);
-        struct tensor *share = tensor_to_device(share_of(x, axis, count, i), graph->device);
-        spread.in[i] = tensor_empty(graph, x->dtype, &piece);
-        spread.out[i] = tensor_empty(graph, x->dtype, &piece);
-        spread.scratch[i] = graph_add_slot(graph, graph->device, plan->scratch_bytes);
-        tensor_assign(start_of(spread.in[i], share), share);
+        const struct window share = share_of(&x->shape, sharing.axis, count, i);
+
+        sharing.shares[i] = tensor_to_device(tensor_window(x, &share), member_device(plan, i));
     }
-    graph->device = result->device;
-    struct task *task = graph_add_task(graph, run_spread, &spread, sizeof spread);
-    if (!task)
-        return;
-    task->blocking = true;
+    (plan->spread ? transform_spread : transform_shares)(&sharing, graph);
+    graph->device = type->device;
+    struct tensor *result = tensor_empty(graph, type->dtype, &type->shape);
     for (int i = 0; i < count; i++) {
-        struct tensor *share = share_of(result, axis, count, i);
+        const struct window share = share_of(&type->shape, sharing.axis, count, i);
 
-        task_use_slot(task, spread.in[i]->slot);
-        task_use_slot(task, spread.out[i]->slot);
-        task_use_slot(task, spread.scratch[i]);
-        tensor_assign(share, tensor_to_device(start_of(spread.out[i], share), result->device));
+        result = tensor_update(result, &share, tensor_to_device(sharing.shares[i], type->device));
     }
-}
-
-struct tensor *split_record(const struct plan *plan, struct tensor *x, struct tensor *result,
-                            bool inverse)
-{
-    if (!x->graph->failed)
-        (plan->spread ? record_spread : record_shares)(plan, x, result, inverse);
     return result;
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/arguments.h"
 #include "ops/creation.h"
 #include "ops/registry.h"
@@ -77,14 +77,14 @@ static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
 }
 
 /* The number that the call spelt out, or zero. */
-static int64_t bin_count(const struct tensor *bins)
+static int64_t bin_count(struct tensor *bins)
 {
     if (!bins)
         return DEFAULT_BINS;
-    const struct slot *origin = bins->op == EXPR_INPUT ? bins->slot->origin : NULL;
-    if (bins->op != EXPR_SCALAR && !(origin && origin->bytes && tensor_is_whole(bins)))
+    const void *bytes = bins->kind == NODE_SCALAR ? NULL : tensor_request_bytes(bins);
+    if (bins->kind != NODE_SCALAR && !bytes)
         return 0;
-    const union scalar value = origin ? scalar_load(bins->dtype, origin->bytes) : bins->value;
+    const union scalar value = bytes ? scalar_load(bins->dtype, bytes) : bins->value;
     return scalar_fits(value, bins->dtype, DTYPE_INT64)
                ? MIN(scalar_cast(value, bins->dtype, DTYPE_INT64).i, MAX_ARRAY_BYTES)
                : 0;
@@ -227,6 +227,6 @@ static void infer_histogram(struct call *call)
 const struct op histogram_ops[] = {
     {"histogram", "Count values in bins. The last bin includes its upper edge.",
      "{\"x\": [0.5, 1.5, 1.6], \"bins\": 2, \"range\": [0, 2]}", TAKES(histogram),
-     .results = {"counts", "edges"}, .infer = infer_histogram},
+     RESULTS("counts", "edges"), .infer = infer_histogram},
     {0},
 };

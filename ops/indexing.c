@@ -1,7 +1,7 @@
 /* Operations that select elements. */
 #include <inttypes.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/arguments.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
@@ -175,18 +175,16 @@ static void infer_frame(struct call *call)
         !call_rank_fits(call, ++shape.ndim, "x"))
         return;
     const int64_t available = shape.dims[axis];
-    const struct tensor *source = tensor_window(args->x);
-    for (int i = shape.ndim - 1; i > axis; i--)
-        shape.dims[i] = shape.dims[i - 1];
-    shape.dims[axis] = available < args->length ? 0 : (available - args->length) / args->step + 1;
-    shape.dims[axis + 1] = args->length;
-    struct tensor *frames = tensor_new(call->graph, source->op, source->dtype, &shape);
-    frames->slot = source->slot;
-    frames->offset = source->offset;
-    for (int i = 0; i < shape.ndim; i++)
-        frames->strides[i] = source->strides[i - (i > axis)];
-    frames->strides[axis] *= shape.dims[axis] > 1 ? args->step : 1;
-    call->results[0] = frames;
+    struct window frames = window_of(&args->x->shape);
+    for (int i = frames.shape.ndim++; i > axis; i--) {
+        frames.shape.dims[i] = frames.shape.dims[i - 1];
+        frames.strides[i] = frames.strides[i - 1];
+    }
+    frames.shape.dims[axis] =
+        available < args->length ? 0 : (available - args->length) / args->step + 1;
+    frames.shape.dims[axis + 1] = args->length;
+    frames.strides[axis] *= frames.shape.dims[axis] > 1 ? args->step : 1;
+    call->results[0] = tensor_window(args->x, &frames);
 }
 
 const struct op indexing_ops[] = {

@@ -57,8 +57,10 @@ static void infer_concatenate(struct call *call)
     struct tensor *result = tensor_empty(call->graph, common_dtype(arrays), &shape);
     for (int64_t i = 0, start = 0; i < arrays->count && !call->graph->failed; i++) {
         const int64_t length = arrays->items[i]->shape.dims[axis];
+        struct window part = window_of(&shape);
 
-        tensor_assign(tensor_slice(result, axis, start, length, 1), arrays->items[i]);
+        window_slice(&part, axis, start, length, 1);
+        result = tensor_update(result, &part, arrays->items[i]);
         start += length;
     }
     call->results[0] = result;
@@ -80,11 +82,13 @@ static void infer_stack(struct call *call)
     for (int i = 0; i < shape.ndim; i++)
         shape.dims[i] = i == axis ? arrays->count : piece.dims[i - (i > axis)];
     struct tensor *result = tensor_empty(call->graph, common_dtype(arrays), &shape);
-    for (int i = 0; i < arrays->count; i++) {
+    for (int i = 0; i < arrays->count && !call->graph->failed; i++) {
+        struct window part = window_of(&shape);
+
         if (!shape_equal(&piece, &arrays->items[i]->shape) && !refuse_shapes(call, arrays, i))
             return;
-        tensor_assign(tensor_reshape(tensor_slice(result, axis, i, 1, 1), &piece),
-                      arrays->items[i]);
+        window_pick(&part, axis, i);
+        result = tensor_update(result, &part, arrays->items[i]);
     }
     call->results[0] = result;
 }

@@ -5,13 +5,9 @@
 
 #include "ops/kernel_function.h"
 #include "ops/matrix.h"
+#include "ops/pairwise.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
-#include "ops/tiling.h"
-
-#define MAX_SCRATCH_BYTES (256 * MIB)
-/* Tiles of few coordinates could be far longer, but their steps would keep other calls waiting. */
-enum { MAX_POINTS_PER_SIDE = 16 };
 
 struct kernel_args {
     struct tensor *x, *y, *v, *w;
@@ -114,64 +110,22 @@ static bool problem_begin(struct call *call, struct problem *p)
                                 &p->scales);
 }
 
-/* Without `v`, it is for the matrix itself. */
-struct kernel_task {
-    struct tensor *out, *x, *y, *v, *scales;
-    struct kernel_job job;
-};
-
-static bool run_kernel(struct task *task, struct error *err)
+static struct pairwise pairwise_of(const struct problem *p)
 {
-    struct kernel_task *kernel = task->context;
-    struct kernel_job *job = &kernel->job;
-
-    job->function.scales = kernel->scales ? tensor_data(kernel->scales) : NULL;
-    job->x = matrices_of(kernel->x, 1);
-    job->y = matrices_of(kernel->y, 1);
-    job->out = matrices_of(kernel->out, 1);
-    if (!kernel->v)
-        return task->device->backend->kernel_matrix(&task->launch, job, err);
-    job->v = matrices_of(kernel->v, 1);
-    return task->device->backend->kernel_product(&task->launch, job, err);
+    return (struct pairwise){p->function, p->dtype, p->scales};
 }
 
-static void add_kernel(struct kernel_task kernel)
+static struct tensor *with_jitter(struct tensor *out, const struct kernel_args *args)
 {
-    struct graph *graph = kernel.out->graph;
-    struct tensor **const arrays[] = {&kernel.out, &kernel.x, &kernel.y, &kernel.v, &kernel.scales};
-    size_t array_bytes = 0;
+    struct window diagonal = window_of(&out->shape);
 
-    if (shape_count(&kernel.out->shape) == 0 || shape_count(&kernel.y->shape) == 0) {
-        if (!kernel.job.accumulate)
-            tensor_assign(kernel.out, tensor_zero(kernel.out));
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        if (*arrays[i]) {
-            *arrays[i] = tensor_dense(
-                tensor_cast(tensor_to_device(*arrays[i], graph->device), kernel.out->dtype));
-            array_bytes += shape_bytes(&(*arrays[i])->shape, kernel.out->dtype);
-        }
-    /* It must not grow with a cap, or the least cap that an error names would not do. */
-    kernel.job.scratch_limit_bytes = MIN(
-        MAX_SCRATCH_BYTES,
-        graph->cap_bytes == SIZE_MAX ? graph->device->ledger.budget_bytes / 16 : array_bytes / 2);
-    struct task *task = graph_add_task(graph, run_kernel, &kernel, sizeof kernel);
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        task_use_slot(task, *arrays[i] ? (*arrays[i])->slot : NULL);
-}
-
-static void add_jitter(struct tensor *out, const struct kernel_args *args)
-{
-    if (args->jitter == 0)
-        return;
-    struct tensor *diagonal = args->diag ? out : tensor_diagonal(out);
-    tensor_assign(diagonal, tensor_with_real(EXPR_ADD, diagonal, args->jitter));
-}
-
-static struct tensor *new_matrix(const struct problem *p, int64_t rows, int64_t columns)
-{
-    return tensor_empty(p->x->graph, p->dtype, &(struct shape){2, {rows, columns}});
+    if (args->jitter == 0 || out->graph->failed)
+        return out;
+    if (!args->diag)
+        window_diagonal(&diagonal);
+    struct tensor *jitter = tensor_real_parameter(out->graph, out->dtype, args->jitter);
+    return tensor_update(out, &diagonal,
+                         tensor_binary(EXPR_ADD, tensor_window(out, &diagonal), jitter));
 }
 
 static void infer_matrix(struct call *call)
@@ -181,10 +135,7 @@ static void infer_matrix(struct call *call)
 
     if (!problem_begin(call, &p))
         return;
-    struct tensor *out = new_matrix(&p, matrix_rows(p.x), args->diag ? 1 : matrix_rows(p.y));
-    add_kernel(
-        (struct kernel_task){out, p.x, p.y, NULL, p.scales, {p.function, .paired = args->diag}});
-    add_jitter(out, args);
+    struct tensor *out = with_jitter(pairwise_matrix(pairwise_of(&p), p.x, p.y, args->diag), args);
     call->results[0] = args->diag ? tensor_flatten(out) : out;
 }
 
@@ -204,156 +155,11 @@ static void infer_product(struct call *call)
         call_refuse(call, "v", "kernel_dmmv needs v, w or both");
         return;
     }
-    const int64_t columns = matrix_columns(p.v ? p.v : p.w);
-    struct tensor *result = p.w;
-    if (p.v) {
-        result = p.w ? tensor_copy(tensor_cast(p.w, p.dtype))
-                     : new_matrix(&p, matrix_rows(p.x), columns);
-        add_kernel((struct kernel_task){
-            result, p.x, p.y, p.v, p.scales, {p.function, .accumulate = p.w != NULL}});
-    }
-    if (is_dmmv(call)) {
-        struct tensor *inner = result;
-
-        result = new_matrix(&p, matrix_rows(p.y), columns);
-        add_kernel((struct kernel_task){result, p.y, p.x, inner, p.scales, {p.function}});
-    }
+    struct tensor *result = p.v ? pairwise_product(pairwise_of(&p), p.x, p.y, p.v, p.w) : p.w;
+    if (is_dmmv(call))
+        result = pairwise_product(pairwise_of(&p), p.y, p.x, result, NULL);
     call->results[0] =
         (args->v ? args->v : args->w)->shape.ndim == 1 ? tensor_flatten(result) : result;
-}
-
-/* A tile is a run of whole rows, except in a kernel matrix. */
-struct tiled_kernel {
-    const struct kernel_args *args;
-    struct problem problem;
-    /* out = K(x, y)·v + w, a wave for each. A kernel matrix has only the `out` of the first. */
-    struct pass {
-        struct tensor *out, *x, *y, *v, *w;
-        int64_t x_rows, y_rows; /* to a tile */
-    } passes[2];
-    int pass_count;
-};
-
-static struct tensor *read_rows(const struct tile_step *step, const struct tensor *x, int64_t rows,
-                                int64_t index)
-{
-    return x ? tile_read(step->tiles,
-                         tiling_block(matrices_of(x, 1), rows, matrix_columns(x), index, 0))
-             : NULL;
-}
-
-/* Square tiles, so that the diagonal passes through those with equal row and column. */
-static struct cut cut_matrix(void *context, struct tile_size size)
-{
-    struct tiled_kernel *tiled = context;
-    struct pass *pass = tiled->passes;
-    const int64_t width = matrix_columns(pass->x), fitting = MAX(size.side * size.side / width, 1);
-    const int64_t n = matrix_rows(pass->x), m = matrix_rows(pass->y);
-
-    pass->x_rows =
-        tiling_length(MAX(n, m), tiled->args->diag ? fitting : MIN(fitting, size.side), size.lanes);
-    const int64_t entries = tiled->args->diag ? 0 : MIN(n, pass->x_rows) * MIN(m, pass->x_rows);
-    return (struct cut){tiled->args->diag ? 1 : divide_up(m, pass->x_rows),
-                        (size_t)MAX(entries, pass->x_rows * width) *
-                            dtype_size(tiled->problem.dtype)};
-}
-
-static struct wave matrix_column(const void *context, int64_t wave)
-{
-    const struct pass *pass = ((const struct tiled_kernel *)context)->passes;
-
-    (void)wave;
-    return (struct wave){divide_up(matrix_rows(pass->x), pass->x_rows), 1};
-}
-
-static void matrix_step(const void *context, const struct tile_step *step)
-{
-    const struct tiled_kernel *tiled = context;
-    const struct pass *pass = tiled->passes;
-    const int64_t rows = pass->x_rows, i = step->chain, j = tiled->args->diag ? i : step->wave;
-    struct tensor *out =
-        tile_write(step->tiles, tiling_block(matrices_of(pass->out, 1), rows, rows, i, step->wave),
-                   NULL, true);
-
-    add_kernel((struct kernel_task){out,
-                                    read_rows(step, pass->x, rows, i),
-                                    read_rows(step, pass->y, rows, j),
-                                    NULL,
-                                    read_rows(step, tiled->problem.scales, 1, 0),
-                                    {tiled->problem.function, .paired = tiled->args->diag}});
-    if (i == j)
-        add_jitter(out, tiled->args);
-}
-
-static struct cut cut_product(void *context, struct tile_size size)
-{
-    struct tiled_kernel *tiled = context;
-    const int64_t width = MAX(matrix_columns(tiled->problem.x), matrix_columns(tiled->passes->out));
-    const int64_t most =
-        MAX(MIN(size.side * size.side / width, size.side * MAX_POINTS_PER_SIDE), 1);
-    int64_t rows = 0;
-
-    for (struct pass *pass = tiled->passes; pass < tiled->passes + tiled->pass_count; pass++) {
-        pass->x_rows = tiling_length(matrix_rows(pass->x), most, size.lanes);
-        pass->y_rows = tiling_length(matrix_rows(pass->y), most, 1);
-        rows = MAX(rows, MAX(pass->x_rows, pass->y_rows));
-    }
-    return (struct cut){tiled->pass_count,
-                        (size_t)(rows * width) * dtype_size(tiled->problem.dtype)};
-}
-
-static struct wave product_pass(const void *context, int64_t wave)
-{
-    const struct pass *pass = &((const struct tiled_kernel *)context)->passes[wave];
-
-    return (struct wave){divide_up(matrix_rows(pass->x), pass->x_rows),
-                         divide_up(matrix_rows(pass->y), pass->y_rows)};
-}
-
-static void product_step(const void *context, const struct tile_step *step)
-{
-    const struct tiled_kernel *tiled = context;
-    const struct pass *pass = &tiled->passes[step->wave];
-    const int64_t columns = matrix_columns(pass->out), i = step->chain, j = step->index;
-    const struct matrices start =
-        tiling_block(matrices_of(pass->w ? pass->w : pass->out, 1), pass->x_rows, columns, i, 0);
-
-    /* The blocks of v are not those that the pass before wrote, so they must all have arrived. */
-    if (step->wave > 0 && i == 0 && j == 0)
-        tiles_finish_writes(step->tiles);
-    struct tensor *out = tile_write(
-        step->tiles, tiling_block(matrices_of(pass->out, 1), pass->x_rows, columns, i, 0),
-        pass->w ? &start : NULL, step->is_last);
-    add_kernel((struct kernel_task){out,
-                                    read_rows(step, pass->x, pass->x_rows, i),
-                                    read_rows(step, pass->y, pass->y_rows, j),
-                                    read_rows(step, pass->v, pass->y_rows, j),
-                                    read_rows(step, tiled->problem.scales, 1, 0),
-                                    {tiled->problem.function, .accumulate = j > 0 || pass->w}});
-}
-
-static bool tile_kernel(struct call *call)
-{
-    static const struct tiled_work matrix = {sizeof(struct tiled_kernel), cut_matrix, matrix_column,
-                                             matrix_step};
-    static const struct tiled_work product = {sizeof(struct tiled_kernel), cut_product,
-                                              product_pass, product_step};
-    struct tiled_kernel tiled = {call->args};
-    const struct problem *p = &tiled.problem;
-    struct tensor *out = with_trailing_axes(call->results[0], call->results[0]->shape.ndim == 1);
-
-    if (!problem_begin(call, &tiled.problem))
-        return false;
-    struct tensor *inner = is_dmmv(call) ? p->w : out;
-    if (is_dmmv(call) && p->v)
-        inner = tensor_empty_on_host(call->graph, p->dtype,
-                                     &(struct shape){2, {matrix_rows(p->x), matrix_columns(out)}});
-    if (inner != p->w)
-        tiled.passes[tiled.pass_count++] = (struct pass){inner, p->x, p->y, p->v, p->w};
-    if (is_dmmv(call))
-        tiled.passes[tiled.pass_count++] = (struct pass){out, p->y, p->x, inner};
-    struct tensor *const arrays[] = {p->x, p->y, p->v, p->w, p->scales, inner, out};
-    return tiling_record(call, p->v || p->w ? &product : &matrix, &tiled, arrays, COUNT_OF(arrays));
 }
 
 #define KERNEL_OP(op_name, text, arguments, table, function)                                       \
@@ -361,8 +167,7 @@ static bool tile_kernel(struct call *call)
         (op_name), (text),                                                                         \
             "{\"x\": [[0], [1]], " arguments                                                       \
             "\"kernel\": {\"name\": \"gaussian\", \"sigma\": 2}}",                                 \
-            (table), sizeof(struct kernel_args), .splits = true, .infer = (function),              \
-                                                 .tile = tile_kernel                               \
+            (table), sizeof(struct kernel_args), .splits = true, .infer = (function)               \
     }
 
 const struct op kernel_ops[] = {

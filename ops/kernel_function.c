@@ -74,7 +74,10 @@ static bool read_sigma(struct call *call, const struct numbers *sigma, enum dtyp
         scalar_store(dtype, bytes + (size_t)i * dtype_size(dtype), scale);
     }
     if (count > 1)
-        *scales = tensor_from_bytes(call->graph, dtype, &(struct shape){2, {1, count}}, bytes);
+        *scales = tensor_to_device(tensor_input(call->graph,
+                                                &(struct tensor_type){dtype, {2, {1, count}}},
+                                                (struct graph_input){.bytes = bytes}),
+                                   call->graph->device);
     return !call->graph->failed;
 }
 

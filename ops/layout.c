@@ -1,11 +1,9 @@
 /* Operations that change where an array lives, or how its bytes are read. */
 #include <inttypes.h>
 
-#include "core/tensor_host.h"
 #include "ops/arguments.h"
 #include "ops/casts.h"
 #include "ops/registry.h"
-#include "ops/tiling.h"
 
 struct move_args {
     struct tensor *x;
@@ -16,33 +14,25 @@ static const struct param move_params[] = {
     {0},
 };
 
-static bool goes_to_host(const struct call *call, const struct tensor *x)
+static bool goes_to_host(const struct call *call, struct tensor *x)
 {
     return call->placed == PLACED_ON_HOST ||
-           (call->placed == PLACED_FREELY && !x->device && !x->slot->bytes);
+           (call->placed == PLACED_FREELY && !x->device && !tensor_request_bytes(tensor_base(x)));
 }
 
 static void infer_put(struct call *call)
 {
     struct tensor *x = ((const struct move_args *)call->args)->x;
 
-    call->results[0] =
-        goes_to_host(call, x) ? tensor_whole_on_host(x) : tensor_to_device(x, call->graph->device);
+    call->results[0] = tensor_to_device(x, goes_to_host(call, x) ? NULL : call->graph->device);
 }
 
 static void infer_copy(struct call *call)
 {
-    struct graph *graph = call->graph;
     struct tensor *x = ((const struct move_args *)call->args)->x;
+    struct device *device = goes_to_host(call, x) ? NULL : call->graph->device;
 
-    if (goes_to_host(call, x)) {
-        call->results[0] = tensor_copy_to_host(x);
-    } else if (x->device && x->device != graph->device) {
-        call->results[0] = tensor_empty(graph, x->dtype, &x->shape);
-        graph_add_copy(graph, call->results[0]->slot, tensor_whole(x)->slot);
-    } else {
-        call->results[0] = x->device ? tensor_copy(x) : tensor_to_device(x, graph->device);
-    }
+    call->results[0] = x->device == device ? tensor_copy(x) : tensor_to_device(x, device);
 }
 
 struct retype_args {
@@ -78,12 +68,10 @@ static void infer_view(struct call *call)
         }
         shape.dims[shape.ndim - 1] = shape.dims[shape.ndim - 1] * from / to;
     }
-    struct tensor *view = tensor_window(tensor_dense(args->x));
-    view->dtype = args->dtype;
-    view->shape = shape;
-    view->offset = view->offset * from / to;
-    shape_dense_strides(&shape, view->strides);
-    call->results[0] = view;
+    struct tensor *dense = tensor_dense(args->x);
+    struct window window = window_of(&shape);
+    window.offset = tensor_layout(dense).offset * from / to;
+    call->results[0] = tensor_window_as(tensor_base(dense), args->dtype, &window);
 }
 
 struct reshape_args {
@@ -160,8 +148,7 @@ const struct op layout_ops[] = {
     {"copy", "Copy an array, to `device` or \"host\" if that is given.", "{\"x\": [1, 2, 3]}",
      TAKES(move), .runs_on_host = true, .infer = infer_copy},
     {"astype", "Convert values. Floats beyond an integer's range give a warning.",
-     "{\"x\": [1.5, 2], \"dtype\": \"int32\"}", TAKES(retype), .infer = infer_astype,
-     .tile = tile_elementwise},
+     "{\"x\": [1.5, 2], \"dtype\": \"int32\"}", TAKES(retype), .infer = infer_astype},
     {"view", "Read the same bytes as another dtype, rescaling the last axis.",
      "{\"x\": [1.0, 2.0], \"dtype\": \"complex128\"}", TAKES(retype), .infer = infer_view},
     {"reshape", "Give the same elements another shape, sharing their memory.",

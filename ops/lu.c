@@ -1,13 +1,13 @@
 /* What takes an LU factorization: general solves, inverses and determinants. */
 #include <math.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/lu_factors.h"
 #include "ops/matrix.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
 #include "ops/scaling.h"
-#include "ops/tiling.h"
+#include "ops/small.h"
 
 /* A matrix with a zero pivot is reported as singular, and needs no warning. */
 static void check_condition(const struct lu *lu, struct tensor *a, struct tensor *zero_pivots)
@@ -87,7 +87,7 @@ static void infer_inv(struct call *call)
     if (!call_square_matrices(call, x, "x"))
         return;
     if (matrix_is_small(x)) {
-        matrix_run_small(call, x, ERROR_SINGULAR, (struct small_job){0});
+        small_infer(call, x, (struct small_params){.inverts = true});
         return;
     }
     struct tensor *identity =
@@ -152,14 +152,14 @@ static void infer_det(struct call *call)
 
 const struct op lu_ops[] = {
     {"solve", "Solve a·x = b for general square matrices.",
-     "{\"a\": [[1, 2], [3, 4]], \"b\": [1, 0]}", TAKES(solve), .results = {"solution", "info"},
-     .splits = true, .infer = infer_solve, .tile = tile_batch},
+     "{\"a\": [[1, 2], [3, 4]], \"b\": [1, 0]}", TAKES(solve), RESULTS("solution", "info"),
+     .splits = true, .infer = infer_solve},
     {"inv", "Invert matrices.", "{\"x\": [[1, 2], [3, 4]]}", inv_params, sizeof(struct square_args),
-     .results = {"inverse", "info"}, .splits = true, .infer = infer_inv, .tile = tile_batch},
+     RESULTS("inverse", "info"), .splits = true, .infer = infer_inv},
     {"slogdet", "The sign and the logarithm of the magnitude of each determinant.",
      "{\"x\": [[1, 2], [3, 4]]}", det_params, sizeof(struct square_args),
-     .results = {"sign", "logabsdet"}, .splits = true, .infer = infer_slogdet, .tile = tile_batch},
+     RESULTS("sign", "logabsdet"), .splits = true, .infer = infer_slogdet},
     {"det", "The determinant of each matrix.", "{\"x\": [[1, 2], [3, 4]]}", det_params,
-     sizeof(struct square_args), .splits = true, .infer = infer_det, .tile = tile_batch},
+     sizeof(struct square_args), .splits = true, .infer = infer_det},
     {0},
 };

@@ -2,52 +2,67 @@
 
 #include <math.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/matrix.h"
+#include "ops/matrix_kernels.h"
 #include "ops/rearrange.h"
 #include "ops/scaling.h"
 
-struct lu_task {
-    struct lu lu;
-    const struct tensor *b;
-    bool adjoint;
-};
-
-static struct lu_job job_of(const struct lu *lu)
+/* Its results are the factors, the pivots and the info. */
+static bool launch_getrf(struct invocation *call, struct error *err)
 {
-    return (struct lu_job){matrices_of(lu->factors, matrix_batch(lu->factors)),
-                           tensor_data(lu->pivots), tensor_data(lu->info)};
+    const struct lu_job job = {matrices_of(call->results), call->results[1].data,
+                               call->results[2].data};
+
+    return invoke(call, KERNEL_GETRF, &job, err);
 }
 
-static bool run_getrf(struct task *task, struct error *err)
+static int getrf_splits(const struct tensor *node, struct split *splits)
 {
-    const struct lu_job job = job_of(&((const struct lu_task *)task->context)->lu);
-
-    return task->device->backend->getrf(&task->launch, &job, err);
+    return splits_of_batch(node, (const int[]){2}, (const int[]){2, 1, 0}, splits);
 }
 
-static bool run_getrs(struct task *task, struct error *err)
+static double getrf_flops(const struct tensor *node)
 {
-    const struct lu_task *context = task->context;
-    struct lu_job job = job_of(&context->lu);
-
-    job.b = matrices_of(context->b, job.a.batch);
-    job.adjoint = context->adjoint;
-    return task->device->backend->getrs(&task->launch, &job, err);
+    return matrix_flops(node, matrix_rows(node), 2.0 / 3) +
+           (double)matrix_rows(node) * FLOPS_PER_SERIAL_STEP;
 }
 
-static void add_task(bool (*run)(struct task *, struct error *), const struct lu_task *context)
-{
-    const struct lu *lu = &context->lu;
+static const struct primitive getrf = {"getrf",
+                                       {FORM_OVERWRITTEN},
+                                       .launch = launch_getrf,
+                                       .flops = getrf_flops,
+                                       .splits = getrf_splits,
+                                       .shares_devices = true};
 
-    if (shape_count(&(context->b ? context->b : lu->factors)->shape) == 0)
-        return;
-    struct task *task = graph_add_task(lu->factors->graph, run, context, sizeof *context);
-    task_use_slot(task, lu->factors->slot);
-    task_use_slot(task, lu->pivots->slot);
-    task_use_slot(task, lu->info->slot);
-    task_use_slot(task, context->b ? context->b->slot : NULL);
+/* Its inputs are those three and the right-hand sides, and its parameter whether it is `adjoint`.
+ */
+static bool launch_getrs(struct invocation *call, struct error *err)
+{
+    const struct view *inputs = call->inputs;
+    const struct lu_job job = {matrices_of(inputs), inputs[1].data, inputs[2].data,
+                               matrices_of(call->results), *(const bool *)call->params};
+
+    return invoke(call, KERNEL_GETRS, &job, err);
 }
+
+static int getrs_splits(const struct tensor *node, struct split *splits)
+{
+    return splits_of_batch(node, (const int[]){2, 1, 0, 2}, (const int[]){2}, splits);
+}
+
+static double getrs_flops(const struct tensor *node)
+{
+    return matrix_flops(node, matrix_columns(node), 2) +
+           (double)matrix_columns(node) * FLOPS_PER_SERIAL_STEP / 8;
+}
+
+static const struct primitive getrs = {"getrs",
+                                       {[3] = FORM_OVERWRITTEN},
+                                       .launch = launch_getrs,
+                                       .flops = getrs_flops,
+                                       .splits = getrs_splits,
+                                       .shares_devices = true};
 
 static struct tensor *reduce_last(struct tensor *x, enum reducer_kind kind)
 {
@@ -113,25 +128,31 @@ struct lu lu_factor(struct tensor *a, enum dtype dtype)
 {
     struct tensor *columns = tensor_cast(matrix_transposed(a), dtype);
     struct lu lu = {.shifts = choose_shifts(columns)};
-    struct shape shape = a->shape;
+    struct device *device = a->graph->device;
+    struct tensor_type types[] = {{dtype, a->shape, device},
+                                  {DTYPE_INT32, a->shape, device},
+                                  {DTYPE_INT32, a->shape, device}};
 
-    lu.factors = tensor_copy(shifted(columns, lu.shifts));
-    shape.ndim--;
-    lu.pivots = tensor_empty(a->graph, DTYPE_INT32, &shape);
-    shape.ndim--;
-    lu.info = tensor_empty(a->graph, DTYPE_INT32, &shape);
-    add_task(run_getrf, &(struct lu_task){lu});
+    types[1].shape.ndim -= 1;
+    types[2].shape.ndim -= 2;
+    columns = shifted(columns, lu.shifts);
+    lu.factors =
+        primitive_apply(a->graph, &(struct application){&getrf, WITH_INPUTS(columns), types, 3});
+    lu.pivots = primitive_result(lu.factors, 1);
+    lu.info = primitive_result(lu.factors, 2);
     return lu;
 }
 
 static struct tensor *solve_shifted(const struct lu *lu, struct tensor *sides,
                                     const struct shape *shape, bool adjoint)
 {
-    struct tensor *b = tensor_empty(sides->graph, lu->factors->dtype, shape);
+    const struct tensor_type type = {lu->factors->dtype, *shape, sides->graph->device};
 
-    tensor_assign(b, sides);
-    add_task(run_getrs, &(struct lu_task){*lu, b, adjoint});
-    return b;
+    sides = tensor_broadcast(tensor_cast(sides, type.dtype), shape);
+    return primitive_apply(
+        sides->graph, &(struct application){&getrs, WITH_PARAMS(adjoint),
+                                            WITH_INPUTS(lu->factors, lu->pivots, lu->info, sides),
+                                            WITH_RESULT(type)});
 }
 
 struct tensor *lu_solve(const struct lu *lu, struct tensor *sides, const struct shape *shape)

@@ -1,7 +1,7 @@
 /* LU factors with partial pivoting, and what can be read from them. */
 #pragma once
 
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
 /* The libraries multiply by the reciprocals of pivots, which overflow where those are subnormal,
  * and on a GPU they lose complex pivots whose squares underflow. So what is factored is the matrix

@@ -1,12 +1,11 @@
 /* Matrix products. */
 #include <limits.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/matrix.h"
 #include "ops/matrix_kernels.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
-#include "ops/tiling.h"
 
 struct matmul_args {
     struct tensor *a, *b;
@@ -65,7 +64,8 @@ static struct tensor *sum_of_products(struct tensor *a, struct tensor *b, enum d
     if (a->graph->failed)
         return terms;
     return tensor_cast(
-        tensor_reduce(terms, 1U << (terms->shape.ndim - 2), (struct reducer){REDUCER_SUM}), dtype);
+        tensor_reduce_shared(terms, 1U << (terms->shape.ndim - 2), (struct reducer){REDUCER_SUM}),
+        dtype);
 }
 
 static void infer_matmul(struct call *call)
@@ -82,8 +82,8 @@ static void infer_matmul(struct call *call)
     if (k == 0) {
         c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
     } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX) {
-        c = tensor_empty(call->graph, dtype_for_library(dtype), &product.shape);
-        matrix_multiply(c, 1, product.a, TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
+        c = matrix_multiply(tensor_empty(call->graph, dtype_for_library(dtype), &product.shape), 1,
+                            product.a, TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
     } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {
         c = sum_of_products(product.a, product.b, dtype);
     } else {
@@ -97,81 +97,9 @@ static void infer_matmul(struct call *call)
     call->results[0] = tensor_cast(tensor_reshape(c, &product.shape), dtype);
 }
 
-/* A wave is a row of tiles of the product, and a chain sums one of them. */
-struct tiled_product {
-    struct tensor *a, *b, *c;
-    int64_t height, depth, width;
-};
-
-static int64_t tile_rows(const struct tiled_product *tiled)
-{
-    return divide_up(matrix_rows(tiled->c), tiled->height);
-}
-
-static struct cut cut_product(void *context, struct tile_size size)
-{
-    struct tiled_product *tiled = context;
-
-    tiled->height = tiling_length(matrix_rows(tiled->c), size.side, 1);
-    tiled->width = tiling_length(matrix_columns(tiled->c), size.side, size.lanes);
-    const int64_t longer = MAX(tiled->height, tiled->width);
-    tiled->depth = tiling_length(matrix_rows(tiled->b), size.side * size.side / longer, 1);
-    const int64_t elements = MAX(tiled->height * tiled->width, tiled->depth * longer);
-    return (struct cut){matrix_batch(tiled->c) * tile_rows(tiled),
-                        (size_t)elements * dtype_size(tiled->c->dtype)};
-}
-
-static struct wave product_row(const void *context, int64_t wave)
-{
-    const struct tiled_product *tiled = context;
-
-    (void)wave;
-    return (struct wave){divide_up(matrix_columns(tiled->c), tiled->width),
-                         divide_up(matrix_rows(tiled->b), tiled->depth)};
-}
-
-static void product_step(const void *context, const struct tile_step *step)
-{
-    const struct tiled_product *tiled = context;
-    const int64_t matrix = step->wave / tile_rows(tiled), i = step->wave % tile_rows(tiled);
-    const int64_t j = step->chain, k = step->index;
-    struct tensor *c = tile_write(
-        step->tiles,
-        tiling_block(matrix_at(tiled->c, tiled->c, matrix), tiled->height, tiled->width, i, j),
-        NULL, step->is_last);
-    struct tensor *a = tile_read(step->tiles, tiling_block(matrix_at(tiled->a, tiled->c, matrix),
-                                                           tiled->height, tiled->depth, i, k));
-    struct tensor *b = tile_read(step->tiles, tiling_block(matrix_at(tiled->b, tiled->c, matrix),
-                                                           tiled->depth, tiled->width, k, j));
-
-    if (c->dtype == dtype_for_library(c->dtype)) {
-        matrix_multiply(c, 1, a, TRANSPOSE_NO, b, TRANSPOSE_NO, k > 0);
-    } else if (!step->graph->failed) {
-        struct tensor *part = sum_of_products(a, b, c->dtype);
-
-        tensor_assign(c, k > 0 ? tensor_binary(EXPR_ADD, c, part) : part);
-    }
-}
-
-static bool tile_matmul(struct call *call)
-{
-    static const struct tiled_work work = {sizeof(struct tiled_product), cut_product, product_row,
-                                           product_step};
-    struct product product;
-
-    if (tile_batch(call))
-        return true;
-    if (!product_begin(call, &product))
-        return false;
-    struct tensor *const arrays[] = {product.a, product.b,
-                                     tensor_reshape(call->results[0], &product.shape)};
-    return tiling_record(call, &work, &(struct tiled_product){arrays[0], arrays[1], arrays[2]},
-                         arrays, COUNT_OF(arrays));
-}
-
 const struct op matmul_ops[] = {
     {"matmul", "Multiply matrices. A vector is a row on the left, and a column on the right.",
      "{\"a\": [[1, 2], [3, 4]], \"b\": [1, 0.5]}", TAKES(matmul), .splits = true,
-     .infer = infer_matmul, .tile = tile_matmul},
+     .infer = infer_matmul},
     {0},
 };

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/rearrange.h"
 
 const struct warning matrix_ill_conditioned = {
@@ -64,19 +64,6 @@ bool call_system_shape(struct call *call, const struct tensor *a, const struct t
            call_refuse(call, "b", "b has more than %d columns; solve in pieces", INT_MAX);
 }
 
-struct matrices matrices_of(const struct tensor *x, int64_t batch)
-{
-    const int64_t rows = matrix_rows(x), columns = matrix_columns(x);
-    const int64_t row_stride = rows > 1 ? x->strides[x->shape.ndim - 2] : columns;
-    int64_t batch_stride = batch == 1 ? rows * row_stride : 0;
-
-    for (int i = 0; i < x->shape.ndim - 2; i++)
-        if (x->shape.dims[i] > 1)
-            batch_stride = x->strides[i];
-    return (struct matrices){tensor_data(x), x->dtype,     batch,     rows,
-                             columns,        batch_stride, row_stride};
-}
-
 static void locate(const struct check *check, int64_t status, struct error *err)
 {
     error_add_detail(err, "batch_index", status / check->number);
@@ -100,7 +87,7 @@ static void explain_singular(const struct check *check, int64_t status, struct e
     locate(check, status, err);
 }
 
-static void check_status(struct tensor *status, int64_t n, enum error_code code, const char *param)
+void matrix_check_status(struct tensor *status, int64_t n, enum error_code code, const char *param)
 {
     tensor_check(status, (struct check){.explain = code == ERROR_SINGULAR ? explain_singular
                                                                           : explain_indefinite,
@@ -112,7 +99,8 @@ static void check_status(struct tensor *status, int64_t n, enum error_code code,
 void matrix_check(struct tensor *bad, enum error_code code, const char *param)
 {
     if (!bad->graph->failed)
-        check_status(tensor_first_true(bad), bad->shape.dims[bad->shape.ndim - 1], code, param);
+        matrix_check_status(tensor_first_true(bad), bad->shape.dims[bad->shape.ndim - 1], code,
+                            param);
 }
 
 struct tensor *matrix_info(struct tensor *bad)
@@ -140,53 +128,26 @@ void matrix_report(struct call *call, struct tensor *bad, enum error_code code, 
         matrix_check(bad, code, param);
 }
 
-struct small_task {
-    const struct tensor *a, *out, *info, *status;
-    bool inverts;
-    struct small_job job;
-};
-
-static bool run_small(struct task *task, struct error *err)
+struct tensor *matrix_status_of_info(struct tensor *info, int64_t n)
 {
-    struct small_task *small = task->context;
-    const struct backend *backend = task->device->backend;
+    struct window firsts = window_of(&info->shape);
 
-    small->job.a = matrices_of(small->a, matrix_batch(small->a));
-    small->job.out = tensor_data(small->out);
-    small->job.info = small->info ? tensor_data(small->info) : NULL;
-    small->job.status = small->status ? tensor_data(small->status) : NULL;
-    small->job.status_is_clear = small->status && small->status->slot->mail;
-    return (small->inverts ? backend->small_inverse : backend->small_cholesky)(&task->launch,
-                                                                               &small->job, err);
+    for (int i = 0; i < firsts.shape.ndim; i++)
+        firsts.strides[i] *= n;
+    struct tensor *position =
+        tensor_binary(EXPR_ADD, tensor_index(info->graph, &firsts.shape, firsts.strides),
+                      tensor_with_int(EXPR_SUBTRACT, info, 1));
+    return tensor_reduce_all(tensor_where(info, position, tensor_int(info->graph, STATUS_OK)),
+                             REDUCER_MIN);
 }
 
-void matrix_run_small(struct call *call, struct tensor *x, enum error_code code,
-                      struct small_job job)
+void matrix_report_info(struct call *call, struct tensor *info, enum error_code code,
+                        const char *param)
 {
-    struct graph *graph = call->graph;
-    const bool inverts = code == ERROR_SINGULAR;
-    struct tensor *a = tensor_dense(tensor_cast(x, dtype_for_library(x->dtype)));
-    struct shape batch = x->shape;
+    const int64_t n = call->graph->failed ? 0 : matrix_rows(call->results[0]);
 
-    batch.ndim -= 2;
-    struct tensor *info = call->result_count > 1 ? tensor_empty(graph, DTYPE_INT32, &batch) : NULL;
-    call->results[0] = call->in_place || a != x ? a : tensor_empty(graph, a->dtype, &a->shape);
-    call->results[1] = info;
-    if (shape_count(&x->shape) == 0) {
-        if (info)
-            tensor_assign(info, tensor_zero(info));
-        return;
-    }
-    struct tensor *status =
-        inverts || !info ? tensor_empty(graph, DTYPE_INT64, &(struct shape){0}) : NULL;
-    const struct small_task context = {a, call->results[0], info, status, inverts, job};
-    struct task *task = graph_add_task(graph, run_small, &context, sizeof context);
-    task_use_slot(task, a->slot);
-    task_use_slot(task, context.out->slot);
-    task_use_slot(task, info ? info->slot : NULL);
-    if (!status || graph->failed)
-        return;
-    task_use_slot(task, status->slot);
-    status->slot->is_rare_status = true;
-    check_status(status, matrix_rows(x), code, "x");
+    if (call->result_count > 1)
+        call->results[1] = info;
+    else
+        matrix_check_status(matrix_status_of_info(info, n), n, code, param);
 }

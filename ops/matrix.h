@@ -38,14 +38,13 @@ bool call_square_matrices(struct call *call, const struct tensor *x, const char 
 bool call_system_shape(struct call *call, const struct tensor *a, const struct tensor *b,
                        struct shape *shape);
 
+/* For a check: the matrix is singular to working precision, by condition_limit. */
+extern const struct warning matrix_ill_conditioned;
+
 static inline enum dtype system_dtype(const struct tensor *a, const struct tensor *b)
 {
     return dtype_promote(dtype_for_library(a->dtype), dtype_for_library(b->dtype));
 }
-
-/* For tasks: a window with contiguous rows and evenly spaced matrices, as the backend takes it.
- * A single matrix is repeated `batch` times. */
-struct matrices matrices_of(const struct tensor *x, int64_t batch);
 
 /* `bad` has shape (..., n), and `code` is not_positive_definite or singular. */
 
@@ -56,14 +55,9 @@ struct tensor *matrix_info(struct tensor *bad);
 /* One or the other, as `on_error` asks. */
 void matrix_report(struct call *call, struct tensor *bad, enum error_code code, const char *param);
 
-static inline bool matrix_is_small(const struct tensor *x)
-{
-    return matrix_rows(x) <= SMALL_MAX_ORDER || shape_count(&x->shape) == 0;
-}
-
-/* For a check: the matrix is singular to working precision, by condition_limit. */
-extern const struct warning matrix_ill_conditioned;
-
-/* Gives the call its results from one kernel: Cholesky factors, or for `singular` inverses. */
-void matrix_run_small(struct call *call, struct tensor *x, enum error_code code,
-                      struct small_job job);
+/* The same from that info, once the first result is set. */
+void matrix_report_info(struct call *call, struct tensor *info, enum error_code code,
+                        const char *param);
+/* A status word for the first matrix of order `n` whose info is not 0, and a check of one. */
+struct tensor *matrix_status_of_info(struct tensor *info, int64_t n);
+void matrix_check_status(struct tensor *status, int64_t n, enum error_code code, const char *param);

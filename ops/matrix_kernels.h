@@ -1,16 +1,35 @@
-/* The backend's matrix routines, on tensors. What they write is a dense window that the caller may
- * overwrite, and what they read is cast and copied if it must be. */
+/* The backend's matrix routines, as primitives. Each gives the new value of the matrices that the
+ * routine overwrites. What they read is cast, and copied if it must be. */
 #pragma once
 
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
-/* c = alpha·op(a)·op(b) + beta·c. Leading axes broadcast to those of `c`. */
-void matrix_multiply(struct tensor *c, double alpha, struct tensor *a, enum transposition trans_a,
-                     struct tensor *b, enum transposition trans_b, double beta);
+/* For launches: a view with contiguous rows and evenly spaced matrices, as the backend takes it. */
+struct matrices matrices_of(const struct view *view);
+
+/* A matrix of order n takes n steps that wait for each other. Each is worth this many flops. */
+#define FLOPS_PER_SERIAL_STEP 3e7
+
+/* For `flops`: `factor` times the order times the elements of the node's first result. */
+double matrix_flops(const struct tensor *node, int64_t order, double factor);
+
+/* alpha·op(a)·op(b) + beta·c. Leading axes broadcast to those of `c`. */
+struct tensor *matrix_multiply(struct tensor *c, double alpha, struct tensor *a,
+                               enum transposition trans_a, struct tensor *b,
+                               enum transposition trans_b, double beta);
 /* As herk_job. */
-void matrix_subtract_gram(struct tensor *c, struct tensor *a, bool upper);
-/* As trsm_job, whose matrices are not read. */
-void matrix_solve_triangle(struct tensor *a, struct tensor *b, struct trsm_job how);
-/* The same, from the left, for a diagonal that may be subnormal. It takes a copy of `b`. */
-void matrix_solve_any_triangle(struct tensor *a, struct tensor *b, struct trsm_job how);
-void matrix_transpose_in_place(struct tensor *a);
+struct tensor *matrix_subtract_gram(struct tensor *c, struct tensor *a, bool upper);
+
+/* As in trsm_job. */
+struct triangle_params {
+    int32_t upper, trans, right;
+};
+
+/* For a triangle whose diagonal has reciprocals, as a Cholesky factor's does. */
+struct tensor *matrix_solve_triangle(struct tensor *a, struct tensor *b,
+                                     struct triangle_params how);
+/* The same for any diagonal, and never from the right. It needs `b` beside the result. */
+struct tensor *matrix_solve_any_triangle(struct tensor *a, struct tensor *b,
+                                         struct triangle_params how);
+/* The transposes of square matrices, which can take their memory. */
+struct tensor *matrix_transpose_in_place(struct tensor *a);

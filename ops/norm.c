@@ -1,7 +1,7 @@
 /* Vector and matrix norms, in double precision. Powers are scaled so that they stay in range. */
 #include <math.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/arguments.h"
 #include "ops/reducers.h"
 #include "ops/registry.h"

@@ -2,7 +2,7 @@
  * document and the reference page are all derived from it. */
 #pragma once
 
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
 /* Each comment gives the C type of the member that receives the argument. */
 enum param_kind {
@@ -97,7 +97,7 @@ struct param {
     bool stays;      /* the array is not brought to the call's device: the operation sees to that */
     bool has_gaps;   /* the list of arrays may hold nulls */
     bool overwrites; /* this bool asks for the result in the first array's memory and name */
-    bool adds_results; /* with the first choice of this enum, there is only the first result */
+    bool adds_results; /* with the first choice of this enum, there is no last result */
 };
 
 #define PARAM(type, member, param_kind) PARAM_AS(#member, type, member, param_kind)
@@ -109,7 +109,11 @@ struct param {
                                              .doc = "The opposite of `" #member "`."
 #define AT_LEAST(least) .has_min = true, .min = (least)
 
-enum { OP_MAX_RESULTS = 2, OP_MAX_TILED_OPERANDS = 4, CALL_MAX_RESULTS = POOL_MAX_DEVICES };
+#define RESULTS(...)                                                                               \
+    .results = (const char *const[])                                                               \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
 
 /* One step of a program, as its operation sees it. */
 struct call {
@@ -120,12 +124,11 @@ struct call {
     int64_t length; /* the value of `measure`, or -1 in a dry run, which cannot know it */
     struct device_list devices; /* to split it over; the first is the graph's. Often empty */
     int result_count;           /* preset, unless the operation lists its results */
-    struct tensor *results[CALL_MAX_RESULTS]; /* NULL gives null */
-    void *context;                            /* the engine's, for the operations that it defines */
-    struct tensor *memo;                      /* passes from `measure` to `infer` */
+    struct tensor **results;    /* NULL gives null */
+    void *context;              /* the engine's, for the operations that it defines */
+    struct tensor *memo;        /* passes from `measure` or `prepare` to `infer` */
     enum { PLACED_FREELY, PLACED_ON_DEVICE, PLACED_ON_HOST } placed; /* by the `device` key */
-    bool in_place;      /* the first array fills its slot, which the operation may overwrite */
-    size_t least_bytes; /* the least cap with which the step is known to run */
+    bool in_place; /* the first array is not needed afterwards, so prefer to work in its memory */
 };
 
 struct op {
@@ -134,8 +137,8 @@ struct op {
     const char *example; /* a JSON object of arguments */
     const struct param *params;
     size_t args_bytes;
-    const char *results[OP_MAX_RESULTS]; /* their names, when there are several */
-    const void *variant;                 /* tells the members of a family apart */
+    const char *const *results; /* their names, NULL-terminated, when there are several */
+    const void *variant;        /* tells the members of a family apart */
     /* What becomes of an integer literal that does not fit the dtype of the arrays. */
     enum {
         MISFITS_REFUSED,
@@ -145,22 +148,24 @@ struct op {
     bool runs_on_host; /* `device` may be "host" */
     bool needs_out;
     bool splits;        /* it makes use of `devices` */
+    bool stacks;        /* small calls that differ only in their one array may run as one */
     bool lists_results; /* one for each rank, so `out` is a list too */
 
+    /* For what has an effect of its own, such as agreeing with other ranks. It comes first. */
+    void (*prepare)(struct call *call);
     /* For a result whose length depends on data: returns that length as a 0-d int64. The engine
-     * runs what has been recorded so far before it calls `infer`. */
+     * runs what has been built so far before it calls `infer`. */
     struct tensor *(*measure)(struct call *call);
-    /* Checks the arguments, records the work in the graph and sets the results. Failures are
-     * recorded in the graph. NULL for an operation on the service's own state. */
+    /* Checks the arguments, builds the nodes and sets the results, with no other effect. Failures
+     * are recorded in the graph. NULL for an operation on the service's own state. */
     void (*infer)(struct call *call);
-    /* For when what `infer` recorded does not fit, or is to be split: records work that fills the
-     * preset results instead, or lowers least_bytes and returns false. No array is empty, and each
-     * is a 0-d scalar or a dense window, on any device or in main memory. */
-    bool (*tile)(struct call *call);
     /* For an operation that others take part in, and that therefore cannot be a step. Called once
      * the arguments are bound, after the call has run or failed, and before anything is kept. */
     void (*conclude)(struct call *call);
 };
+
+/* The most that a call of it has. */
+int op_result_count(const struct op *op);
 
 /* Whether `given` has the bit of the parameter whose member is at `offset`. */
 bool params_given(const struct param *params, uint32_t given, size_t offset);

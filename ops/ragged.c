@@ -2,7 +2,7 @@
  * the work, and every kernel here is safe whatever they hold. */
 #include <inttypes.h>
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/arguments.h"
 #include "ops/casts.h"
 #include "ops/rearrange.h"
@@ -26,7 +26,7 @@ static bool check_shapes(struct call *call)
         return call_refuse(call, "offsets",
                            "offsets must be a vector of n + 1 entries for n lists, not shape %s",
                            shape_format(shape).text);
-    args->offsets = tensor_dense(as_positions(args->offsets));
+    args->offsets = as_positions(args->offsets);
     return !call->graph->failed;
 }
 
@@ -50,20 +50,11 @@ static void explain_bad_offset(const struct check *check, int64_t status, struct
 /* `status` comes from a kernel that has looked at the offsets already, or is NULL. */
 static void check_offsets(const struct ragged_args *args, struct tensor *status)
 {
-    struct tensor *offsets = args->offsets;
     const int64_t length = args->x->shape.dims[0];
 
-    if (!status) {
-        struct tensor *positions = tensor_iota(offsets->graph, offsets->shape.dims[0], 0);
-        struct tensor *previous =
-            tensor_gather(offsets, tensor_with_int(EXPR_SUBTRACT, positions, 1));
-        struct tensor *past_end = tensor_not(tensor_with_int(EXPR_LESS_EQUAL, offsets, length));
-
-        status = tensor_first_true(
-            tensor_binary(EXPR_OR, tensor_binary(EXPR_LESS, offsets, previous), past_end));
-    }
-    tensor_check(status, (struct check){
-                             .explain = explain_bad_offset, .param = "offsets", .number = length});
+    tensor_check(
+        status ? status : tensor_first_bad_offset(args->offsets, length),
+        (struct check){.explain = explain_bad_offset, .param = "offsets", .number = length});
 }
 
 static struct tensor *list_starts(struct tensor *offsets)
@@ -232,7 +223,7 @@ const struct op ragged_ops[] = {
      take_params, sizeof(struct ragged_args), .infer = infer_segment_take},
     {"segment_filter", "Keep some items of ragged lists. The new offsets start at 0.",
      "{" LISTS ", \"mask\": [true, false, true, true, false]}", filter_params,
-     sizeof(struct ragged_args), .results = {"values", "offsets"},
-     .measure = measure_segment_filter, .infer = infer_segment_filter},
+     sizeof(struct ragged_args), RESULTS("values", "offsets"), .measure = measure_segment_filter,
+     .infer = infer_segment_filter},
     {0},
 };

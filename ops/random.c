@@ -40,27 +40,24 @@ struct draws {
 
 static struct tensor *word(struct graph *graph, uint64_t value)
 {
-    return tensor_scalar(graph, DTYPE_UINT64, (union scalar){.u = value});
+    return tensor_parameter(graph, DTYPE_UINT64, (union scalar){.u = value});
 }
 
 static struct draws draw(struct call *call, const struct shape *shape)
 {
     const struct random_args *args = call->args;
+    const bool is_seeded = call_has(call, &args->seed);
+    const struct window all = window_of(shape);
     struct graph *graph = call->graph;
-    int64_t strides[MAX_DIMS] = {0};
-    uint64_t key = (uint64_t)args->seed, start = 0;
+    struct tensor *key = word(graph, is_seeded ? (uint64_t)args->seed : graph->device->random_key);
+    struct tensor *start =
+        is_seeded ? word(graph, 0) : tensor_random_counter(graph, (uint64_t)shape_count(shape));
+    struct tensor *counter = tensor_binary(
+        EXPR_ADD, tensor_cast(tensor_index(graph, shape, all.strides), DTYPE_UINT64), start);
 
-    if (!call_has(call, &args->seed) && !graph->dry_run) {
-        key = graph->device->random_key;
-        start = atomic_fetch_add(&graph->device->random_counter, (uint64_t)shape_count(shape));
-    }
-    shape_dense_strides(shape, strides);
-    struct tensor *counter =
-        tensor_binary(EXPR_ADD, tensor_cast(tensor_index(graph, shape, strides), DTYPE_UINT64),
-                      word(graph, start));
     return (struct draws){
-        tensor_binary(EXPR_RANDOM, word(graph, key), counter),
-        tensor_binary(EXPR_RANDOM, word(graph, key), tensor_unary(EXPR_INVERT, counter)),
+        tensor_binary(EXPR_RANDOM, key, counter),
+        tensor_binary(EXPR_RANDOM, key, tensor_unary(EXPR_INVERT, counter)),
     };
 }
 
@@ -205,8 +202,7 @@ static void infer_random(struct call *call)
 
     if (!check_arguments(call, dtype) || !call_shape(call, &args->shape, "shape", &shape))
         return;
-    call->graph->failed = !shape_check(&shape, dtype, "shape", call->graph->err);
-    if (!call->graph->failed)
+    if (graph_require(call->graph, shape_check(&shape, dtype, "shape", call->graph->err)))
         call->results[0] = laws[args->distribution](call, draw(call, &shape), dtype);
 }
 

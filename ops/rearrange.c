@@ -1,6 +1,6 @@
 #include "ops/rearrange.h"
 
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 
 struct tensor *as_positions(struct tensor *integers)
 {
@@ -75,11 +75,14 @@ struct tensor *crop(struct tensor *x, const int64_t *starts, const struct shape 
 struct tensor *embed(struct tensor *x, const int64_t *starts, const struct shape *shape,
                      struct tensor *fill)
 {
-    struct tensor *result = tensor_empty(x->graph, fill->dtype, shape);
+    struct tensor *result = tensor_broadcast(fill, shape);
 
-    tensor_assign(result, fill);
-    tensor_assign(crop(result, starts, &x->shape), x);
-    return result;
+    if (x->graph->failed)
+        return x;
+    struct window part = window_of(shape);
+    for (int i = 0; i < shape->ndim; i++)
+        window_slice(&part, i, starts ? starts[i] : 0, x->shape.dims[i], 1);
+    return tensor_update(result, &part, x);
 }
 
 struct tensor *mask_ranks(struct tensor *mask)

@@ -1,7 +1,7 @@
 /* Ways to pick and place elements, which several families build on. */
 #pragma once
 
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
 /* Integers as int64. An unsigned one that is too large stays too large, instead of wrapping. */
 struct tensor *as_positions(struct tensor *integers);

@@ -1,8 +1,8 @@
 /* The reducers that dense and ragged reductions share. */
 #pragma once
 
+#include "core/graph/storage.h"
 #include "core/jobs.h"
-#include "core/tensor.h"
 
 /* Name, reducer, skip_nan, what it reads, its parameter table, and its summary. */
 #define REDUCTIONS(X)                                                                              \

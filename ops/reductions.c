@@ -1,5 +1,5 @@
 /* Reductions over axes, and running sums. */
-#include "core/tensor_kernels.h"
+#include "core/graph/reduce.h"
 #include "ops/arguments.h"
 #include "ops/reducers.h"
 #include "ops/registry.h"

@@ -1,7 +1,7 @@
 /* Multiplying by real numbers. */
 #pragma once
 
-#include "core/tensor.h"
+#include "core/graph/storage.h"
 
 /* A real factor on each part keeps infinities from becoming NaN, and costs half as much. */
 static inline struct tensor *times_real(struct tensor *x, struct tensor *factor)

@@ -1,10 +1,9 @@
 /* Solving with triangular matrices. */
-#include "core/tensor_host.h"
+#include "ops/blocks.h"
 #include "ops/matrix.h"
 #include "ops/matrix_kernels.h"
 #include "ops/rearrange.h"
 #include "ops/registry.h"
-#include "ops/tiling.h"
 
 struct solve_args {
     struct tensor *a, *b;
@@ -52,113 +51,115 @@ static struct passes passes_of(const struct call *call)
                        : (struct passes){2, {TRANSPOSE_NO, TRANSPOSE_CONJUGATE}};
 }
 
-static void check_diagonal(struct call *call, struct tensor *diagonal)
+static void expand_solve(const struct tensor *node, struct tensor **results)
 {
-    matrix_check(tensor_not(diagonal), ERROR_SINGULAR, call->op->params[0].name);
+    results[0] = matrix_solve_any_triangle(node->inputs[0], node->inputs[1],
+                                           *(const struct triangle_params *)node->params);
 }
+
+static int solve_splits(const struct tensor *node, struct split *splits)
+{
+    const int batch = splits_of_batch(node, (const int[]){2, 2}, (const int[]){2}, splits);
+
+    splits[batch] = split_new(matrix_columns(node), false);
+    splits[batch].inputs[1] = splits[batch].results[0] = (signed char)(batch + 1);
+    return batch + 1;
+}
+
+static double solve_flops(const struct tensor *node)
+{
+    return matrix_flops(node, matrix_rows(node), 1);
+}
+
+static int64_t side_count(const struct tiling *tiling)
+{
+    const struct shape *shape = &tiling->results->window.shape;
+
+    return shape->dims[shape->ndim - 1];
+}
+
+static void cut_solve(struct tiling *tiling, int64_t side)
+{
+    tiling->lengths[0] = blocks_length(blocks_order(tiling), side, 1);
+    tiling->lengths[1] =
+        blocks_length(side_count(tiling), side * side / tiling->lengths[0], tiling->devices.count);
+    blocks_count_waves(tiling);
+}
+
+/* A wave finds a row of tiles of the solution of one matrix. A chain subtracts from its tile what
+ * the rows found earlier contribute, and then solves with the diagonal tile. */
+static struct wave solve_row(const struct tiling *tiling, int64_t wave, bool is_rehearsal)
+{
+    (void)is_rehearsal;
+    return (struct wave){divide_up(side_count(tiling), tiling->lengths[1]),
+                         wave % blocks_count(tiling) + 1};
+}
+
+static void solve_step(struct tile_step *step)
+{
+    const struct tiling *tiling = step->tiling;
+    const struct triangle_params *how = tiling->context;
+    const int64_t count = blocks_count(tiling), matrix = step->wave / count;
+    const int64_t square[] = {tiling->lengths[0], tiling->lengths[0]};
+    const bool turned = how->trans != TRANSPOSE_NO, upwards = how->upper != turned;
+    const int64_t i = upwards ? count - 1 - step->wave % count : step->wave % count;
+    const int64_t k = upwards ? count - 1 - step->index : step->index;
+    const struct region to =
+        blocks_tile(tiling, tiling->results, matrix, tiling->lengths, i, step->chain);
+    const struct region from =
+        blocks_tile(tiling, &tiling->inputs[1], matrix, tiling->lengths, i, step->chain);
+    const struct region found =
+        blocks_tile(tiling, tiling->results, matrix, tiling->lengths, k, step->chain);
+    const struct region triangle =
+        blocks_tile(tiling, &tiling->inputs[0], matrix, square, turned ? k : i, turned ? i : k);
+    struct tensor *tile = tile_current(step, &to, step->index == 0 ? &from : NULL),
+                  *a = tile_read(step, &triangle);
+
+    tile = step->is_last
+               ? matrix_solve_any_triangle(a, tile, *how)
+               : matrix_multiply(tile, -1, a, how->trans, tile_read(step, &found), TRANSPOSE_NO, 1);
+    tile_write(step, &to, tile, step->is_last);
+}
+
+/* Its inputs are the triangles and the right-hand sides, which have the shape of the result. */
+static const struct primitive triangular = {
+    "solve_triangular",
+    .expand = expand_solve,
+    .flops = solve_flops,
+    .splits = solve_splits,
+    .blocked = &(const struct tiled_work){cut_solve, solve_row, solve_step},
+    .shares_devices = true};
 
 static void infer_solve(struct call *call)
 {
     const struct solve_args *args = call->args;
     const struct passes passes = passes_of(call);
     const bool is_vector = args->b->shape.ndim == 1;
-    struct shape shape;
+    struct tensor_type type = {system_dtype(args->a, args->b), .device = call->graph->device};
 
-    if (!call_system_shape(call, args->a, args->b, &shape))
+    if (!call_system_shape(call, args->a, args->b, &type.shape))
         return;
-    struct tensor *x = tensor_empty(call->graph, system_dtype(args->a, args->b), &shape);
-    tensor_assign(x, with_trailing_axes(args->b, is_vector));
-    check_diagonal(call, tensor_diagonal(args->a));
-    struct tensor *a = tensor_dense(tensor_cast(matrix_broadcast(args->a, x), x->dtype));
-    for (int i = 0; i < passes.count; i++)
-        matrix_solve_any_triangle(a, x, (struct trsm_job){.upper = args->upper, passes.trans[i]});
-    shape.ndim -= is_vector;
-    call->results[0] = tensor_reshape(x, &shape);
-}
+    matrix_check(tensor_not(tensor_diagonal(args->a)), ERROR_SINGULAR, call->op->params[0].name);
+    struct tensor *a = tensor_cast(args->a, type.dtype);
+    struct tensor *x = tensor_broadcast(
+        tensor_cast(with_trailing_axes(args->b, is_vector), type.dtype), &type.shape);
+    for (int i = 0; i < passes.count; i++) {
+        const struct triangle_params how = {args->upper, passes.trans[i]};
 
-/* A wave finds a row of tiles of the solution, in one pass of one matrix. A chain subtracts from
- * its tile what the rows found earlier contribute, and then solves with the diagonal tile. */
-struct tiled_solve {
-    struct tensor *a, *b, *x;
-    bool upper;
-    struct passes passes;
-    struct square_tiles grid;
-    int64_t width;
-};
-
-static struct cut cut_solve(void *context, struct tile_size size)
-{
-    struct tiled_solve *tiled = context;
-    const int64_t side = tiling_length(matrix_rows(tiled->x), size.side, 1);
-
-    tiled->grid = (struct square_tiles){side, divide_up(matrix_rows(tiled->x), side)};
-    tiled->width =
-        tiling_length(matrix_columns(tiled->x), size.side * size.side / side, size.lanes);
-    return (struct cut){matrix_batch(tiled->x) * tiled->passes.count * tiled->grid.count,
-                        (size_t)(side * MAX(side, tiled->width)) * dtype_size(tiled->x->dtype)};
-}
-
-static struct wave solve_row(const void *context, int64_t wave)
-{
-    const struct tiled_solve *tiled = context;
-
-    return (struct wave){divide_up(matrix_columns(tiled->x), tiled->width),
-                         wave % tiled->grid.count + 1};
-}
-
-static void solve_step(const void *context, const struct tile_step *step)
-{
-    const struct tiled_solve *tiled = context;
-    const int64_t side = tiled->grid.side, count = tiled->grid.count;
-    const int64_t pass = step->wave / count % tiled->passes.count,
-                  matrix = step->wave / count / tiled->passes.count;
-    const enum transposition trans = tiled->passes.trans[pass];
-    const bool turned = trans != TRANSPOSE_NO, upwards = tiled->upper != turned;
-    const int64_t i = upwards ? count - 1 - step->wave % count : step->wave % count;
-    const int64_t k = upwards ? count - 1 - step->index : step->index;
-    const struct matrices x = matrix_at(tiled->x, tiled->x, matrix);
-    const struct matrices start = tiling_block(pass ? x : matrix_at(tiled->b, tiled->x, matrix),
-                                               side, tiled->width, i, step->chain);
-
-    struct tensor *tile = tile_write(
-        step->tiles, tiling_block(x, side, tiled->width, i, step->chain), &start, step->is_last);
-    struct tensor *a =
-        tile_read(step->tiles, tiling_block(matrix_at(tiled->a, tiled->x, matrix), side, side,
-                                            turned ? k : i, turned ? i : k));
-    if (step->is_last)
-        matrix_solve_any_triangle(a, tile, (struct trsm_job){.upper = tiled->upper, trans});
-    else
-        matrix_multiply(tile, -1, a, trans,
-                        tile_read(step->tiles, tiling_block(x, side, tiled->width, k, step->chain)),
-                        TRANSPOSE_NO, 1);
-}
-
-static bool tile_solve(struct call *call)
-{
-    static const struct tiled_work work = {sizeof(struct tiled_solve), cut_solve, solve_row,
-                                           solve_step};
-    const struct solve_args *args = call->args;
-    const bool is_vector = args->b->shape.ndim == 1;
-
-    if (tile_batch(call))
-        return true;
-    struct tensor *diagonal = tensor_diagonal(args->a);
-    check_diagonal(call,
-                   tensor_to_device(diagonal->device ? diagonal : tensor_copy_to_host(diagonal),
-                                    call->graph->device));
-    struct tensor *const arrays[] = {args->a, with_trailing_axes(args->b, is_vector),
-                                     with_trailing_axes(call->results[0], is_vector)};
-    const struct tiled_solve tiled = {arrays[0], arrays[1], arrays[2], args->upper,
-                                      passes_of(call)};
-    return tiling_record(call, &work, &tiled, arrays, COUNT_OF(arrays));
+        x = primitive_apply(call->graph,
+                            &(struct application){&triangular, WITH_PARAMS(how), WITH_INPUTS(a, x),
+                                                  WITH_RESULT(type)});
+    }
+    type.shape.ndim -= is_vector;
+    call->results[0] = tensor_reshape(x, &type.shape);
 }
 
 const struct op triangular_ops[] = {
     {"cho_solve", "Solve A·x = b, given the Cholesky factor of A.",
      "{\"factor\": [[2, 0], [1, 1]], \"b\": [1, 0]}", cho_solve_params, sizeof(struct solve_args),
-     .splits = true, .infer = infer_solve, .tile = tile_solve},
+     .splits = true, .infer = infer_solve},
     {"solve_triangular", "Solve a·x = b for a triangular matrix.",
      "{\"a\": [[2, 0], [1, 1]], \"b\": [1, 0]}", triangular_params, sizeof(struct solve_args),
-     .splits = true, .infer = infer_solve, .tile = tile_solve},
+     .splits = true, .infer = infer_solve},
     {0},
 };

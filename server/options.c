@@ -81,6 +81,8 @@ static const struct flag flags[] = {
      "running calls with timeout_ms, which each have a thread", 1},
     {"transit-memory", FLAG_AMOUNT, AT(engine.transit_memory), "50%",
      "requests and unread replies beyond a quota; a share is of --host-memory", 1},
+    {"compiled-memory", FLAG_SIZE, AT(engine.compiled_bytes), "128MiB",
+     "compiled calls that are kept for reuse"},
     {"max-queued", FLAG_COUNT, AT(engine.max_queued), "16384", "calls waiting or running", 1},
     {"max-json-size", FLAG_SIZE, AT(limits.json_bytes), "256MiB", "JSON in a request", 1,
      INT32_MAX},

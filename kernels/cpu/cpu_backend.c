@@ -31,8 +31,12 @@ static struct backend_device *open_device(int ordinal, struct device_facts *fact
     }
     device->strict = strict && strcmp(strict, "1") == 0;
     /* The rest of main memory is for host arrays, spills and everything else on the machine. */
-    *facts = (struct device_facts){
-        .name = "CPU", .free_bytes = host_memory_bytes() / 5 * 2, .is_main_memory = true};
+    *facts = (struct device_facts){.name = "CPU",
+                                   .free_bytes = host_memory_bytes() / 5 * 2,
+                                   .is_main_memory = true,
+                                   .bytes_per_us = 4e3,
+                                   .link_bytes_per_us = 4e3,
+                                   .flops_per_us = 2e3};
     return (struct backend_device *)device;
 }
 
@@ -61,6 +65,27 @@ static void release_launch(struct launch *launch)
     (void)launch;
 }
 
+#define KERNELS(X)                                                                                 \
+    X(MAP, cpu_map)                                                                                \
+    X(REDUCE, cpu_reduce)                                                                          \
+    X(SCAN, cpu_scan)                                                                              \
+    X(SEGMENT, cpu_segment)                                                                        \
+    X(SCATTER, cpu_scatter)                                                                        \
+    X(FFT, cpu_fft)                                                                                \
+    X(TRANSPOSE, cpu_transpose)                                                                    \
+    X(GEMM, cpu_gemm)                                                                              \
+    X(HERK, cpu_herk)                                                                              \
+    X(TRSM, cpu_trsm)                                                                              \
+    X(POTRF, cpu_potrf)                                                                            \
+    X(GETRF, cpu_getrf)                                                                            \
+    X(GETRS, cpu_getrs)                                                                            \
+    X(SMALL_CHOLESKY, cpu_small_cholesky)                                                          \
+    X(SMALL_INVERSE, cpu_small_inverse)                                                            \
+    X(PAIRWISE_MATRIX, cpu_kernel_matrix)                                                          \
+    X(PAIRWISE_PRODUCT, cpu_kernel_product)
+
+KERNELS(KERNEL_THUNK)
+
 const struct backend cpu_backend = {
     .name = "cpu",
     .device_count = count_devices,
@@ -83,15 +108,10 @@ const struct backend cpu_backend = {
     .event_sync = cpu_event_sync,
 
     .launch_release = release_launch,
-    .map = cpu_map,
-    .reduce = cpu_reduce,
-    .scan = cpu_scan,
-    .segment = cpu_segment,
-    .scatter = cpu_scatter,
+    .kernels = {KERNELS(KERNEL_ENTRY)},
 
     .fft_create = cpu_fft_create,
     .fft_destroy = cpu_fft_destroy,
-    .fft = cpu_fft,
     .spread_fft_create = cpu_spread_fft_create,
     .spread_fft_destroy = cpu_spread_fft_destroy,
     .spread_fft = cpu_spread_fft,
@@ -101,16 +121,4 @@ const struct backend cpu_backend = {
     .comm_start = cpu_comm_start,
     .comm_poll = cpu_comm_poll,
     .comm_destroy = cpu_comm_destroy,
-
-    .transpose = cpu_transpose,
-    .gemm = cpu_gemm,
-    .herk = cpu_herk,
-    .trsm = cpu_trsm,
-    .potrf = cpu_potrf,
-    .getrf = cpu_getrf,
-    .getrs = cpu_getrs,
-    .small_cholesky = cpu_small_cholesky,
-    .small_inverse = cpu_small_inverse,
-    .kernel_matrix = cpu_kernel_matrix,
-    .kernel_product = cpu_kernel_product,
 };

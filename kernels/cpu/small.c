@@ -79,7 +79,7 @@ static void apply(const struct small_job *job,
 {
     struct small a = {(int)job->a.rows};
     const int64_t matrix_bytes = job->a.rows * job->a.rows * (int64_t)dtype_size(job->a.dtype);
-    int64_t status = job->status_is_clear ? *job->status : STATUS_OK;
+    int64_t status = STATUS_OK;
 
     for (int64_t m = 0; m < job->a.batch; m++) {
         load(&a, job->a.dtype, (const char *)job->a.data + m * matrix_bytes);

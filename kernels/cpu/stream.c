@@ -29,10 +29,12 @@ struct cpu_event {
     struct mark mark; /* has no stream until the first record */
 };
 
-struct backend_stream *cpu_stream_create(struct backend_device *device, struct error *err)
+struct backend_stream *cpu_stream_create(struct backend_device *device, bool is_urgent,
+                                         struct error *err)
 {
     struct cpu_stream *stream = calloc(1, sizeof *stream);
 
+    (void)is_urgent;
     if (!stream) {
         error_no_memory(err);
         return NULL;

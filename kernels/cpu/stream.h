@@ -13,7 +13,8 @@ static inline bool cpu_device_is_strict(const struct backend_device *device)
     return ((const struct cpu_device *)device)->strict;
 }
 
-struct backend_stream *cpu_stream_create(struct backend_device *device, struct error *err);
+struct backend_stream *cpu_stream_create(struct backend_device *device, bool is_urgent,
+                                         struct error *err);
 void cpu_stream_destroy(struct backend_stream *handle);
 bool cpu_stream_is_strict(const struct backend_stream *handle);
 /* A strict stream poisons the memory in its turn, so that any earlier use on another one fails. */

@@ -61,7 +61,7 @@ bool cuda_comm_create(const struct comm_request *request, struct backend_comm **
         comms[i] = calloc(1, sizeof *comms[i]);
         if (!comms[i])
             return error_no_memory(err);
-        comms[i]->stream = cuda_stream_create(request->devices[i], err);
+        comms[i]->stream = cuda_stream_create(request->devices[i], false, err);
         if (!comms[i]->stream)
             return false;
     }

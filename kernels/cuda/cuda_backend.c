@@ -10,6 +10,27 @@
 #include "kernels/cuda/spread_fft.h"
 #include "kernels/cuda/stream.h"
 
+#define KERNELS(X)                                                                                 \
+    X(MAP, cuda_map)                                                                               \
+    X(REDUCE, cuda_reduce)                                                                         \
+    X(SCAN, cuda_scan)                                                                             \
+    X(SEGMENT, cuda_segment)                                                                       \
+    X(SCATTER, cuda_scatter)                                                                       \
+    X(FFT, cuda_fft)                                                                               \
+    X(TRANSPOSE, cuda_transpose)                                                                   \
+    X(GEMM, cuda_gemm)                                                                             \
+    X(HERK, cuda_herk)                                                                             \
+    X(TRSM, cuda_trsm)                                                                             \
+    X(POTRF, cuda_potrf)                                                                           \
+    X(GETRF, cuda_getrf)                                                                           \
+    X(GETRS, cuda_getrs)                                                                           \
+    X(SMALL_CHOLESKY, cuda_small_cholesky)                                                         \
+    X(SMALL_INVERSE, cuda_small_inverse)                                                           \
+    X(PAIRWISE_MATRIX, cuda_kernel_matrix)                                                         \
+    X(PAIRWISE_PRODUCT, cuda_kernel_product)
+
+KERNELS(KERNEL_THUNK)
+
 const struct backend cuda_backend = {
     .name = "cuda",
     .device_count = cuda_device_count,
@@ -30,14 +51,9 @@ const struct backend cuda_backend = {
     .event_record = cuda_event_record,
     .event_sync = cuda_event_sync,
     .launch_release = launcher_release,
-    .map = cuda_map,
-    .reduce = cuda_reduce,
-    .scan = cuda_scan,
-    .segment = cuda_segment,
-    .scatter = cuda_scatter,
+    .kernels = {KERNELS(KERNEL_ENTRY)},
     .fft_create = cuda_fft_create,
     .fft_destroy = cuda_fft_destroy,
-    .fft = cuda_fft,
     .spread_fft_create = cuda_spread_fft_create,
     .spread_fft_destroy = cuda_spread_fft_destroy,
     .spread_fft = cuda_spread_fft,
@@ -46,15 +62,4 @@ const struct backend cuda_backend = {
     .comm_start = cuda_comm_start,
     .comm_poll = cuda_comm_poll,
     .comm_destroy = cuda_comm_destroy,
-    .transpose = cuda_transpose,
-    .gemm = cuda_gemm,
-    .herk = cuda_herk,
-    .trsm = cuda_trsm,
-    .potrf = cuda_potrf,
-    .getrf = cuda_getrf,
-    .getrs = cuda_getrs,
-    .small_cholesky = cuda_small_cholesky,
-    .small_inverse = cuda_small_inverse,
-    .kernel_matrix = cuda_kernel_matrix,
-    .kernel_product = cuda_kernel_product,
 };

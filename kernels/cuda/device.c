@@ -98,7 +98,11 @@ static bool describe(int ordinal, struct device_facts *facts, int *architecture,
     *architecture = properties.major * 10 + properties.minor;
     /* The libraries load code and workspaces as they are used, and the pool fragments. */
     const size_t headroom_bytes = MIN(free_bytes / 4, GIB + free_bytes / 64);
-    *facts = (struct device_facts){.free_bytes = free_bytes - headroom_bytes};
+    *facts =
+        (struct device_facts){.free_bytes = free_bytes - headroom_bytes, .link_bytes_per_us = 2e4};
+    /* An H100 moves 3 TB/s and does 50 Tflop/s with its 132 multiprocessors. */
+    facts->bytes_per_us = 2e4 * properties.multiProcessorCount;
+    facts->flops_per_us = 3e5 * properties.multiProcessorCount;
     snprintf(facts->name, sizeof facts->name, "%s", properties.name);
     for (size_t i = 0; i < COUNT_OF(attributes); i++) {
         int value;

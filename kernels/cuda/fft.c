@@ -1,6 +1,7 @@
 #include "kernels/cuda/fft.h"
 
 #include <cufftXt.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "core/util.h"
@@ -12,6 +13,7 @@ struct backend_fft {
     struct fft_layout layout;
     bool has_handle; /* or else cuda_column_fft runs it */
     cufftHandle handle;
+    pthread_mutex_t mutex; /* the lanes share the handle, which keeps a stream and a work area */
     size_t scratch_bytes;
 };
 
@@ -76,7 +78,8 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         error_no_memory(err);
         return NULL;
     }
-    *plan = (struct backend_fft){device, *layout, !cuda_column_fft_suits(device, layout)};
+    *plan = (struct backend_fft){device, *layout, !cuda_column_fft_suits(device, layout),
+                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
     if (!plan->has_handle) {
         *cost = (struct fft_cost){sizeof *plan};
         return plan;
@@ -106,7 +109,7 @@ void cuda_fft_destroy(struct backend_fft *plan)
 
 bool cuda_fft(struct launch *launch, const struct fft_job *job, struct error *err)
 {
-    const struct backend_fft *plan = job->plan;
+    struct backend_fft *plan = job->plan;
 
     if (!plan->has_handle)
         return cuda_column_fft(launch, &plan->layout, job, err);
@@ -116,11 +119,13 @@ bool cuda_fft(struct launch *launch, const struct fft_job *job, struct error *er
     }
     if (!cuda_device_enter(launch->device, err))
         return false;
+    pthread_mutex_lock(&plan->mutex);
     cufftResult status = cufftSetStream(plan->handle, launch->stream->handle);
     if (status == CUFFT_SUCCESS && plan->scratch_bytes > 0)
         status = cufftSetWorkArea(plan->handle, launch->scratch);
     if (status == CUFFT_SUCCESS)
         status = cufftXtExec(plan->handle, job->in, job->out,
                              job->inverse ? CUFFT_INVERSE : CUFFT_FORWARD);
+    pthread_mutex_unlock(&plan->mutex);
     return cuda_fft_check(status, "run an FFT", err);
 }

@@ -11,17 +11,19 @@ struct grid launcher_grid(int64_t count, int64_t per_block)
 
 bool launcher_bind(struct launch *launch, const struct variant *variant, struct error *err)
 {
-    if (launch->kernels[0] && variant_equal(kernel_variant(launch->kernels[0]), variant))
+    if (launch->kernel && variant_equal(kernel_variant(launch->kernel), variant))
         return true;
     launcher_release(launch);
-    launch->kernels[0] = kernel_acquire(launch->device->kernels, variant, err);
-    return launch->kernels[0] != NULL;
+    launch->kernel = kernel_acquire(launch->device->kernels, variant, err);
+    return launch->kernel != NULL;
 }
 
 void launcher_release(struct launch *launch)
 {
-    kernel_release(launch->kernels[0]);
-    launch->kernels[0] = NULL;
+    if (!launch->borrows_kernel)
+        kernel_release(launch->kernel);
+    launch->kernel = NULL;
+    launch->borrows_kernel = false;
 }
 
 void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, size_t size_bytes)
@@ -43,7 +45,7 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
     const dim3 blocks = {(unsigned)grid.blocks, (unsigned)grid.splits, 1};
     const dim3 threads = {(unsigned)grid.threads, 1, 1};
     return cuda_device_enter(launch->device, err) &&
-           cuda_check(cudaLaunchKernel(kernel_entry(launch->kernels[0], entry), blocks, threads,
+           cuda_check(cudaLaunchKernel(kernel_entry(launch->kernel, entry), blocks, threads,
                                        &arguments, 0, launch->stream->handle),
                       "launch a kernel", err);
 }

@@ -12,8 +12,9 @@ enum { MAX_BATCHED_ORDER = 4096, ORDER_PER_MATRIX = 256 };
 struct libraries {
     pthread_mutex_t mutex; /* guards the making of handles, and every use of `sizer` */
     cusolverDnHandle_t sizer;
-    cusolverDnHandle_t solver; /* this and `blas` belong to the holder of the lease */
-    cublasHandle_t blas;
+    cusolverDnHandle_t
+        solver[LANE_COUNT]; /* these and `blas` belong to the holders of the leases */
+    cublasHandle_t blas[LANE_COUNT];
 };
 
 struct libraries *libraries_create(void)
@@ -31,10 +32,12 @@ void libraries_destroy(struct libraries *libraries)
         return;
     if (libraries->sizer)
         cusolverDnDestroy(libraries->sizer);
-    if (libraries->solver)
-        cusolverDnDestroy(libraries->solver);
-    if (libraries->blas)
-        cublasDestroy(libraries->blas);
+    for (int i = 0; i < LANE_COUNT; i++) {
+        if (libraries->solver[i])
+            cusolverDnDestroy(libraries->solver[i]);
+        if (libraries->blas[i])
+            cublasDestroy(libraries->blas[i]);
+    }
     pthread_mutex_destroy(&libraries->mutex);
     free(libraries);
 }
@@ -87,13 +90,14 @@ cublasHandle_t library_blas(const struct launch *launch, struct error *err)
         return NULL;
     if (launch_is_preparing(launch)) {
         pthread_mutex_lock(&libraries->mutex);
-        ok = make_blas(launch->device, &libraries->blas, err);
+        ok = make_blas(launch->device, &libraries->blas[launch->lane], err);
         pthread_mutex_unlock(&libraries->mutex);
     } else {
-        ok = library_check_blas(cublasSetStream(libraries->blas, launch->stream->handle),
-                                "start linear algebra", err);
+        ok = library_check_blas(
+            cublasSetStream(libraries->blas[launch->lane], launch->stream->handle),
+            "start linear algebra", err);
     }
-    return ok ? libraries->blas : NULL;
+    return ok ? libraries->blas[launch->lane] : NULL;
 }
 
 cusolverDnHandle_t library_solver(const struct launch *launch, struct error *err)
@@ -105,13 +109,13 @@ cusolverDnHandle_t library_solver(const struct launch *launch, struct error *err
         return NULL;
     if (launch_is_preparing(launch)) {
         pthread_mutex_lock(&libraries->mutex);
-        ok = make_solver(launch->device, &libraries->solver, err);
+        ok = make_solver(launch->device, &libraries->solver[launch->lane], err);
         pthread_mutex_unlock(&libraries->mutex);
     } else {
-        ok = library_check_solver(cusolverDnSetStream(libraries->solver, launch->stream->handle),
-                                  err);
+        ok = library_check_solver(
+            cusolverDnSetStream(libraries->solver[launch->lane], launch->stream->handle), err);
     }
-    return ok ? libraries->solver : NULL;
+    return ok ? libraries->solver[launch->lane] : NULL;
 }
 
 bool workspace_measure(struct workspace *workspace, const struct launch *launch,
@@ -123,7 +127,7 @@ bool workspace_measure(struct workspace *workspace, const struct launch *launch,
 
     *workspace = (struct workspace){0};
     if (!launch_is_preparing(launch))
-        return library_check_solver(measure(libraries->solver, a, workspace), err);
+        return library_check_solver(measure(libraries->solver[launch->lane], a, workspace), err);
     pthread_mutex_lock(&libraries->mutex);
     const bool ok = make_solver(launch->device, &libraries->sizer, err) &&
                     library_check_solver(measure(libraries->sizer, a, workspace), err);

@@ -2,17 +2,15 @@
 #include "kernels/cuda/families.h"
 #include "kernels/cuda/launcher.h"
 
-enum { ENTRY_CLEAR_STATUS, ENTRY_MATRICES };
 enum { MAX_LANE_BYTES = 256, MAX_LANE_ROWS = 2 };
 
 /* The order is part of the variant, since rows live in registers. */
 static const struct family cholesky_family = {
     "small_cholesky.cuh",
-    {"clear_status", "small_cholesky"},
+    {"small_cholesky"},
     {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}, {"UPPER"}, {"CLEAN"}}};
-static const struct family inverse_family = {"small_inverse.cuh",
-                                             {"clear_status", "small_inverse"},
-                                             {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}}};
+static const struct family inverse_family = {
+    "small_inverse.cuh", {"small_inverse"}, {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}}};
 
 /* The fewer lanes share a matrix, the more matrices each shuffle serves. */
 static int lanes_per_matrix(const struct matrices *a)
@@ -38,10 +36,7 @@ static bool enqueue(struct launch *launch, const struct family *family, const st
     struct small_arguments args = {a->data, job->out, a->batch, job->info,
                                    (long long *)job->status};
 
-    return launcher_bind(launch, &variant, err) &&
-           (!job->status || job->status_is_clear ||
-            launcher_enqueue(launch, ENTRY_CLEAR_STATUS, launcher_grid(1, 1), &args, err)) &&
-           launcher_enqueue(launch, ENTRY_MATRICES, grid, &args, err);
+    return launcher_bind(launch, &variant, err) && launcher_enqueue(launch, 0, grid, &args, err);
 }
 
 bool cuda_small_cholesky(struct launch *launch, const struct small_job *job, struct error *err)

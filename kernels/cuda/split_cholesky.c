@@ -130,7 +130,7 @@ bool cuda_potrf_split(struct launch *launch, const struct potrf_job *job, struct
     const struct variant variant = {&family};
     struct factorization work = {
         .launch = launch,
-        .panels = {launch->device, launch->stream},
+        .panels = {launch->device, launch->lane, launch->stream},
         .args = {.row_stride = job->a.row_stride, .order = (int)job->a.rows},
     };
     const size_t own_bytes = lay_out_scratch(&work);

@@ -7,9 +7,11 @@ struct backend_event {
     cudaEvent_t handle;
 };
 
-struct backend_stream *cuda_stream_create(struct backend_device *device, struct error *err)
+struct backend_stream *cuda_stream_create(struct backend_device *device, bool is_urgent,
+                                          struct error *err)
 {
     struct backend_stream *stream = malloc(sizeof *stream);
+    int highest = 0;
 
     if (!stream) {
         error_no_memory(err);
@@ -17,7 +19,9 @@ struct backend_stream *cuda_stream_create(struct backend_device *device, struct 
     }
     stream->device = device;
     if (cuda_device_enter(device, err) &&
-        cuda_check(cudaStreamCreateWithFlags(&stream->handle, cudaStreamNonBlocking),
+        cuda_check(cudaDeviceGetStreamPriorityRange(NULL, &highest), "create a stream", err) &&
+        cuda_check(cudaStreamCreateWithPriority(&stream->handle, cudaStreamNonBlocking,
+                                                is_urgent ? highest : 0),
                    "create a stream", err))
         return stream;
     free(stream);

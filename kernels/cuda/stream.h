@@ -8,7 +8,8 @@ struct backend_stream {
     cudaStream_t handle;
 };
 
-struct backend_stream *cuda_stream_create(struct backend_device *device, struct error *err);
+struct backend_stream *cuda_stream_create(struct backend_device *device, bool is_urgent,
+                                          struct error *err);
 void cuda_stream_destroy(struct backend_stream *stream);
 bool cuda_stream_sync(struct backend_stream *stream, struct error *err);
 bool cuda_stream_wait(struct backend_stream *stream, struct backend_event *event,

@@ -3,7 +3,7 @@
 bool catalog_are_alike(const struct op *a, const struct op *b)
 {
     return a->params == b->params && engine_common_params(a) == engine_common_params(b) &&
-           !a->results[0] == !b->results[0] && a->needs_out == b->needs_out;
+           !a->results == !b->results && a->needs_out == b->needs_out;
 }
 
 const struct op *catalog_first_alike(const struct op *op)

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 
 struct writer {
     struct text *text;
@@ -125,7 +125,7 @@ static void write_memory(struct writer *writer, struct pool *pool)
         sample(writer, pool->devices[i].spilled_bytes, "device=\"%d\"", i);
 }
 
-static void skip_plan(const struct plan_slot *slot, void *context)
+static void skip_plan(const struct fft_cache_entry *slot, void *context)
 {
     (void)slot;
     (void)context;
@@ -135,7 +135,7 @@ static void write_plans(struct writer *writer, struct pool *pool)
 {
     begin(writer, "plan_lookups_total", "counter", "Look-ups in the cache of FFT plans.");
     for (int i = 0; i < pool->device_count; i++) {
-        const struct plan_cache cache = plan_cache_visit(&pool->devices[i], skip_plan, NULL);
+        const struct fft_cache cache = fft_cache_visit(&pool->devices[i], skip_plan, NULL);
 
         sample(writer, cache.hits, "device=\"%d\",result=\"hit\"", i);
         sample(writer, cache.misses, "device=\"%d\",result=\"miss\"", i);

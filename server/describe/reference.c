@@ -101,9 +101,9 @@ static void write_params(struct text *text, const struct param *params)
 static void write_member(struct text *text, const struct op *op)
 {
     text_printf(text, "- `%s`: %s", op->name, op->summary);
-    for (int i = 0; i < OP_MAX_RESULTS && op->results[i]; i++)
+    for (int i = 0; op->results && op->results[i]; i++)
         text_printf(text, "%s`%s`", i ? ", " : " Results: ", op->results[i]);
-    text_add(text, op->results[0] ? ".\n" : "\n");
+    text_add(text, op->results ? ".\n" : "\n");
 }
 
 static void write_group(struct text *text, const struct op *first)

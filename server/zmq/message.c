@@ -244,7 +244,7 @@ static bool read_call(struct message *message, struct error *err)
         .context = message,
         .prepare_reply = bring_to_host,
     };
-    message->job = (struct engine_job){request, &message->err, engine_batch_kind(&request)};
+    message->job = engine_job_of(message->service->engine, &request, &message->err);
     return !message->arena.exhausted || error_no_memory(err);
 }
 

@@ -7,16 +7,17 @@
 static const struct backend *real;
 static atomic_bool wrecked; /* the CPU backend's stand-in for a sticky error */
 
-static bool map(struct launch *launch, const struct map_job *job, struct error *err)
+static bool map(struct launch *launch, const void *arguments, struct error *err)
 {
+    const struct map_job *job = arguments;
     struct map_job wild = *job;
 
     if (launch_is_preparing(launch) ||
         !shape_equal(&job->out.shape, &(struct shape){3, {13, 13, 13}}))
-        return real->map(launch, job, err);
+        return real->kernels[KERNEL_MAP](launch, job, err);
     wrecked = strcmp(real->name, "cuda") != 0;
     wild.out.data = (char *)job->out.data + (INT64_C(1) << 44);
-    return wrecked || real->map(launch, &wild, err);
+    return wrecked || real->kernels[KERNEL_MAP](launch, &wild, err);
 }
 
 static bool stream_sync(struct backend_stream *stream, struct error *err)
@@ -37,7 +38,7 @@ struct pool *poisonable_pool_open(const struct pool_options *options, struct err
 
     real = options->backend;
     poisonable = *real;
-    poisonable.map = map;
+    poisonable.kernels[KERNEL_MAP] = map;
     poisonable.stream_sync = stream_sync;
     changed.backend = &poisonable;
     return real_pool_open(&changed, err);

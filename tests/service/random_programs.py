@@ -27,7 +27,9 @@ class Scale:
     elements: int = 40  # in an ordinary input; no value has over four times as many
     rows: int = 24  # the most in a program; some make several steps
     devices: int = 1
-    device_bytes: float = math.inf  # the largest array that may be told to live on a device
+    # The largest arrays that may be told to live on a device.
+    input_bytes: float = math.inf
+    result_bytes: float = math.inf
 
 
 @dataclass(eq=False)
@@ -93,8 +95,8 @@ class Program:
         shares = self.rng.dirichlet([2] * pick(self.rng, [1, 2, 2, 2, 3, 3, 4]))
         return tuple(round(self.scale.elements**share) for share in shares)
 
-    def _place(self, array):
-        on_device = array.nbytes <= self.scale.device_bytes and self.chance(0.65)
+    def _place(self, array, most_bytes):
+        on_device = array.nbytes <= most_bytes and self.chance(0.65)
         return self.integer(0, self.scale.devices - 1) if on_device else "host"
 
     def given(self, array):
@@ -107,7 +109,8 @@ class Program:
         if way != "resident":
             return Value(np.array(array, order=way), array)
         name = f"in{next(self._numbers)}"
-        self.inputs[name] = (np.array(array, order=pick(self.rng, "CF")), self._place(array))
+        stored = np.array(array, order=pick(self.rng, "CF"))
+        self.inputs[name] = (stored, self._place(array, self.scale.input_bytes))
         self.names[name] = Value(name, array)
         self._in_use.append(self.names[name])
         return self.names[name]
@@ -192,7 +195,9 @@ class Program:
             if self._spread and self.chance(0.2):
                 step["device"] = self.integer(0, self.scale.devices - 1)
             if self.chance(0.02 if out.startswith("$") else 0.5):
-                step["out_device"] = self.places[out] = self._place(expected)
+                step["out_device"] = self.places[out] = self._place(
+                    expected, self.scale.result_bytes
+                )
         self.steps.append(step)
 
         for arg in args.values():

@@ -20,7 +20,14 @@ def test_a_list_goes_and_absent_names_are_ignored(client):
 
 def test_a_refused_list_removes_nothing(client, refuse):
     version = client.put("a", [1])["version"]
-    for bad in (["a", "no name"], ["a", 1], ["a", None], ["a", ["a"]], {"a": "a"}, ["a", "$t"]):
+    for bad in (
+        ["a", "no name"],
+        ["a", 1],
+        ["a", None],
+        ["a", ["a", "b"]],
+        {"a": "a"},
+        ["a", "$t"],
+    ):
         refuse("delete", {"names": bad}, "names")
     refuse("delete", {}, "name")
     refuse("delete", {"name": "a", "names": ["a"]}, "name")

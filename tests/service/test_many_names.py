@@ -13,9 +13,9 @@ NAME_BYTES, FREE_NAMES = 512, 1024
 
 def create(client, prefix, count, nbytes=0, **args):
     """Names over one buffer, which are quick to make."""
-    for start in range(0, count, 2000):
+    for start in range(0, count, 250):
         steps = [step("full", "$x", shape=[nbytes], value=0, dtype="uint8")]
-        steps += [step("put", f"{prefix}{i:05}", x="$x") for i in range(start, count)[:2000]]
+        steps += [step("put", f"{prefix}{i:05}", x="$x") for i in range(start, count)[:250]]
         client.call("run", steps=steps, **args)
 
 

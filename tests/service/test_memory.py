@@ -58,7 +58,7 @@ def test_a_small_device_spills_and_refuses(start_server):
     assert {info["device"] for info in client.list()} == {0, "host"}
 
     with pytest.raises(arrayd.Error, match="out_of_memory"):
-        client.call("concatenate", arrays=list(arrays), device=0, out="x0")
+        client.call("concatenate", arrays=list(arrays), out="x0", out_device=0)
 
     for name, x in arrays.items():
         assert client.call("sum", x=name, device=0) == x.sum()

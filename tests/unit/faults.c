@@ -90,20 +90,20 @@ static bool passes(struct error *err)
 #define CALLS_OF_ONE(X)                                                                            \
     X(struct backend_event *, event_create, struct backend_device *)                               \
     X(bool, comm_make_id, struct comm_id *)
-#define KERNEL(X, name, job) X(bool, name, struct launch *, const struct job *)
 #define CALLS_OF_TWO(X)                                                                            \
     X(void *, alloc, struct backend_stream *, size_t)                                              \
     X(void *, pinned_alloc, struct backend_device *, size_t)                                       \
     X(bool, copy, struct backend_stream *, const struct copy_job *)                                \
     X(bool, stream_wait, struct backend_stream *, struct backend_event *)                          \
-    X(bool, event_record, struct backend_event *, struct backend_stream *)                         \
-    KERNEL(X, map, map_job) KERNEL(X, reduce, reduce_job) KERNEL(X, scan, scan_job)                \
-    KERNEL(X, segment, segment_job) KERNEL(X, scatter, scatter_job) KERNEL(X, fft, fft_job)        \
-    KERNEL(X, transpose, matrices) KERNEL(X, gemm, gemm_job) KERNEL(X, herk, herk_job)             \
-    KERNEL(X, trsm, trsm_job) KERNEL(X, potrf, potrf_job) KERNEL(X, getrf, lu_job)                 \
-    KERNEL(X, getrs, lu_job) KERNEL(X, small_cholesky, small_job)                                  \
-    KERNEL(X, small_inverse, small_job) KERNEL(X, kernel_matrix, kernel_job)                       \
-    KERNEL(X, kernel_product, kernel_job)
+    X(bool, event_record, struct backend_event *, struct backend_stream *)
+
+#define X(kind, job)                                                                               \
+    static bool faulty_##kind(struct launch *launch, const void *arguments, struct error *err)     \
+    {                                                                                              \
+        return passes(err) && cpu_backend.kernels[KERNEL_##kind](launch, arguments, err);          \
+    }
+KERNEL_KINDS(X)
+#undef X
 
 #define X(type, name, first)                                                                       \
     static type faulty_##name(first a, struct error *err)                                          \
@@ -147,6 +147,9 @@ const struct backend *faulty_backend(void)
 #define X(type, name, ...) backend.name = faulty_##name;
     CALLS_OF_ONE(X)
     CALLS_OF_TWO(X)
+#undef X
+#define X(kind, job) backend.kernels[KERNEL_##kind] = faulty_##kind;
+    KERNEL_KINDS(X)
 #undef X
     backend.stream_sync = faulty_stream_sync;
     backend.event_sync = faulty_event_sync;

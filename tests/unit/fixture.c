@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 #include "kernels/cpu/cpu_backend.h"
 
 int fixture_open(void **state)
@@ -28,7 +28,7 @@ int fixture_close(void **state)
     size_t charged_bytes = pool->host_used_bytes;
 
     for (int i = 0; i < pool->device_count; i++) {
-        plan_cache_clear(&pool->devices[i]);
+        fft_cache_clear(&pool->devices[i]);
         charged_bytes += ledger_used(&pool->devices[i].ledger);
     }
     pool_close(pool);

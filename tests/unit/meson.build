@@ -22,7 +22,7 @@ unit_tests = {
   'file_copy': on_cpu + [engine_dep],
   'lease': [],
   'order': [server_dep],
-  'plan_cache': on_cpu,
+  'fft_cache': on_cpu,
   'scheduler': on_cpu + [engine_dep],
   'shape': [],
   'text': [],

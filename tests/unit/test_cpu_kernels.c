@@ -9,7 +9,8 @@ static struct error err;
 
 static struct launch launch_on(struct pool *pool)
 {
-    return (struct launch){.device = pool->devices[0].handle, .stream = pool->devices[0].compute};
+    return (struct launch){.device = pool->devices[0].handle,
+                           .stream = pool->devices[0].lanes[LANE_LONG].stream};
 }
 
 static struct expr input_of(const void *data, enum dtype dtype, int64_t count)
@@ -26,7 +27,7 @@ static void map(struct pool *pool, const struct expr *expr, void *out)
     const struct map_job job = {expr, {out, expr_dtype(expr), expr->shape, {1}}};
     struct launch launch = launch_on(pool);
 
-    assert_true(cpu_backend.map(&launch, &job, &err));
+    assert_true(cpu_backend.kernels[KERNEL_MAP](&launch, &job, &err));
 }
 
 static uint64_t apply(struct pool *pool, enum expr_op op, uint64_t a, uint64_t b)
@@ -88,8 +89,8 @@ static void test_sums_keep_what_rounding_would_lose(void **state)
     struct launch launch = launch_on(*state);
     double sum = 0;
 
-    assert_true(
-        cpu_backend.reduce(&launch, &(struct reduce_job){&expr, 1, {REDUCER_SUM}, &sum}, &err));
+    assert_true(cpu_backend.kernels[KERNEL_REDUCE](
+        &launch, &(struct reduce_job){&expr, 1, {REDUCER_SUM}, &sum}, &err));
     assert_true(sum == 2);
 }
 
@@ -100,7 +101,7 @@ static int64_t status_of(struct pool *pool, const int64_t *offsets)
     int64_t sums[2], status = -1;
     const struct segment_job job = {&expr, {REDUCER_SUM}, offsets, 2, sums, &status};
 
-    assert_true(cpu_backend.segment(&launch, &job, &err));
+    assert_true(cpu_backend.kernels[KERNEL_SEGMENT](&launch, &job, &err));
     return status;
 }
 
@@ -121,7 +122,7 @@ static void test_a_transform_to_real_destroys_its_input(void **state)
     const struct fft_job job = {cpu_backend.fft_create(launch.device, &layout, &cost, &err), true,
                                 in, out};
 
-    assert_true(cpu_backend.fft(&launch, &job, &err));
+    assert_true(cpu_backend.kernels[KERNEL_FFT](&launch, &job, &err));
     cpu_backend.fft_destroy(job.plan);
     assert_true(out[0] == 4 && out[1] == 2);
     assert_true(isnan(in[0]) && isnan(in[3]));
@@ -135,7 +136,7 @@ static void test_only_a_batch_loses_its_lower_triangles(void **state)
         const struct potrf_job job = {{a, DTYPE_FLOAT64, batch, 2, 2, 4, 2}, info};
         struct launch launch = launch_on(*state);
 
-        assert_true(cpu_backend.potrf(&launch, &job, &err));
+        assert_true(cpu_backend.kernels[KERNEL_POTRF](&launch, &job, &err));
         assert_true(a[0] == 2 && a[1] == 1 && a[3] == 3);
         assert_true(batch == 1 ? a[2] == 7 : isnan(a[2]));
         assert_int_equal(info[0], 0);

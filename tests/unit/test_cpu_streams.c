@@ -14,7 +14,7 @@ static struct error err;
 static char *upload(struct device *device, struct backend_stream *stream, size_t place,
                     const char *word)
 {
-    char *from = device->mailbox + place * WORD_BYTES;
+    char *from = device->lanes->staging + place * WORD_BYTES;
     char *to = device->ring[0].data + place * WORD_BYTES;
     const struct copy_job job = copy_flat(to, from, WORD_BYTES);
 
@@ -28,7 +28,7 @@ static void test_a_copy_waits_for_its_own_stream(void **state)
     struct device *device = ((struct pool *)*state)->devices;
     const char *word = upload(device, device->upload, 0, "data");
 
-    assert_true(cpu_backend.stream_sync(device->compute, &err));
+    assert_true(cpu_backend.stream_sync(device->lanes->stream, &err));
     assert_memory_equal(word, POISON, WORD_BYTES);
     assert_true(cpu_backend.stream_sync(device->upload, &err));
     assert_memory_equal(word, "data", WORD_BYTES);
@@ -39,12 +39,12 @@ static void test_an_event_covers_only_what_came_before_it(void **state)
     struct device *device = ((struct pool *)*state)->devices;
     const char *early = upload(device, device->upload, 0, "soon");
 
-    assert_true(cpu_backend.event_sync(device->handover, &err));
-    assert_true(cpu_backend.event_record(device->handover, device->upload, &err));
+    assert_true(cpu_backend.event_sync(device->lanes->handover, &err));
+    assert_true(cpu_backend.event_record(device->lanes->handover, device->upload, &err));
     const char *late = upload(device, device->upload, 1, "late");
     assert_memory_equal(early, POISON, WORD_BYTES);
-    assert_true(cpu_backend.stream_wait(device->compute, device->handover, &err));
-    assert_true(cpu_backend.stream_sync(device->compute, &err));
+    assert_true(cpu_backend.stream_wait(device->lanes->stream, device->lanes->handover, &err));
+    assert_true(cpu_backend.stream_sync(device->lanes->stream, &err));
     assert_memory_equal(early, "soon", WORD_BYTES);
     assert_memory_equal(late, POISON, WORD_BYTES);
 }
@@ -53,30 +53,30 @@ static void test_a_kernel_follows_earlier_copies_but_preparing_does_not(void **s
 {
     struct device *device = ((struct pool *)*state)->devices;
     const struct matrices a = {
-        upload(device, device->compute, 0, "abcd"), DTYPE_UINT8, 1, 2, 2, 4, 2};
+        upload(device, device->lanes->stream, 0, "abcd"), DTYPE_UINT8, 1, 2, 2, 4, 2};
     struct launch launch = {.device = device->handle};
 
-    assert_true(cpu_backend.transpose(&launch, &a, &err));
+    assert_true(cpu_backend.kernels[KERNEL_TRANSPOSE](&launch, &a, &err));
     assert_memory_equal(a.data, POISON, WORD_BYTES);
-    launch.stream = device->compute;
-    assert_true(cpu_backend.transpose(&launch, &a, &err));
+    launch.stream = device->lanes->stream;
+    assert_true(cpu_backend.kernels[KERNEL_TRANSPOSE](&launch, &a, &err));
     assert_memory_equal(a.data, "acbd", WORD_BYTES);
 }
 
 static void test_a_free_follows_earlier_copies(void **state)
 {
     struct device *device = ((struct pool *)*state)->devices;
-    char *data = cpu_backend.alloc(device->compute, WORD_BYTES, &err);
-    const struct copy_job job = copy_flat(device->mailbox, data, WORD_BYTES);
+    char *data = cpu_backend.alloc(device->lanes->stream, WORD_BYTES, &err);
+    const struct copy_job job = copy_flat(device->lanes->staging, data, WORD_BYTES);
 
     assert_int_equal((uintptr_t)data % 256, 0);
     assert_memory_equal(data, POISON, WORD_BYTES);
-    assert_true(cpu_backend.stream_sync(device->compute, &err));
+    assert_true(cpu_backend.stream_sync(device->lanes->stream, &err));
     memset(data, 'k', WORD_BYTES);
-    assert_true(cpu_backend.copy(device->compute, &job, &err));
-    cpu_backend.free(device->compute, data, WORD_BYTES);
-    assert_true(cpu_backend.stream_sync(device->compute, &err));
-    assert_memory_equal(device->mailbox, "kkkk", WORD_BYTES);
+    assert_true(cpu_backend.copy(device->lanes->stream, &job, &err));
+    cpu_backend.free(device->lanes->stream, data, WORD_BYTES);
+    assert_true(cpu_backend.stream_sync(device->lanes->stream, &err));
+    assert_memory_equal(device->lanes->staging, "kkkk", WORD_BYTES);
 }
 
 static void test_a_write_that_overtakes_its_allocation_is_lost(void **state)
@@ -85,10 +85,10 @@ static void test_a_write_that_overtakes_its_allocation_is_lost(void **state)
     char *data = cpu_backend.alloc(device->upload, WORD_BYTES, &err);
     const struct copy_job job = copy_flat(data, "data", WORD_BYTES);
 
-    assert_true(cpu_backend.copy(device->compute, &job, &err));
+    assert_true(cpu_backend.copy(device->lanes->stream, &job, &err));
     assert_true(cpu_backend.stream_sync(device->upload, &err));
     assert_memory_equal(data, POISON, WORD_BYTES);
-    cpu_backend.free(device->compute, data, WORD_BYTES);
+    cpu_backend.free(device->lanes->stream, data, WORD_BYTES);
 }
 
 static void test_ordinary_memory_is_copied_at_once_and_in_order(void **state)
@@ -108,7 +108,7 @@ static void test_nothing_is_deferred_outside_strict_mode(void **state)
 
     unsetenv("ARRAYD_CPU_STRICT");
     struct backend_device *relaxed = cpu_backend.open(0, &facts, &err);
-    struct backend_stream *stream = cpu_backend.stream_create(relaxed, &err);
+    struct backend_stream *stream = cpu_backend.stream_create(relaxed, false, &err);
     assert_memory_equal(upload(device, stream, 0, "data"), "data", WORD_BYTES);
     cpu_backend.stream_destroy(stream);
     cpu_backend.close(relaxed);

@@ -12,18 +12,18 @@ static void expect_prepared(struct launch *launch, bool ok, const struct error *
         fail_msg("%s", err->message);
 }
 
-#define PREPARE(function, job)                                                                     \
+#define PREPARE(kind, job)                                                                         \
     do {                                                                                           \
         struct launch launch = {.device = &device};                                                \
         struct error err;                                                                          \
-        expect_prepared(&launch, cuda_backend.function(&launch, job, &err), &err);                 \
+        expect_prepared(&launch, cuda_backend.kernels[KERNEL_##kind](&launch, job, &err), &err);   \
     } while (0)
 
 static void prepare_map(const struct expr *expr)
 {
     const struct map_job job = dense_map(expr);
 
-    PREPARE(map, &job);
+    PREPARE(MAP, &job);
 }
 
 /* The dtypes that reach a backend with each function. */
@@ -135,7 +135,7 @@ static void test_large_maps_and_transposes(NO_STATE)
         expr.inputs[0].strides[0] = 1;
         expr.inputs[0].strides[1] = 1024;
         prepare_map(&expr);
-        PREPARE(transpose, &matrices);
+        PREPARE(TRANSPOSE, &matrices);
     }
 }
 
@@ -167,10 +167,10 @@ static void test_reductions(NO_STATE)
             const struct expr expr = dense_input(some_dtypes[i], layouts[layout].shape);
             const struct reduce_job job = {&expr, layouts[layout].axes, {kind, turn % 2}};
 
-            PREPARE(reduce, &job);
+            PREPARE(REDUCE, &job);
         }
     const struct expr sizes = dense_input(DTYPE_FLOAT64, layouts[1].shape);
-    PREPARE(reduce, (&(struct reduce_job){&sizes, 1, {REDUCER_NORM}}));
+    PREPARE(REDUCE, (&(struct reduce_job){&sizes, 1, {REDUCER_NORM}}));
 }
 
 static void test_scans(NO_STATE)
@@ -181,7 +181,7 @@ static void test_scans(NO_STATE)
         const struct expr expr = dense_input(some_dtypes[i], shapes[i % COUNT_OF(shapes)]);
         const struct scan_job job = {&expr, 0};
 
-        PREPARE(scan, &job);
+        PREPARE(SCAN, &job);
     }
 }
 
@@ -197,7 +197,7 @@ static void test_segments(NO_STATE)
             const struct expr expr = dense_input(some_dtypes[i], shapes[turn++ % COUNT_OF(shapes)]);
             const struct segment_job job = {&expr, {kind, turn % 3 == 0}, .list_count = 7};
 
-            PREPARE(segment, &job);
+            PREPARE(SEGMENT, &job);
         }
 }
 
@@ -218,7 +218,7 @@ static void test_scatters(NO_STATE)
 
         add_node(&expr, EXPR_PLACE, cases[i].dtype, 2, 0,
                  add_node(&expr, EXPR_CAST, DTYPE_INT64, 1, 0, 0));
-        PREPARE(scatter, &job);
+        PREPARE(SCATTER, &job);
     }
     assert_int_equal(load_count, COUNT_OF(cases));
 }
@@ -243,26 +243,26 @@ static void test_small_matrices(NO_STATE)
             dense_matrices(cases[i].dtype, cases[i].order, cases[i].order), .upper = i % 2,
             .clean = i < 2};
 
-        PREPARE(small_cholesky, &job);
-        PREPARE(small_inverse, &job);
-        PREPARE(trsm, (&(struct trsm_job){job.a, job.a, .repairs = true}));
+        PREPARE(SMALL_CHOLESKY, &job);
+        PREPARE(SMALL_INVERSE, &job);
+        PREPARE(TRSM, (&(struct trsm_job){job.a, job.a, .repairs = true}));
     }
 }
 
 /* For jobs that go on to ask for cuBLAS, which fails without a GPU. */
-#define COMPILE(function, job)                                                                     \
+#define COMPILE(kind, job)                                                                         \
     do {                                                                                           \
         struct launch launch = {.device = &device};                                                \
         struct error err;                                                                          \
-        cuda_backend.function(&launch, job, &err);                                                 \
-        expect_prepared(&launch, launch.kernels[0], &err);                                         \
+        cuda_backend.kernels[KERNEL_##kind](&launch, job, &err);                                   \
+        expect_prepared(&launch, launch.kernel, &err);                                             \
     } while (0)
 
 static void test_split_cholesky(NO_STATE)
 {
     const struct potrf_job job = {dense_matrices(DTYPE_FLOAT32, 2000, 2000), NULL, PRECISION_SPLIT};
 
-    COMPILE(potrf, &job);
+    COMPILE(POTRF, &job);
 }
 
 static struct kernel_job pairwise_job(enum kernel_kind kind, enum dtype dtype, int dimension)
@@ -280,13 +280,13 @@ static void test_kernel_matrices_and_products(NO_STATE)
         struct kernel_job job = pairwise_job(kind, other, 1 + 5 * (int)kind);
 
         job.function.scales = kind % 3 ? NULL : &job;
-        PREPARE(kernel_matrix, &job);
+        PREPARE(PAIRWISE_MATRIX, &job);
         job = pairwise_job(kind, dtype, 32 - 5 * (int)kind);
         job.v.columns = 1 + 2 * kind;
         job.scratch_limit_bytes = MIB;
-        PREPARE(kernel_product, &job);
+        PREPARE(PAIRWISE_PRODUCT, &job);
         job = pairwise_job(kind, dtype, 100);
-        COMPILE(kernel_product, &job);
+        COMPILE(PAIRWISE_PRODUCT, &job);
     }
 }
 
@@ -311,7 +311,8 @@ static void test_a_fused_product_keeps_to_its_scratch_limit(NO_STATE)
         struct launch launch = {.device = &device};
         struct error err;
 
-        expect_prepared(&launch, cuda_backend.kernel_product(&launch, &job, &err), &err);
+        expect_prepared(&launch, cuda_backend.kernels[KERNEL_PAIRWISE_PRODUCT](&launch, &job, &err),
+                        &err);
         assert_true(launch.scratch_bytes <= job.scratch_limit_bytes);
     }
 }

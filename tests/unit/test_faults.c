@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/plan_cache.h"
+#include "core/fft_cache.h"
 #include "engine/state.h"
 #include "server/options.h"
 #include "server/wire/json_read.h"
@@ -57,9 +57,11 @@ static struct holdings take_stock(struct engine *engine)
     for (int i = 0; i < DEVICES; i++) {
         struct device *device = &engine->pool->devices[i];
 
-        plan_cache_clear(device);
+        fft_cache_clear(device);
         holdings.device_bytes[i] = ledger_used(&device->ledger);
-        holdings.calls += device->calls + (device->lease.holder != NULL);
+        holdings.calls += device->calls;
+        for (int lane = 0; lane < LANE_COUNT; lane++)
+            holdings.calls += device->lanes[lane].lease.holder != NULL;
     }
     store_visit(engine->default_tenant->store, "", add_version, &holdings.versions);
     return holdings;
@@ -98,14 +100,15 @@ static void prepare(struct engine *engine, const char *op, const char *json)
 }
 
 /* Returns how the call ends without a fault. */
-static struct outcome sweep(struct engine *engine, const char *op, const char *json,
-                            const char *out)
+static struct outcome sweep_once(struct engine *engine, const char *op, const char *json,
+                                 const char *out, bool compiles)
 {
     const struct holdings before = take_stock(engine);
 
     for (int position = 0;; position++) {
+        if (compiles)
+            plan_cache_clear(&engine->plans);
         const struct outcome outcome = call(engine, op, json, out, position);
-
         if (!outcome.struck)
             return outcome;
         const struct holdings after = take_stock(engine);
@@ -115,6 +118,17 @@ static struct outcome sweep(struct engine *engine, const char *op, const char *j
             fail_msg("%s %s changed something in fault %d: %s", op, json, position,
                      outcome.err.message);
     }
+}
+
+/* A call that computes is swept while it compiles, and again with its plan in the cache. */
+static struct outcome sweep(struct engine *engine, const char *op, const char *json,
+                            const char *out)
+{
+    const struct outcome outcome = sweep_once(engine, op, json, out, true);
+
+    if (engine->plans.used_bytes > 0)
+        sweep_once(engine, op, json, out, false);
+    return outcome;
 }
 
 static void test_every_example(void **state)
@@ -144,6 +158,9 @@ static void test_larger_calls(void **state)
         {"inv", "{\"x\": \"a\"}"},
         {"fft", "{\"x\": \"a\", \"devices\": [1, 0]}"},
         {"fft2", "{\"x\": \"a\", \"devices\": [0, 1]}"},
+        {"var", "{\"x\": \"h\", \"max_device_memory\": 60000}"},
+        {"fft2", "{\"x\": \"h\", \"max_device_memory\": 200000}"},
+        {"compress", "{\"x\": \"h\", \"condition\": [1, 0, 1], \"axis\": 0}"},
         {"irfft2", "{\"x\": \"h\"}"},
         {"histogram", "{\"x\": \"a\", \"weights\": \"h\", \"out\": {\"counts\": \"y\"}}"},
         {"all_reduce", "{\"x\": [\"a\", \"h\"], \"devices\": [0, 1], \"out\": [\"y\", \"z\"]}"},

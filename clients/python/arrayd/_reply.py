@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 
@@ -20,12 +20,16 @@ class Info(TypedDict):
 
 @dataclass(frozen=True)
 class Reply:
-    """`stats` is empty unless the call computed; `kept` holds a program's named outputs."""
+    """`stats` is empty unless the call computed; `kept` holds a program's named outputs.
+
+    `tasks` is what a dry run with `explain` would launch.
+    """
 
     result: Any
     stats: dict[str, Any]
     warnings: list[dict[str, str]]
     kept: dict[str, Info]
+    tasks: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, body: Mapping[str, Any]) -> Reply:
@@ -34,4 +38,5 @@ class Reply:
             stats=body.get("stats") or {},
             warnings=body.get("warnings") or [],
             kept=body.get("kept") or {},
+            tasks=body.get("tasks") or [],
         )

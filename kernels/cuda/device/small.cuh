@@ -189,12 +189,6 @@ struct Stage {
     }
 };
 
-extern "C" __global__ void clear_status(const small_arguments args)
-{
-    if (threadIdx.x == 0)
-        *args.status = GREATEST_INT64;
-}
-
 /* `Rows` holds a matrix in the registers of its lanes. */
 template <class Rows>
 __forceinline__ void eliminate_all(const small_arguments &args)

@@ -1,0 +1,203 @@
+#include "core/graph/lowering/lowering.h"
+
+#include <string.h>
+
+#include "core/graph/storage.h"
+
+/* A plan that is forecast to take no longer runs in the short lane. */
+#define SHORT_PLAN_US 250.0
+/* The work between two pauses, unless one task is longer. Twice this is ahead of the device. */
+#define STRETCH_US 2000.0
+/* Up to this size, passing through the staging buffer on the lane's stream beats a second wait. */
+#define MAX_STAGED_BYTES (128 * KIB)
+/* Up to this size, a kernel's own writes across the bus beat a copy. */
+enum { MAX_DIRECT_BYTES = 64, STAGING_ALIGNMENT = 64 };
+
+struct schedule {
+    struct lowering *lowering;
+    struct slot *slots;
+    size_t staged_bytes[POOL_MAX_DEVICES];
+};
+
+static size_t stage(struct schedule *schedule, const struct slot *slot)
+{
+    size_t *used = &schedule->staged_bytes[slot->device->index];
+    const size_t offset = *used;
+
+    if (slot->size_bytes > MIN(MAX_STAGED_BYTES, STAGING_BYTES - offset))
+        return NOT_STAGED;
+    *used += align_up(slot->size_bytes, STAGING_ALIGNMENT);
+    return offset;
+}
+
+static bool is_upload(const struct schedule *schedule, const struct task *task)
+{
+    if (task->primitive != &primitive_move || schedule->lowering->mode != LOWER_WHOLE)
+        return false;
+    const struct slot *from = &schedule->slots[task->uses[0].slot],
+                      *to = &schedule->slots[task_result_slot(task, 0)];
+    struct window window = {task->views[0].shape};
+
+    memcpy(window.strides, task->views[0].strides, sizeof window.strides);
+    return from->home == SLOT_INPUT && !from->device && to->device && to->home != SLOT_INPUT &&
+           window_is_dense(&window);
+}
+
+/* Uploads come first. With nothing else to do, they need no lease and so no staging buffer. */
+static void hoist_uploads(struct schedule *schedule)
+{
+    struct lowering *lowering = schedule->lowering;
+    const int count = lowering->tasks.count;
+    bool has_more = false;
+    int next = 0;
+
+    for (int t = 0; t < count; t++)
+        has_more |= !is_upload(schedule, &lowering->tasks.items[t]);
+    for (struct task *task = lowering->tasks.items; task < lowering->tasks.items + count; task++)
+        if (is_upload(schedule, task)) {
+            task->staging_offset =
+                has_more ? stage(schedule, &schedule->slots[task_result_slot(task, 0)])
+                         : NOT_STAGED;
+            task->timing =
+                task->staging_offset == NOT_STAGED ? TASK_EARLY_UPLOAD : TASK_STAGED_UPLOAD;
+        }
+    struct task *sorted = lowering_keep(lowering, NULL, (size_t)count * sizeof *sorted);
+    for (enum task_timing timing = TASK_EARLY_UPLOAD; sorted && timing <= TASK_PRESET; timing++)
+        for (int t = 0; t < count; t++)
+            if (MIN(lowering->tasks.items[t].timing, TASK_PRESET) == timing)
+                sorted[next++] = lowering->tasks.items[t];
+    if (sorted)
+        lowering->tasks.items = sorted;
+}
+
+/* Main memory is slow to pin, and can be freed only once the device is done with it. */
+static bool changes_host_memory(const struct schedule *schedule, int t, bool at_end)
+{
+    const struct task *task = &schedule->lowering->tasks.items[t];
+
+    for (int i = 0; i < task->use_count; i++) {
+        const struct slot *slot =
+            task->uses[i].slot < 0 ? NULL : &schedule->slots[task->uses[i].slot];
+
+        if (slot && !slot->device && slot->home != SLOT_INPUT && slot->use == SLOT_TEMPORARY &&
+            (at_end ? slot->last_task : slot->first_task) == t)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the first task after which the leases are never returned. */
+static int place_pauses(const struct schedule *schedule)
+{
+    struct lowering *lowering = schedule->lowering;
+    bool blocks = false;
+    double stretch_us = 0, leased_us = 0;
+    int last_pause = 0;
+
+    for (int t = 0; t < lowering->tasks.count; t++) {
+        struct task *task = &lowering->tasks.items[t];
+
+        lowering->plan->cost_us += task->cost_us;
+        if (task->timing == TASK_EARLY_UPLOAD)
+            continue;
+        task->drains = task->timing == TASK_BLOCKING || changes_host_memory(schedule, t, false) ||
+                       (t > 0 && changes_host_memory(schedule, t - 1, true));
+        task->pauses = !task->drains && stretch_us >= STRETCH_US;
+        stretch_us = (task->pauses || task->drains ? 0 : stretch_us) + task->cost_us;
+        leased_us += task->cost_us;
+        blocks |= task->timing == TASK_BLOCKING;
+        if (task->pauses || task->drains)
+            last_pause = t + (task->timing == TASK_BLOCKING);
+    }
+    lowering->plan->lane = lowering->mode == LOWER_WHOLE && !blocks && leased_us <= SHORT_PLAN_US
+                               ? LANE_SHORT
+                               : LANE_LONG;
+    return last_pause;
+}
+
+static bool is_result(const struct task *task, int use)
+{
+    return use >= task->input_count && use < task->input_count + task->result_count;
+}
+
+/* The staging buffer is the lease holder's, so kernels write there only after the last pause. */
+static void stage_results(struct schedule *schedule, int last_pause)
+{
+    struct lowering *lowering = schedule->lowering;
+
+    for (struct slot *slot = schedule->slots; slot < schedule->slots + lowering->slots.count;
+         slot++) {
+        if (slot->use != SLOT_FETCHED || !slot->device || slot->home == SLOT_INPUT ||
+            slot->first_task < 0 ||
+            lowering->tasks.items[lowering->tasks.count - 1].timing == TASK_EARLY_UPLOAD)
+            continue;
+        slot->staging_offset = stage(schedule, slot);
+        if (slot->staging_offset != NOT_STAGED && slot->size_bytes <= MAX_DIRECT_BYTES &&
+            slot->first_task >= last_pause)
+            slot->home = SLOT_IN_STAGING;
+    }
+    for (const struct task *task = lowering->tasks.items;
+         task < lowering->tasks.items + lowering->tasks.count; task++)
+        for (int i = 0; i < task->use_count; i++) {
+            struct slot *slot =
+                task->uses[i].slot < 0 ? NULL : &schedule->slots[task->uses[i].slot];
+
+            if (slot && slot->home == SLOT_IN_STAGING &&
+                !(is_result(task, i) && task->primitive->may_write_to_host))
+                slot->home = SLOT_UNUSED;
+        }
+}
+
+static void find_presets(const struct schedule *schedule)
+{
+    for (int t = 0; t < schedule->lowering->tasks.count; t++) {
+        struct task *task = &schedule->lowering->tasks.items[t];
+        const struct slot *slot = &schedule->slots[task_result_slot(task, 0)];
+
+        if (task->primitive == &primitive_store && slot->home == SLOT_IN_STAGING &&
+            slot->first_task == t &&
+            task->expr->nodes[task->expr->node_count - 1].op == EXPR_SCALAR &&
+            shape_count(&task->expr->shape) == 1)
+            task->timing = TASK_PRESET;
+    }
+}
+
+/* A device's slot is ordered by that device's stream. One in main memory has none, so each task
+ * follows the devices that have used it before, unless nothing writes it. */
+static void order_devices(const struct schedule *schedule)
+{
+    struct lowering *lowering = schedule->lowering;
+    device_set *users = graph_alloc(lowering->graph, (size_t)lowering->slots.count * sizeof *users);
+
+    for (int t = 0; users && t < lowering->tasks.count; t++) {
+        struct task *task = &lowering->tasks.items[t];
+
+        for (int i = 0; task->timing == TASK_ENQUEUED && i < task->use_count; i++) {
+            const int number = task->uses[i].slot;
+
+            if (number < 0)
+                continue;
+            const struct slot *slot = &schedule->slots[number];
+            task->others |= (device_bit(slot->device) | users[number]) & ~device_bit(task->device);
+            if (!slot->device && (slot->home != SLOT_INPUT || slot->use == SLOT_KEPT))
+                users[number] |= device_bit(task->device);
+        }
+    }
+}
+
+void lowering_schedule(struct lowering *lowering)
+{
+    struct schedule schedule = {lowering, lowering->slots.items};
+
+    if (!lowering->graph->failed)
+        hoist_uploads(&schedule);
+    if (lowering->graph->failed)
+        return;
+    lowering_find_lifetimes(lowering);
+    order_devices(&schedule);
+    const int last_pause = place_pauses(&schedule);
+    if (lowering->mode == LOWER_TILE)
+        return;
+    stage_results(&schedule, last_pause);
+    find_presets(&schedule);
+}

@@ -1,0 +1,19 @@
+/* A value that outlives a graph: a named array, or what an earlier run of the program has left. It
+ * is a window on a buffer. One thread at a time. */
+#pragma once
+
+#include "core/graph/storage.h"
+
+struct held {
+    struct tensor_type type; /* of the value, whose device may not be the buffer's */
+    struct window window;
+    struct array array; /* without its buffer until the output has been computed */
+    bool is_own;        /* the program has made the buffer, and this is a reference to it */
+    int output;         /* of the graph that it was taken from, or -1 */
+};
+
+/* The caller keeps the buffer alive. */
+struct held held_from_array(const struct array *array);
+/* Makes `x` an output of its graph, unless it only selects from an input. It takes no reference. */
+struct held held_from_tensor(struct tensor *x);
+struct tensor *held_to_tensor(const struct held *held, struct graph *graph);

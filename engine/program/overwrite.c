@@ -1,0 +1,52 @@
+#include "engine/program/overwrite.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A call's references outlive its reply by a moment, and its client may be quicker than that. */
+enum { GRACE_US = 200000, RETRY_US = 1000 };
+
+void overwrite_check_result(struct step *step, struct tensor *original)
+{
+    const struct tensor *result = step->call.results[0];
+
+    step->original = original;
+    if (result->dtype != original->dtype)
+        call_refuse(&step->call, "overwrite",
+                    "the %s result cannot overwrite %s; convert with astype first",
+                    dtype_name(result->dtype), dtype_name(original->dtype));
+}
+
+bool overwrite_begin(struct program *program)
+{
+    const struct step *step = program->steps;
+    struct graph *graph = &program->graph;
+
+    if (program->step_count != 1 || !step->overwritten || symbol_is_temporary(step->out_symbols[0]))
+        return true;
+    graph->outputs.items[step->out_symbols[0]->result->output].target = step->original;
+    if (graph->context->dry_run)
+        return true;
+    struct buffer *buffer = graph->inputs.items[step->original->index].buffer;
+    const int64_t deadline_us = monotonic_us() + GRACE_US;
+    while (!store_begin_overwrite(program_store(program), step->overwritten->name, buffer,
+                                  graph->err)) {
+        if (monotonic_us() > deadline_us)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_US * 1000L}, NULL);
+    }
+    program->overwritten = buffer;
+    return true;
+}
+
+void overwrite_end(struct program *program)
+{
+    if (!program->overwritten)
+        return;
+    const char *name = program->steps->overwritten->name;
+    char *message = program->graph.err->message;
+    if (names_end_overwrite(program->engine, program->request.caller.tenant, name,
+                            program->overwritten, program->execution.has_begun))
+        snprintf(message + strlen(message), sizeof program->graph.err->message - strlen(message),
+                 "; \"%s\" was being overwritten, and has been deleted", name);
+}

@@ -1,0 +1,10 @@
+/* `overwrite`. For a temporary it is only a hint, since a plan reuses dead memory anyway. A named
+ * array is hidden from other calls while its memory takes the result. */
+#pragma once
+
+#include "engine/program/program.h"
+
+void overwrite_check_result(struct step *step, struct tensor *original);
+/* Once the graph has its outputs. These do nothing unless a named array is overwritten. */
+bool overwrite_begin(struct program *program);
+void overwrite_end(struct program *program);

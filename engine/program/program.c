@@ -1,0 +1,129 @@
+#include "engine/program/program.h"
+
+#include "engine/program/overwrite.h"
+
+static bool proceed(const struct graph_context *context, double progress, struct error *err)
+{
+    const struct program *program = (const struct program *)context;
+    const struct request *request = &program->request;
+
+    if (request->on_progress && progress >= 0)
+        request->on_progress(
+            request->context,
+            (program->first_step + progress * (program->end_step - program->first_step)) /
+                program->step_count);
+    return request_is_wanted(request, err);
+}
+
+bool program_begin(struct program *program, struct engine *engine, const struct request *request,
+                   int step_count, struct error *err)
+{
+    *program = (struct program){
+        .execution = {{engine->pool, err, .failed_step = -1, .cap_bytes = SIZE_MAX,
+                       .ffts = &program->ffts, .proceed = proceed},
+                      &engine->scheduler,
+                      &program->request,
+                      &program->budget.arenas},
+        .engine = engine,
+        .request = *request,
+        .arena.budget = &program->budget.arenas,
+        .graph_arena.budget = &program->budget.arenas,
+        .ffts.pool = engine->pool,
+        .step_count = step_count,
+    };
+    program_budget_init(&program->budget, engine->pool, &program->request.caller);
+    scope_init(&program->scope, &program->arena);
+    program_start_graph(program, 0);
+    program->steps = program_alloc(program, (size_t)step_count * sizeof *program->steps);
+    return program->steps != NULL;
+}
+
+bool program_begin_call(struct program *program, struct engine *engine,
+                        const struct request *request, const struct op *op, struct error *err)
+{
+    if (!program_begin(program, engine, request, 1, err) ||
+        !graph_require(&program->graph, step_bind(program->steps, &program->graph, &program->arena,
+                                                  op, request->args, false)))
+        return false;
+    program->common = program->steps->common;
+    program->returns_unnamed = true;
+    program->steps->call.context = program;
+    program->execution.call_context = program->steps->call.args;
+    return true;
+}
+
+void program_start_graph(struct program *program, int first_step)
+{
+    struct device *device = program->graph.device;
+
+    arena_clear(&program->graph_arena);
+    graph_init(&program->graph, &program->execution.context, &program->graph_arena);
+    program->graph.owns_parameters = true;
+    program->graph.device = device;
+    program->first_step = first_step;
+    program->end_step = program->step_count;
+}
+
+void *program_alloc(struct program *program, size_t size_bytes)
+{
+    void *memory = program->graph.failed ? NULL : arena_alloc(&program->arena, size_bytes);
+
+    graph_require(&program->graph,
+                  memory || program->graph.failed || error_no_memory(program->graph.err));
+    return memory;
+}
+
+struct symbol *program_symbol(struct program *program, const char *name)
+{
+    struct symbol *symbol = program->graph.failed ? NULL : scope_intern(&program->scope, name);
+
+    graph_require(&program->graph,
+                  symbol || program->graph.failed || error_no_memory(program->graph.err));
+    return symbol;
+}
+
+void program_drop(struct program *program, const struct held *held)
+{
+    struct buffer *buffer = held && held->is_own ? held->array.buffer : NULL;
+
+    if (buffer && buffer->home && buffer->references == 1)
+        program->held_bytes[buffer->home->index] -= buffer->size_bytes;
+    buffer_release(buffer);
+}
+
+void program_free_names(struct engine *engine, const struct request *request)
+{
+    const struct value *names = value_find(request->args, "free");
+    const struct value *dry_run = value_find(request->args, "dry_run");
+    struct error ignored; /* the call has one already */
+    bool is_dry = false;
+
+    if (dry_run && dry_run->kind != VALUE_NULL &&
+        !bind_value(&(struct binder){.err = &ignored}, program_params, dry_run, &is_dry))
+        return;
+    if (names && names->kind != VALUE_NULL && !is_dry)
+        names_delete_list(engine, &request->caller, names, "free", NULL, NULL, &ignored);
+}
+
+void program_end(struct program *program)
+{
+    struct error *err = program->graph.err;
+
+    if (program->graph.failed && program->budget.has_refused && err->code == ERROR_OUT_OF_MEMORY) {
+        *err = program->budget.refusal;
+        error_prefix(err, "the call is too large to plan: ");
+    }
+    if (!program->has_freed)
+        program_free_names(program->engine, &program->request);
+    if (program->device)
+        program->device->calls--;
+    overwrite_end(program);
+    turn_end(&program->turn);
+    for (const struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
+        program_drop(program, symbol->held);
+    plan_release(program->plan);
+    fft_set_release(&program->ffts);
+    arena_clear(&program->graph_arena);
+    arena_clear(&program->arena);
+    program_budget_end(&program->budget);
+}

@@ -1,0 +1,64 @@
+/* A program from its bound steps to its published results. A single call is a program of one step.
+ * It goes through the other files of this folder in the order snapshot, build, evaluate, results.
+ *
+ * One thread at a time. Failures are recorded in `graph`, and the step at fault in its context. */
+#pragma once
+
+#include "engine/program/program_budget.h"
+#include "engine/program/scope.h"
+#include "engine/program/step.h"
+#include "engine/run/run.h"
+#include "engine/state.h"
+
+struct program {
+    struct execution execution; /* first, so that its context leads back here */
+    struct engine *engine;
+    struct request request;
+    struct program_budget budget;
+    /* Both are cleared before the reply is sent, so that slow readers hold no inputs. */
+    struct arena arena, graph_arena;
+    struct graph graph; /* of the steps from `first_step` on */
+    struct fft_set ffts;
+    struct scope scope;
+    struct turn turn; /* for the names that it writes */
+    struct common_args common;
+    struct step *steps;
+    int step_count;
+    int first_step, end_step;
+    size_t held_bytes[POOL_MAX_DEVICES]; /* that earlier graphs have left */
+    bool has_freed;
+    bool returns_unnamed; /* of a single call: results without a name go back in the reply */
+    const struct result **unnamed; /* those, by their position; NULL for any other */
+    struct device *device;         /* for steps that have no other reason to be anywhere */
+    struct buffer *overwritten;    /* that of a named array, once the store has hidden it */
+
+    /* Of the latest graph that has been evaluated. */
+    struct plan *plan;
+    struct run_output *outputs;
+    bool has_compiled; /* any of them */
+};
+
+/* Call program_end whatever this returns. Then fill in the steps and `common`. */
+bool program_begin(struct program *program, struct engine *engine, const struct request *request,
+                   int step_count, struct error *err);
+/* The same for a single call, which it binds. */
+bool program_begin_call(struct program *program, struct engine *engine,
+                        const struct request *request, const struct op *op, struct error *err);
+void program_end(struct program *program);
+
+/* Replaces the graph by an empty one, for the steps from `first_step` on. */
+void program_start_graph(struct program *program, int first_step);
+/* Zeroed memory that lasts as long as the program, or NULL. */
+void *program_alloc(struct program *program, size_t size_bytes);
+/* As scope_intern. */
+struct symbol *program_symbol(struct program *program, const char *name);
+/* Lets go of a value that an earlier graph has left. It may be NULL. */
+void program_drop(struct program *program, const struct held *held);
+
+/* Removes the names that a call lists under `free`, for one that fails before it has a program. */
+void program_free_names(struct engine *engine, const struct request *request);
+
+static inline struct store *program_store(const struct program *program)
+{
+    return program->request.caller.tenant->store;
+}

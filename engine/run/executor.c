@@ -1,0 +1,273 @@
+#include "engine/run/executor.h"
+
+#include <string.h>
+
+#include "engine/run/enqueue.h"
+#include "engine/run/leases.h"
+#include "engine/run/tiles.h"
+
+struct executor {
+    struct run_services services; /* first, so that a task's services lead back here */
+    struct execution *execution;
+    const struct plan *plan;
+    struct run_memory *memory;
+    struct error *err;
+    struct task_bindings bindings;
+    struct leases leases;
+    int64_t leased_at_us;
+    bool is_uploading; /* the upload streams have work of this run */
+    int pause_count;   /* since the leases were taken */
+    double done_us;    /* of the plan's cost */
+    const struct task *task;
+};
+
+static struct lane *lane_of(const struct executor *executor, struct device *device)
+{
+    return &device->lanes[executor->plan->lane];
+}
+
+static bool finish_uploads(struct executor *executor, struct error *err)
+{
+    bool ok = true;
+
+    POOL_FOR_EACH (device, executor->plan->pool,
+                   executor->is_uploading ? executor->plan->devices : 0)
+        ok &= transfer_finish_uploads(device, err);
+    executor->is_uploading = false;
+    return ok;
+}
+
+static bool allocate_early(struct executor *executor)
+{
+    executor->is_uploading |= !executor->memory->is_allocated;
+    return run_memory_allocate(executor->memory, true, executor->err);
+}
+
+static bool take_leases(struct executor *executor)
+{
+    if (executor->leases.are_held)
+        return true;
+    if (!finish_uploads(executor, executor->err))
+        return false;
+    const int64_t asked_us = monotonic_us();
+    const bool ok = leases_take(&executor->leases, executor->err);
+    executor->leased_at_us = monotonic_us();
+    executor->execution->queue_us += executor->leased_at_us - asked_us;
+    executor->pause_count = 0;
+    return ok && run_memory_allocate(executor->memory, false, executor->err);
+}
+
+static bool synchronise(struct executor *executor, struct error *err)
+{
+    bool ok = finish_uploads(executor, err);
+
+    if (!executor->leases.are_held)
+        return ok;
+    POOL_FOR_EACH (device, executor->plan->pool, executor->plan->devices)
+        ok &= device->backend->stream_sync(lane_of(executor, device)->stream, err);
+    executor->execution->run_us += monotonic_us() - executor->leased_at_us;
+    return ok;
+}
+
+static bool drain(struct executor *executor)
+{
+    const bool ok = synchronise(executor, executor->err);
+
+    leases_return(&executor->leases);
+    return ok;
+}
+
+/* `share` of the current task is done. */
+static bool proceed(const void *context, double share, struct error *err)
+{
+    const struct executor *executor = context;
+    const struct graph_context *call = &executor->execution->context;
+
+    return call->proceed(
+        call, (executor->done_us + share * executor->task->cost_us) / executor->plan->cost_us, err);
+}
+
+/* Waits for the work before the previous pause, so that the devices are never left without any. */
+static bool pause_between_tasks(struct executor *executor)
+{
+    const int turn = executor->pause_count++ % 2;
+    bool ok = true;
+
+    if (!executor->leases.are_held || leases_are_wanted(&executor->leases))
+        return drain(executor);
+    POOL_FOR_EACH (device, executor->plan->pool, executor->plan->devices) {
+        const struct lane *lane = lane_of(executor, device);
+
+        ok = ok && device->backend->event_record(lane->paces[turn], lane->stream, executor->err) &&
+             device->backend->event_sync(lane->paces[!turn], executor->err);
+    }
+    return ok;
+}
+
+static bool upload(struct executor *executor, const struct task *task)
+{
+    const struct plan *plan = executor->plan;
+    const struct graph_input *input =
+        &executor->memory->inputs[plan->slots[task->uses[0].slot].index];
+    const size_t size_bytes = shape_bytes(&task->views[1].shape, task->views[1].dtype);
+    const struct lane *lane = lane_of(executor, task->device);
+    char *const *addresses = executor->memory->addresses;
+    struct copy_job job = copy_flat(slot_use_address(task->uses[1], addresses),
+                                    slot_use_address(task->uses[0], addresses), size_bytes);
+
+    if (task->timing == TASK_STAGED_UPLOAD) {
+        job.from = memcpy(lane->staging + task->staging_offset, job.from, size_bytes);
+        return plan->pool->backend->copy(lane->stream, &job, executor->err);
+    }
+    return input->is_pinned
+               ? plan->pool->backend->copy(task->device->upload, &job, executor->err)
+               : transfer_upload(task->device, job.to, job.from, size_bytes, executor->err);
+}
+
+static void preset(const struct executor *executor, const struct task *task)
+{
+    const int parameter = task->parameters[0];
+
+    scalar_store(task->views[task->input_count].dtype,
+                 executor->memory->addresses[task_result_slot(task, 0)],
+                 parameter < 0 ? task->expr->scalars[0] : executor->bindings.parameters[parameter]);
+}
+
+static bool run_blocking(struct executor *executor, const struct task *task)
+{
+    if (!allocate_early(executor) || !finish_uploads(executor, executor->err))
+        return false;
+    const int64_t started_us = monotonic_us();
+    executor->execution->has_begun = true;
+    const bool ok = enqueue_task(executor->plan, task, &executor->bindings, executor->err);
+    executor->execution->run_us += monotonic_us() - started_us;
+    return ok;
+}
+
+static bool run_task(struct executor *executor, const struct task *task)
+{
+    if (task->timing == TASK_EARLY_UPLOAD)
+        return allocate_early(executor) && upload(executor, task);
+    if (task->timing == TASK_BLOCKING)
+        return run_blocking(executor, task);
+    if (!take_leases(executor))
+        return false;
+    if (task->timing == TASK_STAGED_UPLOAD)
+        return upload(executor, task);
+    if (task->timing == TASK_PRESET) {
+        preset(executor, task);
+        return true;
+    }
+    executor->execution->has_begun = true;
+    return enqueue_task(executor->plan, task, &executor->bindings, executor->err);
+}
+
+static bool run_tasks(struct executor *executor, struct graph *graph)
+{
+    const struct plan *plan = executor->plan;
+
+    for (int t = 0; t < plan->task_count && !graph->failed; t++) {
+        const struct task *task = executor->task = &plan->tasks[t];
+
+        if (task->pauses)
+            graph_require(graph, pause_between_tasks(executor));
+        else if (task->drains)
+            graph_require(graph, drain(executor) &&
+                                     run_memory_advance(executor->memory, t, executor->err));
+        /* Other ranks learn of a failure from the task that they take part in. */
+        if ((task->pauses || task->drains) && !graph->failed && !task->primitive->has_effect)
+            graph_require(graph, proceed(executor, 0, executor->err));
+        graph->step = task->step;
+        graph_require(graph, graph->failed || run_task(executor, task));
+        graph->step = -1;
+        executor->done_us += task->cost_us;
+    }
+    return !graph->failed;
+}
+
+static bool is_staged(const struct slot *slot)
+{
+    return slot->staging_offset != NOT_STAGED && slot->size_bytes > 0;
+}
+
+static bool send_results(struct executor *executor)
+{
+    for (int i = 0; i < executor->plan->slot_count; i++) {
+        const struct slot *slot = &executor->plan->slots[i];
+
+        if (!is_staged(slot) || slot->home == SLOT_IN_STAGING)
+            continue;
+        const struct lane *lane = lane_of(executor, slot->device);
+        const struct copy_job job = copy_flat(lane->staging + slot->staging_offset,
+                                              executor->memory->addresses[i], slot->size_bytes);
+        if (!take_leases(executor) ||
+            !slot->device->backend->copy(lane->stream, &job, executor->err))
+            return false;
+    }
+    return true;
+}
+
+static bool collect_results(const struct executor *executor, struct arena *arena)
+{
+    for (int i = 0; i < executor->plan->slot_count; i++) {
+        const struct slot *slot = &executor->plan->slots[i];
+
+        if (slot->staging_offset == NOT_STAGED)
+            continue;
+        char *bytes = arena_alloc(arena, slot->size_bytes);
+        if (!bytes)
+            return error_no_memory(executor->err);
+        executor->memory->addresses[i] =
+            memcpy(bytes, lane_of(executor, slot->device)->staging + slot->staging_offset,
+                   slot->size_bytes);
+    }
+    return true;
+}
+
+static bool run_tiles(const struct invocation *invocation, struct error *err)
+{
+    const struct executor *executor = (const struct executor *)invocation->services;
+
+    return tiles_run(&(struct tiled_run){executor->execution, invocation,
+                                         executor->bindings.parameters, proceed, executor},
+                     err);
+}
+
+static const union scalar *draw_parameters(struct graph *graph)
+{
+    union scalar *values = graph_alloc(graph, (size_t)graph->parameters.count * sizeof *values);
+
+    for (int i = 0; values && i < graph->parameters.count; i++) {
+        const struct parameter *parameter = &graph->parameters.items[i];
+
+        values[i] = parameter->value;
+        if (parameter->stream)
+            values[i].u = atomic_fetch_add(&parameter->stream->random_counter, parameter->draws);
+    }
+    return values;
+}
+
+bool executor_run(struct execution *execution, struct graph *graph, struct run_memory *memory,
+                  const struct fft_plan *const *ffts, struct arena *arena)
+{
+    const struct plan *plan = memory->plan;
+    struct executor executor = {
+        {run_tiles, execution->call_context},
+        execution,
+        plan,
+        memory,
+        graph->err,
+        {memory->addresses, draw_parameters(graph), ffts, &executor.services,
+         graph_alloc(graph, (size_t)plan->most_operands * sizeof(struct view))},
+        {execution, plan->lane, plan->devices},
+    };
+    struct error later;
+
+    bool ok = run_tasks(&executor, graph) && allocate_early(&executor) && send_results(&executor);
+    if (ok && executor.leases.are_held)
+        run_memory_free_blocks(memory);
+    ok =
+        synchronise(&executor, ok ? graph->err : &later) && ok && collect_results(&executor, arena);
+    leases_return(&executor.leases);
+    return graph_require(graph, ok);
+}

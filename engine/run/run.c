@@ -1,0 +1,124 @@
+#include "engine/run/run.h"
+
+#include <string.h>
+
+#include "core/graph/compile.h"
+#include "engine/run/enqueue.h"
+#include "engine/run/executor.h"
+
+bool run_output_read(const struct run_output *output, size_t offset, void *to, size_t size_bytes,
+                     struct error *err)
+{
+    if (output->buffer)
+        return buffer_read(output->buffer, offset, to, size_bytes, err);
+    memcpy(to, (const char *)output->bytes + offset, size_bytes);
+    return true;
+}
+
+/* FFT plans that were made for the call count as its own memory. */
+static bool claim_peak(struct execution *execution, const struct plan *plan, struct claim *claim)
+{
+    const struct graph_context *context = &execution->context;
+    size_t most_bytes = 0;
+
+    claim->devices = plan->devices;
+    for (int i = 0; i < plan->pool->device_count; i++) {
+        claim->bytes[i] = plan->peak_bytes[i] + context->ffts->uncharged_bytes[i];
+        claim->devices |= claim->bytes[i] > 0 ? device_bit(&plan->pool->devices[i]) : 0;
+        most_bytes = MAX(most_bytes, claim->bytes[i] + context->ffts->charged_bytes[i]);
+    }
+    execution->peak_bytes = MAX(execution->peak_bytes, most_bytes + context->held_bytes);
+    return most_bytes <= context->cap_bytes || refuse_cap(context, most_bytes);
+}
+
+static void claim_inputs(const struct plan *plan, struct graph *graph, struct claim *claim)
+{
+    claim->inputs = graph_alloc(graph, (size_t)graph->inputs.count * sizeof(struct buffer *));
+    for (const struct slot *slot = plan->slots;
+         claim->inputs && slot < plan->slots + plan->slot_count; slot++)
+        if (slot->home == SLOT_INPUT && slot->device && slot->first_task >= 0)
+            claim->inputs[claim->input_count++] = graph->inputs.items[slot->index].buffer;
+}
+
+static bool run_admitted(struct execution *execution, struct graph *graph,
+                         struct run_memory *memory, struct claim *claim,
+                         const struct fft_plan *const *ffts, struct arena *arena)
+{
+    const int64_t asked_us = monotonic_us();
+
+    if (!scheduler_reserve(execution->scheduler, claim, execution->request, graph->err))
+        return false;
+    execution->queue_us += monotonic_us() - asked_us;
+    run_memory_find_inputs(memory);
+    const bool ok = executor_run(execution, graph, memory, ffts, arena) &&
+                    run_memory_adopt_results(memory, claim, graph->err);
+    run_memory_end(memory);
+    scheduler_release(execution->scheduler, claim);
+    return ok;
+}
+
+/* Moves the references of the outputs from the memory to the graph's arena. */
+static bool take_outputs(struct run_memory *memory, struct graph *graph, struct run_output *outputs)
+{
+    const struct plan *plan = memory->plan;
+
+    for (int i = 0; i < plan->output_count; i++) {
+        const struct slot *slot = &plan->slots[plan->outputs[i]];
+        struct buffer *made = memory->buffers[plan->outputs[i]];
+
+        if (slot->home == SLOT_INPUT)
+            outputs[i] = (struct run_output){memory->inputs[slot->index].buffer,
+                                             memory->inputs[slot->index].bytes};
+        else if (!made)
+            outputs[i].bytes = memory->addresses[plan->outputs[i]];
+        else
+            outputs[i] = (struct run_output){made, .is_new = made->references == 1};
+        if (made && !arena_defer(graph->arena, buffer_release, buffer_retain(made)))
+            return error_no_memory(graph->err);
+    }
+    return true;
+}
+
+static void look_at_checks(struct graph *graph, const struct run_output *outputs)
+{
+    for (int i = 0; !graph->failed && i < graph->checks.count; i++) {
+        const struct check *check = &graph->checks.items[i];
+        int64_t status = STATUS_OK;
+
+        graph->step = check->step;
+        if (!graph_require(graph, run_output_read(&outputs[check->output], 0, &status,
+                                                  sizeof status, graph->err)) ||
+            status == STATUS_OK)
+            continue;
+        if (check->explain && status < STATUS_DOUBTFUL) {
+            check->explain(check, status, graph->err);
+            graph_require(graph, false);
+        } else {
+            warnings_add(&graph->context->warnings, *check->warning);
+        }
+    }
+    graph->step = -1;
+}
+
+struct run_output *run_plan(struct execution *execution, const struct plan *plan,
+                            struct graph *graph, struct arena *arena)
+{
+    struct run_output *outputs = graph_alloc(graph, (size_t)graph->outputs.count * sizeof *outputs);
+    const struct fft_plan **ffts = enqueue_find_ffts(plan, graph);
+    struct claim claim = {0};
+    struct run_memory memory;
+
+    if (graph->failed || !graph_require(graph, claim_peak(execution, plan, &claim)))
+        return NULL;
+    if (graph->context->dry_run)
+        return outputs;
+    claim_inputs(plan, graph, &claim);
+    if (!run_memory_init(&memory, plan, graph))
+        return NULL;
+    graph_require(graph, run_memory_make_host_results(&memory, graph->err) &&
+                             run_admitted(execution, graph, &memory, &claim, ffts, arena) &&
+                             take_outputs(&memory, graph, outputs));
+    run_memory_clear(&memory);
+    look_at_checks(graph, outputs);
+    return graph->failed ? NULL : outputs;
+}
