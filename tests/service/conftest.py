@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 import zmq
 
-pytest.register_assert_rewrite("harness", "matrices", "oracle", "ranks")
+pytest.register_assert_rewrite("harness", "matrices", "oracle", "random_programs", "ranks", "tight")
 
 import arrayd  # noqa: E402
 from harness import ON_GPU, PATIENCE_S, STATUS_OF, Peer, Server, logical_devices, wait_until  # noqa: E402
+from tight import SMALL_DEVICE, Tight  # noqa: E402
 
 
 def pytest_runtest_setup(item):
@@ -163,3 +164,21 @@ def data_dir():
     if not os.environ.get("ARRAYD_TEST_DATA"):
         pytest.skip("ARRAYD_TEST_DATA is not set")
     return Path(os.environ["ARRAYD_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def _small_server(tmp_path_factory):
+    running = Server(tmp_path_factory.mktemp("small"), device_memory=SMALL_DEVICE)
+    yield running
+    running.stop()
+
+
+@pytest.fixture(params=["cap", "small device"])
+def tight(request, client):
+    """Both ways of having too little device memory."""
+    if request.param == "cap":
+        yield Tight(client)
+    else:
+        small = request.getfixturevalue("_small_server")
+        yield Tight(small.client, SMALL_DEVICE, is_cap=False)
+        small.clear()
