@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,6 +19,10 @@ class Peer(ABC):
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Any: ...
+
+    @abstractmethod
+    def pinned_upload(self, size_bytes: int) -> Callable[[], object]:
+        """Makes both ends of a copy from pinned main memory, and returns the copy."""
 
     @abstractmethod
     def synchronize(self) -> None: ...
@@ -43,6 +48,12 @@ class CuPy(Peer):
     def upload(self, array: NDArray[Any]) -> Any:
         return self.xp.asarray(array)
 
+    def pinned_upload(self, size_bytes: int) -> Callable[[], object]:
+        import cupyx
+
+        source, target = cupyx.zeros_pinned(size_bytes, "uint8"), self.xp.empty(size_bytes, "uint8")
+        return lambda: target.set(source)
+
     def synchronize(self) -> None:
         self.xp.cuda.runtime.deviceSynchronize()
 
@@ -63,6 +74,11 @@ class PyTorch(Peer):
 
     def upload(self, array: NDArray[Any]) -> Any:
         return self.xp.from_numpy(array).cuda()
+
+    def pinned_upload(self, size_bytes: int) -> Callable[[], object]:
+        source = self.xp.zeros(size_bytes, dtype=self.xp.uint8, pin_memory=True)
+        target = self.xp.empty_like(source, device="cuda")
+        return lambda: target.copy_(source, non_blocking=True)
 
     def synchronize(self) -> None:
         self.xp.cuda.synchronize()

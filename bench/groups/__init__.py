@@ -9,6 +9,7 @@ from groups import (
     collectives,
     fft,
     kernels,
+    lanes,
     network,
     out_of_core,
     pauses,
@@ -33,6 +34,7 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
 # These measure in their own way.
 STUDIES: dict[str, Study] = {
     "pauses": pauses.study,
+    "lanes": lanes.study,
     "out_of_core": out_of_core.study,
     "network": network.study,
     "collectives": collectives.study,

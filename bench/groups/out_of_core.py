@@ -1,24 +1,35 @@
-"""A float64 Cholesky factorization of a host array under a cap, beside the same in core."""
+"""Host arrays of four times the cap: Cholesky beside the same in core, and a sum beside a copy."""
 
 import math
 import statistics
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import arrayd
-from data import DOUBLE_TOLERANCE, WrongResult, expect_close, normal_steps, sample_positions
+from data import (
+    DOUBLE_TOLERANCE,
+    SINGLE_TOLERANCE,
+    WrongResult,
+    expect_close,
+    normal_steps,
+    sample_positions,
+)
+from measure import elapsed_ms, repeat, time_work
+from peers import load_peers
 from process import running_server
 from study import Setting, Table
 
 WARM_RUNS = 2
 LEAST_SHARE = 0.6
+LEAST_SHARE_OF_COPY = 0.8
 
 
 def lower_rows(client: arrayd.Client, n: int, rows: NDArray[np.int64]) -> NDArray[Any]:
-    """Reads byte ranges, as `take` would move the whole array to a device."""
+    """Reads byte ranges, which need no device."""
     ranges = [client.call("get", name="x", offset=8 * n * int(row), length=8 * n) for row in rows]
     return np.where(np.arange(n) <= rows[:, None], np.stack(ranges).view(np.float64), 0)
 
@@ -44,7 +55,7 @@ def factor(client: arrayd.Client, n: int, cap: int | None) -> tuple[float, int]:
     return statistics.median(times_ms[1:]), stats["peak_device_bytes"]
 
 
-def study(setting: Setting) -> Iterator[Table]:
+def cholesky_table(setting: Setting) -> Table:
     n = 400 if setting.quick else 49152
     cap = 8 * n * n // 4
     with running_server(
@@ -59,8 +70,66 @@ def study(setting: Setting) -> Iterator[Table]:
         raise WrongResult(f"the peak of {peak} bytes is above the cap of {cap}")
     share = in_core_ms / tiled_ms
     verdict = "met" if share >= LEAST_SHARE else "missed"
-    yield Table(
+    return Table(
         "Cholesky of a float64 host array, capped at a quarter of its size",
         ["n", "In core, ms", "Capped, ms", "Peak, GB", "Share of the rate", "Target", "Verdict"],
         [[n, in_core_ms, tiled_ms, peak / 1e9, share, f"≥ {LEAST_SHARE}", verdict]],
     )
+
+
+def wall_ms(call: Callable[[], object]) -> float:
+    def run_once() -> float:
+        start = time.perf_counter()
+        call()
+        return elapsed_ms(start)
+
+    return statistics.median(repeat(run_once))
+
+
+def sum_table(setting: Setting) -> Table:
+    """The pinned copy rate is that of the fastest copy of as many bytes, whoever made it."""
+    cap = 1 << (18 if setting.quick else 30)
+    size_bytes = 4 * cap
+    with running_server(setting.binary, setting.devices, "12GiB") as server:
+        client = server.client
+        client.call(
+            "random",
+            distribution="uniform",
+            shape=[size_bytes // 4],
+            dtype="float32",
+            seed=1,
+            out="x",
+        )
+        expected = client.call("sum", x="x")
+        client.call("copy", x="x", device="host", out="x")
+        reply = client.request("sum", x="x", max_device_memory=cap)
+        expect_close(reply.result, expected, SINGLE_TOLERANCE)
+        if (peak := reply.stats["peak_device_bytes"]) > cap:
+            raise WrongResult(f"the peak of {peak} bytes is above the cap of {cap}")
+        sum_ms = wall_ms(lambda: client.call("sum", x="x", max_device_memory=cap))
+        copy_ms = {"arrayd": wall_ms(lambda: client.call("copy", x="x", device=0, out="y"))}
+    for peer in load_peers() if "cuda" in setting.devices else []:
+        copy_ms[peer.name] = time_work(peer, peer.pinned_upload(size_bytes), math.inf)
+        peer.release_memory()
+    copier = min(copy_ms, key=lambda name: copy_ms[name])
+    share = copy_ms[copier] / sum_ms
+    rates = [size_bytes / ms / 1e6 for ms in (sum_ms, copy_ms[copier])]
+    verdict = "met" if share >= LEAST_SHARE_OF_COPY else "missed"
+    return Table(
+        "Sum of a float32 host array, capped at a quarter of its size, by the caller's clock",
+        [
+            "GB",
+            "Sum, GB/s",
+            "Pinned copy, GB/s",
+            "Copy by",
+            "Share of the rate",
+            "Target",
+            "Verdict",
+        ],
+        [[size_bytes / 1e9, *rates, copier, share, f"≥ {LEAST_SHARE_OF_COPY}", verdict]],
+    )
+
+
+def study(setting: Setting) -> Iterator[Table]:
+    yield cholesky_table(setting)
+    yield sum_table(setting)
