@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/bind.h"
+#include "engine/bind/bind.h"
 #include "engine/engine.h"
 
 struct walk {
@@ -108,7 +108,7 @@ static void add_arguments(struct walk *walk, const struct value *object, const s
 static bool add_call(struct walk *walk, const struct value *call, bool is_step)
 {
     const char *name = value_word(value_find(call, "op"));
-    const struct op *op = name ? engine_op_named(name) : NULL;
+    const struct op *op = name ? catalog_named(engine_catalog(), name) : NULL;
 
     if (!op || (is_step && !op->infer))
         return false;

@@ -1,7 +1,7 @@
 /* What a call reads and writes, found from its operation's table before the call is bound. */
 #pragma once
 
-#include "engine/value.h"
+#include "engine/bind/value.h"
 
 struct access {
     const char *name; /* of an array, an upload or a file; borrowed from the call */

@@ -1,12 +1,15 @@
-/* From a request to the thread and the code that run it. */
+#include "engine/dispatch.h"
+#include "engine/bind/catalog.h"
+#include "engine/calls/batcher.h"
+#include "engine/calls/jobs.h"
+#include "engine/calls/stack.h"
+#include "engine/commands/command.h"
 #include "engine/program/compute.h"
-#include "engine/service.h"
-#include "engine/stack.h"
 
 struct value *engine_dispatch(struct engine *engine, const struct request *request,
                               struct error *err)
 {
-    const struct op *op = engine_find_op(request->op, err);
+    const struct op *op = catalog_find(engine->catalog, request->op, err);
     struct value *reply = NULL;
 
     if (op == &op_run)
@@ -14,7 +17,7 @@ struct value *engine_dispatch(struct engine *engine, const struct request *reque
     else if (op && op->infer)
         reply = compute_call(engine, request, op, err);
     else if (op)
-        reply = service_answer(engine, request, (const struct service *)op, err);
+        reply = command_answer(engine, request, (const struct command *)op, err);
     return !request->arena->exhausted || error_no_memory(err) ? reply : NULL;
 }
 
@@ -36,9 +39,9 @@ void engine_observe(struct engine *engine, const struct request *request, const 
         engine_note_failure(engine, err);
     if (!hooks->observe)
         return;
-    const struct op *op = engine_find_op(request->op, &ignored);
+    const struct op *op = catalog_find(engine->catalog, request->op, &ignored);
     hooks->observe(hooks->context,
-                   &(struct call_record){op ? op->name : NULL, request->caller.tenant->name,
+                   &(struct call_record){op ? op->name : NULL, request->caller.space->name,
                                          request->id, reply ? NULL : err,
                                          stat_of(reply, "queue_us"), stat_of(reply, "run_us")});
 }
@@ -56,7 +59,7 @@ static void peek(const struct request *request, const char *key, enum param_kind
 
 static struct value *route(struct engine *engine, struct request request, struct error *err)
 {
-    const struct op *op = engine_find_op(request.op, err);
+    const struct op *op = catalog_find(engine->catalog, request.op, err);
     bool async = false, overwrite = false;
     int64_t timeout_ms = 0;
 
@@ -77,40 +80,40 @@ static struct value *route(struct engine *engine, struct request request, struct
     return engine_dispatch(engine, &request, err);
 }
 
-struct engine_job engine_job_of(struct engine *engine, const struct request *request,
-                                struct error *err)
+struct pending_call engine_prepare_call(struct engine *engine, const struct request *request,
+                                        struct error *err)
 {
     const struct stack_key *key = stack_key_of(engine, request);
 
-    return (struct engine_job){*request, err, key ? key->hash | 1 : 0, .key = key};
+    return (struct pending_call){*request, err, key ? key->hash | 1 : 0, .key = key};
 }
 
-void engine_call_together(struct engine *engine, struct engine_job *const *jobs, int count)
+void engine_call_together(struct engine *engine, struct pending_call *const *calls, int count)
 {
     const bool lost = engine->lost;
 
-    if (jobs[0]->kind && !lost)
-        batcher_run(engine, jobs, count);
+    if (calls[0]->kind && !lost)
+        batcher_run(engine, calls, count);
     for (int i = 0; i < count; i++) {
-        struct engine_job *job = jobs[i];
+        struct pending_call *pending = calls[i];
 
         if (lost)
-            engine_is_alive(engine, job->err); /* for its error */
-        else if (!job->kind)
-            job->reply = route(engine, job->request, job->err);
-        if (job->request.arena->exhausted) {
-            error_no_memory(job->err);
-            job->reply = NULL;
+            engine_is_alive(engine, pending->err); /* for its error */
+        else if (!pending->kind)
+            pending->reply = route(engine, pending->request, pending->err);
+        if (pending->request.arena->exhausted) {
+            error_no_memory(pending->err);
+            pending->reply = NULL;
         }
-        if (!value_find(job->reply, "job"))
-            engine_observe(engine, &job->request, job->reply, job->err);
+        if (!value_find(pending->reply, "job"))
+            engine_observe(engine, &pending->request, pending->reply, pending->err);
     }
 }
 
 struct value *engine_call(struct engine *engine, const struct request *request, struct error *err)
 {
-    struct engine_job job = engine_job_of(engine, request, err);
+    struct pending_call pending = engine_prepare_call(engine, request, err);
 
-    engine_call_together(engine, &(struct engine_job *){&job}, 1);
-    return job.reply;
+    engine_call_together(engine, &(struct pending_call *){&pending}, 1);
+    return pending.reply;
 }

@@ -1,12 +1,30 @@
 /* Opens and closes the parts, and hands their threads what to call. What the parts call on while
- * they run is in state.c. */
+ * they run is in base/state.c. */
 #include "engine/engine.h"
 
 #include <stdlib.h>
 
-#include "core/fft_cache.h"
-#include "engine/names.h"
+#include "core/device/fft_cache.h"
+#include "engine/calls/batcher.h"
+#include "engine/calls/jobs.h"
+#include "engine/dispatch.h"
+#include "engine/files/data_dir.h"
+#include "engine/files/exchange_dir.h"
+#include "engine/janitor.h"
+#include "engine/names/names.h"
+#include "engine/names/uploads.h"
+#include "engine/namespaces.h"
+#include "engine/program/plan_cache.h"
 #include "engine/restore.h"
+#include "engine/run/scheduler.h"
+
+/* The engine, and the parts that last exactly as long and cannot fail to start. */
+struct whole {
+    struct engine engine;
+    struct scheduler scheduler;
+    struct plan_cache plans;
+    struct batcher batcher;
+};
 
 static void init_shared_limits(struct engine *engine)
 {
@@ -32,19 +50,19 @@ static void tidy(struct engine *engine)
 {
     jobs_tidy(engine->jobs);
     uploads_tidy(engine->uploads);
-    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->next)
-        names_expire(engine, tenant);
+    for (struct name_space *space = engine->spaces; space; space = space->next)
+        names_expire(engine, space);
 }
 
 static bool open_parts(struct engine *engine, struct error *err)
 {
     const struct engine_limits *limits = &engine->limits;
 
-    engine->default_tenant = engine_tenant(engine, "default", err);
+    engine->default_namespace = engine_namespace(engine, "default", err);
     engine->uploads = uploads_create(limits, err);
     engine->jobs = jobs_create(engine->pool, limits,
                                (struct job_runner){engine, engine_dispatch, engine_observe}, err);
-    if (!engine->default_tenant || !engine->uploads || !engine->jobs)
+    if (!engine->default_namespace || !engine->uploads || !engine->jobs)
         return false;
     if (limits->exchange_dir) {
         engine->exchange_dir = exchange_dir_open(limits->exchange_dir, err);
@@ -64,19 +82,24 @@ static bool open_parts(struct engine *engine, struct error *err)
 
 struct engine *engine_open(struct pool *pool, const struct engine_limits *limits, struct error *err)
 {
-    struct engine *engine = calloc(1, sizeof *engine);
+    struct whole *whole = calloc(1, sizeof *whole);
 
-    if (!engine) {
+    if (!whole) {
         error_no_memory(err);
         return NULL;
     }
+    struct engine *engine = &whole->engine;
+    engine->scheduler = &whole->scheduler;
+    engine->plans = &whole->plans;
+    engine->batcher = &whole->batcher;
+    engine->catalog = engine_catalog();
     engine->pool = pool;
     engine->limits = *limits;
     init_shared_limits(engine);
-    pthread_mutex_init(&engine->tenants_mutex, NULL);
-    scheduler_init(&engine->scheduler, pool, limits->memory_wait_ms);
-    plan_cache_init(&engine->plans, (size_t)limits->compiled_bytes);
-    batcher_init(&engine->batcher);
+    pthread_mutex_init(&engine->namespaces_mutex, NULL);
+    scheduler_init(engine->scheduler, pool, limits->memory_wait_ms);
+    plan_cache_init(engine->plans, (size_t)limits->compiled_bytes);
+    batcher_init(engine->batcher);
     sem_init(&engine->file_permits, 0, (unsigned)limits->file_threads);
     if (open_parts(engine, err))
         return engine;
@@ -90,13 +113,13 @@ void engine_close(struct engine *engine)
         return;
     janitor_stop(engine->janitor);
     jobs_destroy(engine->jobs);
-    plan_cache_clear(&engine->plans);
+    plan_cache_clear(engine->plans);
     uploads_destroy(engine->uploads);
-    engine_destroy_tenants(engine);
+    engine_destroy_namespaces(engine);
     data_dir_close(engine->data_dir);
     exchange_dir_close(engine->exchange_dir);
     sem_destroy(&engine->file_permits);
-    pthread_mutex_destroy(&engine->tenants_mutex);
+    pthread_mutex_destroy(&engine->namespaces_mutex);
     for (int i = 0; i < engine->pool->device_count; i++)
         fft_cache_clear(&engine->pool->devices[i]);
     free(engine);

@@ -3,7 +3,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-#include "core/heap.h"
+#include "core/device/heap.h"
 
 enum { INTERVAL_US = 200000, ROUNDS_PER_TRIM = 10, MOST_QUIET_CALLS = 20 };
 

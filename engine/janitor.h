@@ -2,7 +2,7 @@
  * when there are few calls, and notices a device that fails while it is idle. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/base/state.h"
 
 struct janitor;
 

@@ -6,9 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/duplicates.h"
-#include "engine/name_costs.h"
-#include "engine/names.h"
+#include "engine/bind/name.h"
+#include "engine/files/data_dir.h"
+#include "engine/names/duplicates.h"
+#include "engine/names/name_costs.h"
+#include "engine/names/names.h"
+#include "engine/namespaces.h"
+#include "engine/run/placement.h"
 
 /* The server's own headers are shorter, and must load whatever --max-npy-header says. */
 #define OWN_HEADER_BYTES (4 * KIB)
@@ -48,17 +52,17 @@ static int home_of(const struct pool *pool, int saved_device)
     return saved_device >= 0 && saved_device < pool->device_count ? saved_device : ANYWHERE;
 }
 
-static bool inspect(void *context, const char *tenant, const struct saved_array *saved, int fd,
+static bool inspect(void *context, const char *space, const struct saved_array *saved, int fd,
                     struct error *err)
 {
     struct restoration *restoration = context;
     struct engine *engine = restoration->engine;
     struct found_array array = {.packed.home = home_of(engine->pool, saved->device),
-                                .tenant = engine_tenant(engine, tenant, err),
+                                .space = engine_namespace(engine, space, err),
                                 .name = saved->name,
                                 .expires_ms = saved->expires_ms};
 
-    if (!array.tenant || !engine_check_name(saved->name, NULL, err) ||
+    if (!array.space || !name_check(saved->name, NULL, err) ||
         !npy_file_inspect(fd, MAX((size_t)engine->limits.npy_header_bytes, OWN_HEADER_BYTES),
                           &array.layout, err)) {
         if (err->code == ERROR_INVALID_ARGUMENT || err->code == ERROR_TOO_LARGE)
@@ -139,7 +143,7 @@ static bool adopt_names(const struct found_array *original, struct buffer *buffe
                                 .persisted = true,
                                 .merged = original->next_duplicate != NULL};
 
-        if (!names_adopt(array->tenant, &stored, err))
+        if (!names_adopt(array->space, &stored, err))
             return false;
     }
     return true;
@@ -155,7 +159,7 @@ static bool load(struct engine *engine, const struct found_array *array, struct 
     npy_rows_close(&rows);
     buffer_release(buffer);
     if (!ok)
-        error_prefix(err, "cannot load arrays/%s/%s.npy from --data-dir: ", array->tenant->name,
+        error_prefix(err, "cannot load arrays/%s/%s.npy from --data-dir: ", array->space->name,
                      array->name);
     return ok;
 }
@@ -202,7 +206,7 @@ static bool record_devices(const struct restoration *restoration, struct error *
             continue;
         const struct device *home = final_home(engine->pool, &original->packed);
         for (const struct found_array *array = original; array; array = array->next_duplicate)
-            if (!data_dir_record_device(engine->data_dir, array->tenant->name, array->name,
+            if (!data_dir_record_device(engine->data_dir, array->space->name, array->name,
                                         home ? home->index : SAVED_ON_HOST, err))
                 return false;
     }

@@ -1,6 +1,6 @@
 /* Brings back what --data-dir holds, before any call runs. */
 #pragma once
 
-#include "engine/state.h"
+#include "engine/base/state.h"
 
 bool restore_arrays(struct engine *engine, struct error *err);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/log.h"
+#include "server/base/log.h"
 
 static bool add_ordinals(struct pool_options *pool, int first, int end, struct error *err)
 {

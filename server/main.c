@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "server/address.h"
+#include "server/base/address.h"
+#include "server/base/log.h"
 #include "server/describe/openapi.h"
 #include "server/describe/reference.h"
 #include "server/devices.h"
 #include "server/http/http.h"
-#include "server/lifetime.h"
-#include "server/log.h"
 #include "server/options.h"
-#include "server/report.h"
+#include "server/service/lifetime.h"
+#include "server/service/report.h"
 #include "server/zmq/curve.h"
 #include "server/zmq/router.h"
 

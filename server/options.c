@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "engine/file_copy.h"
-#include "server/quantity.h"
+#include "engine/files/file_copy.h"
+#include "server/base/quantity.h"
 
 /* Each comment gives the C type of the member that receives the value. */
 enum flag_kind {

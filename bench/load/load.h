@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 struct settings {
     const char *address;

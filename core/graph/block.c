@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 /* A gap is spanned only between runs this close, and at this much waste. */
 enum { MAX_GAP_STRIDE_BYTES = 64, MAX_GAP_RATIO = 4 };
@@ -127,11 +127,11 @@ bool block_copy(const struct backend *backend, struct backend_stream *stream,
             in_array += rest % outer.dims[i] * runs->strides[i] * (int64_t)item_bytes;
             in_tile += rest % outer.dims[i] * packed.strides[i] * (int64_t)item_bytes;
         }
-        const struct copy_job job =
+        const struct copy_work work =
             to_array
-                ? (struct copy_job){in_array, in_tile, row_bytes, rows, array_pitch, tile_pitch}
-                : (struct copy_job){in_tile, in_array, row_bytes, rows, tile_pitch, array_pitch};
-        if (!backend->copy(stream, &job, err))
+                ? (struct copy_work){in_array, in_tile, row_bytes, rows, array_pitch, tile_pitch}
+                : (struct copy_work){in_tile, in_array, row_bytes, rows, tile_pitch, array_pitch};
+        if (!backend->copy(stream, &work, err))
             return false;
     }
     return true;

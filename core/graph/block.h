@@ -2,7 +2,7 @@
  * up side by side in a tile. */
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 #include "core/graph/window.h"
 
 struct block {

@@ -6,8 +6,8 @@
  * chain them and test `failed` once. Everything lives in the arena. One thread at a time. */
 #pragma once
 
-#include "core/arena.h"
-#include "core/fft_set.h"
+#include "core/base/arena.h"
+#include "core/device/fft_set.h"
 #include "core/graph/window.h"
 
 enum node_kind {

@@ -45,14 +45,15 @@ struct tensor *primitive_reapply(struct graph *graph, const struct tensor *node,
                                      node->input_count, results, node->result_count});
 }
 
-bool invoke(struct invocation *invocation, enum kernel_id kind, const void *job, struct error *err)
+bool invoke(struct invocation *invocation, enum kernel_kind kind, const void *work,
+            struct error *err)
 {
     const struct backend *backend = invocation->backend;
 
     if (!backend->kernels[kind])
         return error_set(err, ERROR_UNSUPPORTED, NULL, "the %s backend has no %s kernel",
                          backend->name, kernel_name(kind));
-    return backend->kernels[kind](&invocation->launch, job, err);
+    return backend->kernels[kind](&invocation->launch, work, err);
 }
 
 struct split split_new(int64_t length, bool is_joined)

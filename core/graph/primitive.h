@@ -54,8 +54,9 @@ struct invocation {
     const struct run_services *services; /* NULL while preparing */
 };
 
-/* Calls the backend's kernel of that kind, with the struct that core/jobs.h lists for it. */
-bool invoke(struct invocation *invocation, enum kernel_id kind, const void *job, struct error *err);
+/* Calls the backend's kernel of that kind, with the struct that core/device/work.h lists for it. */
+bool invoke(struct invocation *invocation, enum kernel_kind kind, const void *work,
+            struct error *err);
 
 /* What the engine does for blocking primitives. */
 struct run_services {

@@ -25,10 +25,10 @@ static axis_set axes_of(const struct reduce_params *params, int ndim)
 static bool launch_reduce(struct invocation *call, struct error *err)
 {
     const struct reduce_params *params = call->params;
-    const struct reduce_job job = {call->expr, axes_of(params, call->expr->shape.ndim),
-                                   reducer_unpack(&params->reducer), call->results[0].data};
+    const struct reduce_work work = {call->expr, axes_of(params, call->expr->shape.ndim),
+                                     reducer_unpack(&params->reducer), call->results[0].data};
 
-    return invoke(call, KERNEL_REDUCE, &job, err);
+    return invoke(call, KERNEL_REDUCE, &work, err);
 }
 
 static int reduce_splits(const struct tensor *node, struct split *splits)

@@ -8,10 +8,10 @@ static int axis_of(const void *params, const struct shape *shape)
 
 static bool launch_scan(struct invocation *call, struct error *err)
 {
-    const struct scan_job job = {call->expr, axis_of(call->params, &call->expr->shape),
-                                 call->results[0].data};
+    const struct scan_work work = {call->expr, axis_of(call->params, &call->expr->shape),
+                                   call->results[0].data};
 
-    return invoke(call, KERNEL_SCAN, &job, err);
+    return invoke(call, KERNEL_SCAN, &work, err);
 }
 
 static int scan_splits(const struct tensor *node, struct split *splits)

@@ -3,10 +3,10 @@
 
 static bool launch_scatter(struct invocation *call, struct error *err)
 {
-    const struct scatter_job job = {call->expr, *(const enum scatter_mode *)call->params,
-                                    call->results[0].data, call->results[0].shape.dims[0]};
+    const struct scatter_work work = {call->expr, *(const enum scatter_mode *)call->params,
+                                      call->results[0].data, call->results[0].shape.dims[0]};
 
-    return invoke(call, KERNEL_SCATTER, &job, err);
+    return invoke(call, KERNEL_SCATTER, &work, err);
 }
 
 /* Each piece of the vector takes in all the values, and drops those that land elsewhere. */

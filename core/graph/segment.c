@@ -4,14 +4,14 @@
 
 static bool launch_segment(struct invocation *call, struct error *err)
 {
-    const struct segment_job job = {call->expr,
-                                    reducer_unpack(call->params),
-                                    call->inputs[1].data,
-                                    call->results[0].shape.dims[0],
-                                    call->results[0].data,
-                                    call->results[1].data};
+    const struct segment_work work = {call->expr,
+                                      reducer_unpack(call->params),
+                                      call->inputs[1].data,
+                                      call->results[0].shape.dims[0],
+                                      call->results[0].data,
+                                      call->results[1].data};
 
-    return invoke(call, KERNEL_SEGMENT, &job, err);
+    return invoke(call, KERNEL_SEGMENT, &work, err);
 }
 
 /* Any list may hold any of the values, so a piece of the lists needs all of axis 0 of them. */

@@ -5,7 +5,7 @@
 
 static bool launch_store(struct invocation *call, struct error *err)
 {
-    return invoke(call, KERNEL_MAP, &(struct map_job){call->expr, call->results[0]}, err);
+    return invoke(call, KERNEL_MAP, &(struct map_work){call->expr, call->results[0]}, err);
 }
 
 static int store_splits(const struct tensor *node, struct split *splits)
@@ -53,13 +53,13 @@ const struct primitive primitive_move = {
 static bool launch_update(struct invocation *call, struct error *err)
 {
     const struct window part = window_unpack(call->params);
-    struct map_job job = {call->expr, call->results[0]};
+    struct map_work work = {call->expr, call->results[0]};
 
-    job.out.data = (char *)job.out.data + part.offset * (int64_t)dtype_size(job.out.dtype);
-    job.out.shape = part.shape;
+    work.out.data = (char *)work.out.data + part.offset * (int64_t)dtype_size(work.out.dtype);
+    work.out.shape = part.shape;
     for (int i = 0; i < part.shape.ndim; i++)
-        job.out.strides[i] = part.strides[i];
-    return invoke(call, KERNEL_MAP, &job, err);
+        work.out.strides[i] = part.strides[i];
+    return invoke(call, KERNEL_MAP, &work, err);
 }
 
 const struct primitive primitive_update = {

@@ -4,7 +4,7 @@
  * No function here returns NULL: see graph.h. Operands must be on the graph's current device. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/device/buffer.h"
 #include "core/graph/primitive.h"
 
 /* Sources. */

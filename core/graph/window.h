@@ -3,7 +3,7 @@
  * arguments must be in range. */
 #pragma once
 
-#include "core/shape.h"
+#include "core/base/shape.h"
 
 struct window {
     struct shape shape;

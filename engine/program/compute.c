@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "engine/bind/catalog.h"
+#include "engine/bind/name.h"
+#include "engine/names/unmerge.h"
 #include "engine/program/build.h"
 #include "engine/program/evaluate.h"
 #include "engine/program/results.h"
 #include "engine/program/snapshot.h"
-#include "engine/unmerge.h"
 
 /* Nothing is kept if the results that go back, which `fetched` holds, cannot be sent. */
 static struct value *publish(struct program *program, struct value *fetched)
@@ -82,7 +84,7 @@ static bool bind_step(struct program *program, struct step *step, const struct v
 
     if (!name)
         return error_invalid(err, "steps", "a step is an object whose \"op\" names an operation");
-    const struct op *op = engine_find_op(name, err);
+    const struct op *op = catalog_find(program->engine->catalog, name, err);
     if (op && (!op->infer || op->conclude))
         return error_invalid(err, "op", "%s cannot be a step of a program", op->name);
     return op && step_bind(step, &program->graph, &program->arena, op, args, true);
@@ -108,9 +110,8 @@ static bool bind_steps(struct program *program, const struct run_args *args)
         if (!name)
             return error_invalid(err, "return", "return lists names, not %s",
                                  value_kind_name(item));
-        struct symbol *symbol = engine_check_name(name + (*name == '$'), "return", err)
-                                    ? program_symbol(program, name)
-                                    : NULL;
+        struct symbol *symbol =
+            name_check(name + (*name == '$'), "return", err) ? program_symbol(program, name) : NULL;
         if (!symbol)
             return false;
         symbol->returned = true;

@@ -2,8 +2,8 @@
  * Both return the whole reply, or NULL with err set. */
 #pragma once
 
+#include "engine/base/state.h"
 #include "engine/program/run_op.h"
-#include "engine/state.h"
 
 struct value *compute_call(struct engine *engine, const struct request *request,
                            const struct op *op, struct error *err);

@@ -1,11 +1,13 @@
 #include "engine/program/evaluate.h"
 
-#include "core/graph/compile.h"
+#include "core/compile.h"
+#include "core/graph/signature.h"
+#include "engine/program/plan_cache.h"
 
 static bool find_plan(struct program *program)
 {
     struct graph *graph = &program->graph;
-    struct plan_cache *cache = &program->engine->plans;
+    struct plan_cache *cache = program->engine->plans;
     const struct signature signature = signature_of_graph(graph);
 
     plan_release(program->plan);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ops/casts.h"
+#include "ops/base/casts.h"
 
 void tally_add(struct tally *tally, const struct operand *operand, const struct tensor_type *named)
 {

@@ -1,7 +1,7 @@
 /* Turns a step's array arguments into tensors on the device where the step runs. */
 #pragma once
 
-#include "engine/bind.h"
+#include "engine/bind/bind.h"
 
 /* Input bytes on each device. Named arrays outweigh data that came with the call. */
 struct tally {

@@ -1,8 +1,5 @@
 #include "engine/program/overwrite.h"
 
-#include <stdio.h>
-#include <string.h>
-
 /* A call's references outlive its reply by a moment, and its client may be quicker than that. */
 enum { GRACE_US = 200000, RETRY_US = 1000 };
 
@@ -37,16 +34,4 @@ bool overwrite_begin(struct program *program)
     }
     program->overwritten = buffer;
     return true;
-}
-
-void overwrite_end(struct program *program)
-{
-    if (!program->overwritten)
-        return;
-    const char *name = program->steps->overwritten->name;
-    char *message = program->graph.err->message;
-    if (names_end_overwrite(program->engine, program->request.caller.tenant, name,
-                            program->overwritten, program->execution.has_begun))
-        snprintf(message + strlen(message), sizeof program->graph.err->message - strlen(message),
-                 "; \"%s\" was being overwritten, and has been deleted", name);
 }

@@ -5,6 +5,5 @@
 #include "engine/program/program.h"
 
 void overwrite_check_result(struct step *step, struct tensor *original);
-/* Once the graph has its outputs. These do nothing unless a named array is overwritten. */
+/* Once the graph has its outputs. It does nothing unless a named array is overwritten. */
 bool overwrite_begin(struct program *program);
-void overwrite_end(struct program *program);

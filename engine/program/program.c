@@ -1,6 +1,7 @@
 #include "engine/program/program.h"
 
-#include "engine/program/overwrite.h"
+#include <stdio.h>
+#include <string.h>
 
 static bool proceed(const struct graph_context *context, double progress, struct error *err)
 {
@@ -21,7 +22,7 @@ bool program_begin(struct program *program, struct engine *engine, const struct 
     *program = (struct program){
         .execution = {{engine->pool, err, .failed_step = -1, .cap_bytes = SIZE_MAX,
                        .ffts = &program->ffts, .proceed = proceed},
-                      &engine->scheduler,
+                      engine->scheduler,
                       &program->request,
                       &program->budget.arenas},
         .engine = engine,
@@ -105,6 +106,19 @@ void program_free_names(struct engine *engine, const struct request *request)
         names_delete_list(engine, &request->caller, names, "free", NULL, NULL, &ignored);
 }
 
+/* Gives back the name that overwrite_begin hid, unless its array may be spoiled. */
+static void end_overwrite(struct program *program)
+{
+    if (!program->overwritten)
+        return;
+    const char *name = program->steps->overwritten->name;
+    char *message = program->graph.err->message;
+    if (names_end_overwrite(program->engine, program->request.caller.space, name,
+                            program->overwritten, program->execution.has_begun))
+        snprintf(message + strlen(message), sizeof program->graph.err->message - strlen(message),
+                 "; \"%s\" was being overwritten, and has been deleted", name);
+}
+
 void program_end(struct program *program)
 {
     struct error *err = program->graph.err;
@@ -117,7 +131,7 @@ void program_end(struct program *program)
         program_free_names(program->engine, &program->request);
     if (program->device)
         program->device->calls--;
-    overwrite_end(program);
+    end_overwrite(program);
     turn_end(&program->turn);
     for (const struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
         program_drop(program, symbol->held);

@@ -4,11 +4,11 @@
  * One thread at a time. Failures are recorded in `graph`, and the step at fault in its context. */
 #pragma once
 
+#include "engine/base/state.h"
 #include "engine/program/program_budget.h"
 #include "engine/program/scope.h"
 #include "engine/program/step.h"
 #include "engine/run/run.h"
-#include "engine/state.h"
 
 struct program {
     struct execution execution; /* first, so that its context leads back here */
@@ -60,5 +60,5 @@ void program_free_names(struct engine *engine, const struct request *request);
 
 static inline struct store *program_store(const struct program *program)
 {
-    return program->request.caller.tenant->store;
+    return program->request.caller.space->store;
 }

@@ -2,7 +2,7 @@
  * its namespace as memory in transit. One thread at a time. */
 #pragma once
 
-#include "engine/transit.h"
+#include "engine/base/transit.h"
 
 struct program_budget {
     struct arena_budget arenas; /* first, so that it leads back here */

@@ -1,7 +1,7 @@
 /* The table of `run`, the operation whose argument is a program. */
 #pragma once
 
-#include "ops/op.h"
+#include "ops/base/op.h"
 
 struct run_args {
     const struct value *steps, *returns;

@@ -50,7 +50,7 @@ static bool is_wanted(const void *request, struct error *err)
 
 bool snapshot_take_turn(struct program *program)
 {
-    return turn_take(&program->request.caller.tenant->turns, &program->turn, is_wanted,
+    return turn_take(&program->request.caller.space->turns, &program->turn, is_wanted,
                      &program->request, program->graph.err);
 }
 
@@ -115,7 +115,7 @@ static bool read_names(struct program *program)
     if (!program->device)
         program->device = tally_winner(&tally, program->engine->pool);
     if (!program->device)
-        program->device = scheduler_least_loaded(&program->engine->scheduler);
+        program->device = scheduler_least_loaded(program->engine->scheduler);
     program->device->calls++;
     program->graph.device = program->device;
     return true;

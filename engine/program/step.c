@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/engine.h"
+#include "engine/base/request.h"
+#include "engine/bind/name.h"
 
 /* A step takes all but the first WHOLE_CALL_KEYS. */
 enum { WHOLE_CALL_KEYS = 9 };
@@ -94,7 +95,7 @@ static bool bind_out(const struct value *value, bool in_program, const char **na
     *name = value_word(value);
     if (!*name)
         return error_invalid(err, "out", "out must be a name, not %s", value_kind_name(value));
-    return engine_check_name(*name + (in_program && **name == '$'), "out", err);
+    return name_check(*name + (in_program && **name == '$'), "out", err);
 }
 
 static bool bind_out_list(struct step *step, struct error *err)

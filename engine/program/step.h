@@ -1,8 +1,8 @@
 /* One step of a program: its bound arguments, and where its results go. */
 #pragma once
 
-#include "engine/bind.h"
-#include "engine/names.h"
+#include "engine/bind/bind.h"
+#include "engine/names/names.h"
 
 /* The keys that every computing call takes. */
 struct common_args {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/graph/plan.h"
-#include "engine/scheduler.h"
+#include "engine/run/scheduler.h"
 
 struct execution {
     struct graph_context context;

@@ -112,16 +112,16 @@ static bool upload(struct executor *executor, const struct task *task)
     const size_t size_bytes = shape_bytes(&task->views[1].shape, task->views[1].dtype);
     const struct lane *lane = lane_of(executor, task->device);
     char *const *addresses = executor->memory->addresses;
-    struct copy_job job = copy_flat(slot_use_address(task->uses[1], addresses),
-                                    slot_use_address(task->uses[0], addresses), size_bytes);
+    struct copy_work work = copy_flat(slot_use_address(task->uses[1], addresses),
+                                      slot_use_address(task->uses[0], addresses), size_bytes);
 
     if (task->timing == TASK_STAGED_UPLOAD) {
-        job.from = memcpy(lane->staging + task->staging_offset, job.from, size_bytes);
-        return plan->pool->backend->copy(lane->stream, &job, executor->err);
+        work.from = memcpy(lane->staging + task->staging_offset, work.from, size_bytes);
+        return plan->pool->backend->copy(lane->stream, &work, executor->err);
     }
     return input->is_pinned
-               ? plan->pool->backend->copy(task->device->upload, &job, executor->err)
-               : transfer_upload(task->device, job.to, job.from, size_bytes, executor->err);
+               ? plan->pool->backend->copy(task->device->upload, &work, executor->err)
+               : transfer_upload(task->device, work.to, work.from, size_bytes, executor->err);
 }
 
 static void preset(const struct executor *executor, const struct task *task)
@@ -198,10 +198,10 @@ static bool send_results(struct executor *executor)
         if (!is_staged(slot) || slot->home == SLOT_IN_STAGING)
             continue;
         const struct lane *lane = lane_of(executor, slot->device);
-        const struct copy_job job = copy_flat(lane->staging + slot->staging_offset,
-                                              executor->memory->addresses[i], slot->size_bytes);
+        const struct copy_work work = copy_flat(lane->staging + slot->staging_offset,
+                                                executor->memory->addresses[i], slot->size_bytes);
         if (!take_leases(executor) ||
-            !slot->device->backend->copy(lane->stream, &job, executor->err))
+            !slot->device->backend->copy(lane->stream, &work, executor->err))
             return false;
     }
     return true;

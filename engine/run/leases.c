@@ -1,6 +1,6 @@
 #include "engine/run/leases.h"
 
-#include "engine/tenant.h"
+#include "engine/base/namespace.h"
 
 struct waiting {
     const struct request *request;
@@ -17,7 +17,7 @@ static bool keep_waiting(void *context)
 bool leases_take(struct leases *leases, struct error *err)
 {
     struct waiting waiting = {leases->execution->request, err};
-    int64_t *accounts_us = waiting.request->caller.tenant->lease_us[leases->lane];
+    int64_t *accounts_us = waiting.request->caller.space->lease_us[leases->lane];
     device_set taken = 0;
 
     if (leases->are_held)

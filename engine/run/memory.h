@@ -1,7 +1,7 @@
 /* The memory of one run: where each slot of its plan is. One thread at a time. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/device/buffer.h"
 #include "engine/run/execution.h"
 
 struct run_memory {

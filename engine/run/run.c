@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/graph/compile.h"
+#include "core/compile.h"
 #include "engine/run/enqueue.h"
 #include "engine/run/executor.h"
 

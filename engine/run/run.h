@@ -1,7 +1,7 @@
 /* One run of a plan: admission, the executor, and the checks. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/device/buffer.h"
 #include "engine/run/execution.h"
 
 /* Where an output of the graph has ended. One that is kept always has a buffer. */

@@ -1,6 +1,6 @@
 #include "kernels/cpu/accumulator.h"
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/block.h"
 #include "kernels/cpu/functions.h"
 

@@ -1,7 +1,7 @@
 /* The state of one reduction, fed its items in order. */
 #pragma once
 
-#include "core/jobs.h"
+#include "core/device/work.h"
 
 struct accumulator {
     struct reducer reducer;

@@ -2,7 +2,7 @@
  * each dtype. The imaginary part of anything that is not complex is unspecified. */
 #pragma once
 
-#include "core/dtype.h"
+#include "core/base/dtype.h"
 
 /* Enough to amortise dispatch, and few enough for a whole expression to fit on the stack. */
 enum { BLOCK_LENGTH = 128 };

@@ -1,17 +1,17 @@
-/* Communicators. Each job runs on a thread of its own, which polling joins. */
+/* Communicators. Each collective runs on a thread of its own, which polling joins. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/mesh.h"
 
 struct cpu_comm {
     struct mesh mesh;
-    struct collective_job job;
+    struct collective_work work;
     pthread_t thread;
     bool running, connected, failed;
     atomic_bool finished;
@@ -34,8 +34,8 @@ static union scalar combine(enum reducer_kind reducer, enum dtype dtype, union s
 /* `own` is the block when this rank is the sender too. */
 static bool take_block(struct cpu_comm *comm, int sender, const char *own, char *out, bool combines)
 {
-    const struct collective_job *job = &comm->job;
-    const size_t item = dtype_size(job->dtype), size_bytes = job->count * item;
+    const struct collective_work *work = &comm->work;
+    const size_t item = dtype_size(work->dtype), size_bytes = work->count * item;
     char piece[32 * KIB];
 
     for (size_t at = 0; at < size_bytes; at += sizeof piece) {
@@ -47,9 +47,9 @@ static bool take_block(struct cpu_comm *comm, int sender, const char *own, char 
         else if (!mesh_receive(&comm->mesh, sender, CHANNEL_COLLECTIVE, into, length, &comm->err))
             return false;
         for (size_t i = 0; combines && i < length; i += item)
-            scalar_store(job->dtype, out + at + i,
-                         combine(job->reducer, job->dtype, scalar_load(job->dtype, out + at + i),
-                                 scalar_load(job->dtype, piece + i)));
+            scalar_store(work->dtype, out + at + i,
+                         combine(work->reducer, work->dtype, scalar_load(work->dtype, out + at + i),
+                                 scalar_load(work->dtype, piece + i)));
     }
     return true;
 }
@@ -57,22 +57,22 @@ static bool take_block(struct cpu_comm *comm, int sender, const char *own, char 
 /* Every rank walks the pairs in one order, so none waits for another that waits for it. */
 static bool run_collective(struct cpu_comm *comm)
 {
-    const struct collective_job *job = &comm->job;
-    const struct collective_pattern pattern = collective_pattern(job->kind);
-    const size_t block_bytes = job->count * dtype_size(job->dtype);
+    const struct collective_work *work = &comm->work;
+    const struct collective_pattern pattern = collective_pattern(work->kind);
+    const size_t block_bytes = work->count * dtype_size(work->dtype);
     const int self = comm->mesh.rank;
     bool ok = true;
 
     for (int from = 0; ok && from < comm->mesh.world_size; from++)
         for (int to = 0; ok && to < comm->mesh.world_size; to++) {
-            if ((pattern.from_root && from != job->root) || (pattern.to_root && to != job->root))
+            if ((pattern.from_root && from != work->root) || (pattern.to_root && to != work->root))
                 continue;
             const char *block =
-                from == self ? (const char *)job->in + (pattern.splits ? to : 0) * block_bytes
+                from == self ? (const char *)work->in + (pattern.splits ? to : 0) * block_bytes
                              : NULL;
             if (to == self)
                 ok = take_block(comm, from, block,
-                                (char *)job->out + (pattern.gathers ? from : 0) * block_bytes,
+                                (char *)work->out + (pattern.gathers ? from : 0) * block_bytes,
                                 pattern.reduces && from > 0);
             else if (block)
                 ok = mesh_send(&comm->mesh, to, CHANNEL_COLLECTIVE, block, block_bytes, &comm->err);
@@ -82,14 +82,14 @@ static bool run_collective(struct cpu_comm *comm)
 
 static bool run_exchange(struct cpu_comm *comm)
 {
-    const struct collective_job *job = &comm->job;
+    const struct collective_work *work = &comm->work;
     const struct mesh *mesh = &comm->mesh;
     bool ok = true;
 
     for (int turn = 0; ok && turn < 2; turn++)
-        ok = turn == (mesh->rank > job->root)
-                 ? mesh_send(mesh, job->root, CHANNEL_EXCHANGE, job->in, job->count, &comm->err)
-                 : mesh_receive(mesh, job->root, CHANNEL_EXCHANGE, job->out, job->received_count,
+        ok = turn == (mesh->rank > work->root)
+                 ? mesh_send(mesh, work->root, CHANNEL_EXCHANGE, work->in, work->count, &comm->err)
+                 : mesh_receive(mesh, work->root, CHANNEL_EXCHANGE, work->out, work->received_count,
                                 &comm->err);
     return ok;
 }
@@ -102,7 +102,7 @@ static void *work(void *context)
         comm->failed = !mesh_connect(&comm->mesh, &comm->err);
     else
         comm->failed =
-            !(comm->job.kind == COLLECTIVE_EXCHANGE ? run_exchange : run_collective)(comm);
+            !(comm->work.kind == COLLECTIVE_EXCHANGE ? run_exchange : run_collective)(comm);
     comm->connected = true;
     comm->finished = true;
     return NULL;
@@ -138,12 +138,12 @@ bool cpu_comm_create(const struct comm_request *request, struct backend_comm **c
     return true;
 }
 
-bool cpu_comm_start(const struct collective_job *jobs, int count, struct error *err)
+bool cpu_comm_start(const struct collective_work *works, int count, struct error *err)
 {
     for (int i = 0; i < count; i++) {
-        struct cpu_comm *comm = (struct cpu_comm *)jobs[i].comm;
+        struct cpu_comm *comm = (struct cpu_comm *)works[i].comm;
 
-        comm->job = jobs[i];
+        comm->work = works[i];
         if (!begin(comm, err))
             return false;
     }

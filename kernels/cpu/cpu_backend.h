@@ -5,6 +5,6 @@
  * them, and memory whose contents are undefined is poisoned. */
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 
 extern const struct backend cpu_backend;

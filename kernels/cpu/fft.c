@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/stream.h"
@@ -153,25 +153,25 @@ static void execute(const struct fft_layout *layout, void *plan, void *in, void 
     }
 }
 
-bool cpu_fft_now(const struct fft_job *job, struct error *err)
+bool cpu_fft_now(const struct fft_work *work, struct error *err)
 {
-    struct cpu_fft *fft = (struct cpu_fft *)job->plan;
-    void *plan = find_plan(fft, job->inverse, err);
+    struct cpu_fft *fft = (struct cpu_fft *)work->plan;
+    void *plan = find_plan(fft, work->inverse, err);
 
     if (plan)
-        execute(&fft->layout, plan, job->in, job->out);
+        execute(&fft->layout, plan, work->in, work->out);
     return plan != NULL;
 }
 
-bool cpu_fft(struct launch *launch, const struct fft_job *job, struct error *err)
+bool cpu_fft(struct launch *launch, const struct fft_work *work, struct error *err)
 {
-    const struct cpu_fft *fft = (const struct cpu_fft *)job->plan;
+    const struct cpu_fft *fft = (const struct cpu_fft *)work->plan;
 
     if (!cpu_launch_begin(launch))
         return true;
-    if (!cpu_fft_now(job, err))
+    if (!cpu_fft_now(work, err))
         return false;
     if (fft->layout.type == FFT_TO_REAL && cpu_stream_is_strict(launch->stream))
-        cpu_memory_poison(job->in, fft->complex_bytes);
+        cpu_memory_poison(work->in, fft->complex_bytes);
     return true;
 }

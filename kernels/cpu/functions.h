@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/expr.h"
+#include "core/device/expr.h"
 
 /* One function over a block. A unary function has its argument as both `a` and `b`. */
 struct application {

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <complex.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/functions.h"
 
 static double complex (*const from_libm[])(double complex) = {

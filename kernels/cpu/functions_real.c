@@ -1,7 +1,7 @@
 /* Functions of floating-point values, in double precision. */
 #include <assert.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/functions.h"
 
 static double (*const from_libm[])(double) = {

@@ -5,7 +5,7 @@
 #include <lapacke.h>
 #include <string.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/stream.h"
@@ -62,16 +62,16 @@ bool cpu_transpose(struct launch *launch, const struct matrices *a, struct error
 }
 
 /* LAPACK's lower factor of the transpose is the row-major upper factor, so nothing is copied. */
-bool cpu_potrf(struct launch *launch, const struct potrf_job *job, struct error *err)
+bool cpu_potrf(struct launch *launch, const struct potrf_work *work, struct error *err)
 {
-    const struct matrices *a = &job->a;
+    const struct matrices *a = &work->a;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
     for (int64_t m = 0; m < a->batch; m++) {
-        job->info[m] = CALL_LAPACK(a->dtype, potrf, 'L', (int)a->rows, element(a, m, 0, 0),
-                                   leading_dimension(a));
+        work->info[m] = CALL_LAPACK(a->dtype, potrf, 'L', (int)a->rows, element(a, m, 0, 0),
+                                    leading_dimension(a));
         if (a->batch > 1 && cpu_stream_is_strict(launch->stream))
             for (int64_t row = 1; row < a->rows; row++)
                 cpu_memory_poison(element(a, m, row, 0), (size_t)row * dtype_size(a->dtype));
@@ -79,104 +79,104 @@ bool cpu_potrf(struct launch *launch, const struct potrf_job *job, struct error 
     return true;
 }
 
-bool cpu_getrf(struct launch *launch, const struct lu_job *job, struct error *err)
+bool cpu_getrf(struct launch *launch, const struct lu_work *work, struct error *err)
 {
-    const struct matrices *a = &job->a;
+    const struct matrices *a = &work->a;
     const int n = (int)a->rows;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
     for (int64_t m = 0; m < a->batch; m++)
-        job->info[m] =
-            CALL_LAPACK(a->dtype, getrf, n, n, element(a, m, 0, 0), n, job->pivots + m * n);
+        work->info[m] =
+            CALL_LAPACK(a->dtype, getrf, n, n, element(a, m, 0, 0), n, work->pivots + m * n);
     return true;
 }
 
-bool cpu_getrs(struct launch *launch, const struct lu_job *job, struct error *err)
+bool cpu_getrs(struct launch *launch, const struct lu_work *work, struct error *err)
 {
-    const struct matrices *a = &job->a, *b = &job->b;
+    const struct matrices *a = &work->a, *b = &work->b;
     const int n = (int)a->rows;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
     for (int64_t m = 0; m < a->batch; m++)
-        CALL_LAPACK(a->dtype, getrs, job->adjoint ? 'C' : 'N', n, (int)b->rows, element(a, m, 0, 0),
-                    n, job->pivots + m * n, element(b, m, 0, 0), n);
+        CALL_LAPACK(a->dtype, getrs, work->adjoint ? 'C' : 'N', n, (int)b->rows,
+                    element(a, m, 0, 0), n, work->pivots + m * n, element(b, m, 0, 0), n);
     return true;
 }
 
-static void multiply(const struct gemm_job *job, const void *a, const void *b, void *c)
+static void multiply(const struct gemm_work *work, const void *a, const void *b, void *c)
 {
-    const enum CBLAS_TRANSPOSE trans_a = transpositions[job->trans_a];
-    const enum CBLAS_TRANSPOSE trans_b = transpositions[job->trans_b];
-    const int m = (int)job->c.rows, n = (int)job->c.columns;
-    const int k = (int)(job->trans_a == TRANSPOSE_NO ? job->a.columns : job->a.rows);
-    const int lda = leading_dimension(&job->a), ldb = leading_dimension(&job->b),
-              ldc = leading_dimension(&job->c);
-    const double alpha[2] = {job->alpha}, beta[2] = {job->beta};
-    const float single_alpha[2] = {(float)job->alpha}, single_beta[2] = {(float)job->beta};
+    const enum CBLAS_TRANSPOSE trans_a = transpositions[work->trans_a];
+    const enum CBLAS_TRANSPOSE trans_b = transpositions[work->trans_b];
+    const int m = (int)work->c.rows, n = (int)work->c.columns;
+    const int k = (int)(work->trans_a == TRANSPOSE_NO ? work->a.columns : work->a.rows);
+    const int lda = leading_dimension(&work->a), ldb = leading_dimension(&work->b),
+              ldc = leading_dimension(&work->c);
+    const double alpha[2] = {work->alpha}, beta[2] = {work->beta};
+    const float single_alpha[2] = {(float)work->alpha}, single_beta[2] = {(float)work->beta};
 
-    if (job->c.dtype == DTYPE_FLOAT32)
+    if (work->c.dtype == DTYPE_FLOAT32)
         cblas_sgemm(CblasRowMajor, trans_a, trans_b, m, n, k, *single_alpha, a, lda, b, ldb,
                     *single_beta, c, ldc);
-    else if (job->c.dtype == DTYPE_FLOAT64)
+    else if (work->c.dtype == DTYPE_FLOAT64)
         cblas_dgemm(CblasRowMajor, trans_a, trans_b, m, n, k, *alpha, a, lda, b, ldb, *beta, c,
                     ldc);
-    else if (job->c.dtype == DTYPE_COMPLEX64)
+    else if (work->c.dtype == DTYPE_COMPLEX64)
         cblas_cgemm(CblasRowMajor, trans_a, trans_b, m, n, k, single_alpha, a, lda, b, ldb,
                     single_beta, c, ldc);
     else
         cblas_zgemm(CblasRowMajor, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
 
-bool cpu_gemm(struct launch *launch, const struct gemm_job *job, struct error *err)
+bool cpu_gemm(struct launch *launch, const struct gemm_work *work, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    for (int64_t m = 0; m < job->c.batch; m++)
-        multiply(job, element(&job->a, m, 0, 0), element(&job->b, m, 0, 0),
-                 element(&job->c, m, 0, 0));
+    for (int64_t m = 0; m < work->c.batch; m++)
+        multiply(work, element(&work->a, m, 0, 0), element(&work->b, m, 0, 0),
+                 element(&work->c, m, 0, 0));
     return true;
 }
 
-bool cpu_herk(struct launch *launch, const struct herk_job *job, struct error *err)
+bool cpu_herk(struct launch *launch, const struct herk_work *work, struct error *err)
 {
-    const enum CBLAS_UPLO triangle = job->upper ? CblasUpper : CblasLower;
-    const enum CBLAS_TRANSPOSE trans = job->upper ? CblasConjTrans : CblasNoTrans;
-    const int n = (int)job->c.rows, k = (int)(job->upper ? job->a.rows : job->a.columns);
-    const int lda = leading_dimension(&job->a), ldc = leading_dimension(&job->c);
-    void *a = job->a.data, *c = job->c.data;
+    const enum CBLAS_UPLO triangle = work->upper ? CblasUpper : CblasLower;
+    const enum CBLAS_TRANSPOSE trans = work->upper ? CblasConjTrans : CblasNoTrans;
+    const int n = (int)work->c.rows, k = (int)(work->upper ? work->a.rows : work->a.columns);
+    const int lda = leading_dimension(&work->a), ldc = leading_dimension(&work->c);
+    void *a = work->a.data, *c = work->c.data;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    if (job->c.dtype == DTYPE_FLOAT32)
+    if (work->c.dtype == DTYPE_FLOAT32)
         cblas_ssyrk(CblasRowMajor, triangle, trans, n, k, -1, a, lda, 1, c, ldc);
-    else if (job->c.dtype == DTYPE_FLOAT64)
+    else if (work->c.dtype == DTYPE_FLOAT64)
         cblas_dsyrk(CblasRowMajor, triangle, trans, n, k, -1, a, lda, 1, c, ldc);
-    else if (job->c.dtype == DTYPE_COMPLEX64)
+    else if (work->c.dtype == DTYPE_COMPLEX64)
         cblas_cherk(CblasRowMajor, triangle, trans, n, k, -1, a, lda, 1, c, ldc);
     else
         cblas_zherk(CblasRowMajor, triangle, trans, n, k, -1, a, lda, 1, c, ldc);
     return true;
 }
 
-static void solve(const struct trsm_job *job, const void *a, void *b)
+static void solve(const struct trsm_work *work, const void *a, void *b)
 {
-    const enum CBLAS_TRANSPOSE trans = transpositions[job->trans];
-    const enum CBLAS_SIDE side = job->right ? CblasRight : CblasLeft;
-    const enum CBLAS_UPLO triangle = job->upper ? CblasUpper : CblasLower;
-    const int m = (int)job->b.rows, n = (int)job->b.columns;
-    const int lda = leading_dimension(&job->a), ldb = leading_dimension(&job->b);
+    const enum CBLAS_TRANSPOSE trans = transpositions[work->trans];
+    const enum CBLAS_SIDE side = work->right ? CblasRight : CblasLeft;
+    const enum CBLAS_UPLO triangle = work->upper ? CblasUpper : CblasLower;
+    const int m = (int)work->b.rows, n = (int)work->b.columns;
+    const int lda = leading_dimension(&work->a), ldb = leading_dimension(&work->b);
 
-    if (job->a.dtype == DTYPE_FLOAT32)
+    if (work->a.dtype == DTYPE_FLOAT32)
         cblas_strsm(CblasRowMajor, side, triangle, trans, CblasNonUnit, m, n, 1, a, lda, b, ldb);
-    else if (job->a.dtype == DTYPE_FLOAT64)
+    else if (work->a.dtype == DTYPE_FLOAT64)
         cblas_dtrsm(CblasRowMajor, side, triangle, trans, CblasNonUnit, m, n, 1, a, lda, b, ldb);
-    else if (job->a.dtype == DTYPE_COMPLEX64)
+    else if (work->a.dtype == DTYPE_COMPLEX64)
         cblas_ctrsm(CblasRowMajor, side, triangle, trans, CblasNonUnit, m, n, (const float[]){1, 0},
                     a, lda, b, ldb);
     else
@@ -202,44 +202,45 @@ static bool has_subnormal_pivot(const struct matrices *a, int64_t m)
     return false;
 }
 
-static long double complex coefficient(const struct trsm_job *job, int64_t m, int64_t i, int64_t j)
+static long double complex coefficient(const struct trsm_work *work, int64_t m, int64_t i,
+                                       int64_t j)
 {
-    const bool turned = job->trans != TRANSPOSE_NO;
+    const bool turned = work->trans != TRANSPOSE_NO;
     const long double complex value =
-        load(job->a.dtype, element(&job->a, m, turned ? j : i, turned ? i : j));
+        load(work->a.dtype, element(&work->a, m, turned ? j : i, turned ? i : j));
 
-    return job->trans == TRANSPOSE_CONJUGATE ? conjl(value) : value;
+    return work->trans == TRANSPOSE_CONJUGATE ? conjl(value) : value;
 }
 
-static void substitute(const struct trsm_job *job, int64_t m, int64_t column)
+static void substitute(const struct trsm_work *work, int64_t m, int64_t column)
 {
-    const struct matrices *b = &job->b;
-    const bool upwards = job->upper != (job->trans != TRANSPOSE_NO);
+    const struct matrices *b = &work->b;
+    const bool upwards = work->upper != (work->trans != TRANSPOSE_NO);
 
     for (int64_t step = 0; step < b->rows; step++) {
         const int64_t i = upwards ? b->rows - 1 - step : step;
         char *to = element(b, m, i, column);
         long double complex x =
-            load(b->dtype, (const char *)job->original + (to - (char *)b->data));
+            load(b->dtype, (const char *)work->original + (to - (char *)b->data));
 
         for (int64_t j = upwards ? i + 1 : 0; j < (upwards ? b->rows : i); j++)
-            x -= coefficient(job, m, i, j) * load(b->dtype, element(b, m, j, column));
-        x /= coefficient(job, m, i, i);
+            x -= coefficient(work, m, i, j) * load(b->dtype, element(b, m, j, column));
+        x /= coefficient(work, m, i, i);
         scalar_store(b->dtype, to,
                      (union scalar){.re = (double)creall(x), .im = (double)cimagl(x)});
     }
 }
 
-bool cpu_trsm(struct launch *launch, const struct trsm_job *job, struct error *err)
+bool cpu_trsm(struct launch *launch, const struct trsm_work *work, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    for (int64_t m = 0; m < job->b.batch; m++)
-        if (!job->repairs)
-            solve(job, element(&job->a, m, 0, 0), element(&job->b, m, 0, 0));
-        else if (has_subnormal_pivot(&job->a, m))
-            for (int64_t column = 0; column < job->b.columns; column++)
-                substitute(job, m, column);
+    for (int64_t m = 0; m < work->b.batch; m++)
+        if (!work->repairs)
+            solve(work, element(&work->a, m, 0, 0), element(&work->b, m, 0, 0));
+        else if (has_subnormal_pivot(&work->a, m))
+            for (int64_t column = 0; column < work->b.columns; column++)
+                substitute(work, m, column);
     return true;
 }

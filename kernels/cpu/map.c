@@ -1,5 +1,5 @@
 /* Kernels that write each element of an expression somewhere. */
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/stream.h"
 #include "kernels/cpu/walk.h"
@@ -15,37 +15,37 @@ static void keep_moved_bits(struct expr_node *result)
         result->dtype = bits;
 }
 
-bool cpu_map(struct launch *launch, const struct map_job *job, struct error *err)
+bool cpu_map(struct launch *launch, const struct map_work *work, struct error *err)
 {
     struct walk walk;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    walk_begin(&walk, job->expr, 0, job->out.strides);
+    walk_begin(&walk, work->expr, 0, work->out.strides);
     keep_moved_bits(&walk.expr.nodes[walk.expr.node_count - 1]);
     while (walk_next(&walk))
-        block_store(walk_results(&walk), expr_dtype(&walk.expr), job->out.data,
+        block_store(walk_results(&walk), expr_dtype(&walk.expr), work->out.data,
                     walk.offsets[EXPR_OUTPUT], walk.count);
     return true;
 }
 
-static void place(const struct scatter_job *job, const union scalar *value, int64_t position)
+static void place(const struct scatter_work *work, const union scalar *value, int64_t position)
 {
-    switch (job->mode) {
+    switch (work->mode) {
     case SCATTER_STORE:
-        block_store(value, expr_dtype(job->expr), job->out, &position, 1);
+        block_store(value, expr_dtype(work->expr), work->out, &position, 1);
         break;
     case SCATTER_ADD:
-        ((uint64_t *)job->out)[position] += value->u;
+        ((uint64_t *)work->out)[position] += value->u;
         break;
     case SCATTER_MAX:
-        ((int64_t *)job->out)[position] = MAX(((int64_t *)job->out)[position], value->i);
+        ((int64_t *)work->out)[position] = MAX(((int64_t *)work->out)[position], value->i);
         break;
     }
 }
 
-bool cpu_scatter(struct launch *launch, const struct scatter_job *job, struct error *err)
+bool cpu_scatter(struct launch *launch, const struct scatter_work *work, struct error *err)
 {
     struct walk walk;
 
@@ -53,11 +53,11 @@ bool cpu_scatter(struct launch *launch, const struct scatter_job *job, struct er
     if (!cpu_launch_begin(launch))
         return true;
     const union scalar *positions =
-        walk.values[job->expr->nodes[job->expr->node_count - 1].args[1]];
-    walk_begin(&walk, job->expr, 0, NULL);
+        walk.values[work->expr->nodes[work->expr->node_count - 1].args[1]];
+    walk_begin(&walk, work->expr, 0, NULL);
     while (walk_next(&walk))
         for (int i = 0; i < walk.count; i++)
-            if (positions[i].u < (uint64_t)job->out_count)
-                place(job, &walk_results(&walk)[i], positions[i].i);
+            if (positions[i].u < (uint64_t)work->out_count)
+                place(work, &walk_results(&walk)[i], positions[i].i);
     return true;
 }

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/heap.h"
-#include "core/util.h"
+#include "core/base/util.h"
+#include "core/device/heap.h"
 
 enum { ALIGNMENT_BYTES = 256 };
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 /* Strict memory is poisoned when it is allocated and when it is freed. */
 void *cpu_memory_alloc(size_t size_bytes, bool strict, struct error *err);

@@ -2,7 +2,7 @@
  * share a machine: enough to try groups out, and to test them, without a GPU. */
 #pragma once
 
-#include "core/collective.h"
+#include "core/device/collective.h"
 
 /* As in NCCL, an exchange never meets a collective's data. */
 enum channel { CHANNEL_COLLECTIVE, CHANNEL_EXCHANGE, CHANNEL_COUNT };

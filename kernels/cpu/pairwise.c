@@ -1,7 +1,7 @@
 /* Kernel functions of pairs of points, in double precision. */
 #include <math.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/stream.h"
 
@@ -25,28 +25,28 @@ static void set_entry(const struct matrices *a, int64_t row, int64_t column, dou
         ((double *)a->data)[row * a->columns + column] = value;
 }
 
-static double squared_distance(const struct kernel_job *job, int64_t i, int64_t j)
+static double squared_distance(const struct pairwise_work *work, int64_t i, int64_t j)
 {
-    const struct kernel_function *function = &job->function;
+    const struct pairwise_function *function = &work->function;
     double sum = 0;
 
-    for (int64_t k = 0; k < job->x.columns; k++) {
+    for (int64_t k = 0; k < work->x.columns; k++) {
         const double scale =
-            function->scales ? load(function->scales, job->x.dtype, k) : function->scale;
-        const double difference = (entry(&job->x, i, k) - entry(&job->y, j, k)) * scale;
+            function->scales ? load(function->scales, work->x.dtype, k) : function->scale;
+        const double difference = (entry(&work->x, i, k) - entry(&work->y, j, k)) * scale;
 
         sum += difference * difference;
     }
     return sum;
 }
 
-static double affine_product(const struct kernel_job *job, int64_t i, int64_t j)
+static double affine_product(const struct pairwise_work *work, int64_t i, int64_t j)
 {
     double sum = 0;
 
-    for (int64_t k = 0; k < job->x.columns; k++)
-        sum += entry(&job->x, i, k) * entry(&job->y, j, k);
-    return job->function.beta + job->function.gamma * sum;
+    for (int64_t k = 0; k < work->x.columns; k++)
+        sum += entry(&work->x, i, k) * entry(&work->y, j, k);
+    return work->function.beta + work->function.gamma * sum;
 }
 
 static double matern(double r, double quadratic)
@@ -55,61 +55,61 @@ static double matern(double r, double quadratic)
     return (1 + r + quadratic * r * r) * exp(-r);
 }
 
-static double evaluate(const struct kernel_job *job, int64_t i, int64_t j)
+static double evaluate(const struct pairwise_work *work, int64_t i, int64_t j)
 {
-    switch (job->function.kind) {
-    case KERNEL_GAUSSIAN:
-        return exp(-squared_distance(job, i, j) / 2);
-    case KERNEL_LAPLACIAN:
-        return exp(-sqrt(squared_distance(job, i, j)));
-    case KERNEL_MATERN_3_2:
-        return matern(sqrt(3 * squared_distance(job, i, j)), 0);
-    case KERNEL_MATERN_5_2:
-        return matern(sqrt(5 * squared_distance(job, i, j)), 1.0 / 3);
-    case KERNEL_POLYNOMIAL:
-        return pow(affine_product(job, i, j), job->function.degree);
-    case KERNEL_SIGMOID:
-        return tanh(affine_product(job, i, j));
-    case KERNEL_LINEAR:
+    switch (work->function.kind) {
+    case PAIRWISE_GAUSSIAN:
+        return exp(-squared_distance(work, i, j) / 2);
+    case PAIRWISE_LAPLACIAN:
+        return exp(-sqrt(squared_distance(work, i, j)));
+    case PAIRWISE_MATERN_3_2:
+        return matern(sqrt(3 * squared_distance(work, i, j)), 0);
+    case PAIRWISE_MATERN_5_2:
+        return matern(sqrt(5 * squared_distance(work, i, j)), 1.0 / 3);
+    case PAIRWISE_POLYNOMIAL:
+        return pow(affine_product(work, i, j), work->function.degree);
+    case PAIRWISE_SIGMOID:
+        return tanh(affine_product(work, i, j));
+    case PAIRWISE_LINEAR:
         break;
     }
-    return affine_product(job, i, j);
+    return affine_product(work, i, j);
 }
 
-bool cpu_kernel_matrix(struct launch *launch, const struct kernel_job *job, struct error *err)
+bool cpu_kernel_matrix(struct launch *launch, const struct pairwise_work *work, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    for (int64_t i = 0; i < job->out.rows; i++)
-        for (int64_t j = 0; j < job->out.columns; j++)
-            set_entry(&job->out, i, j, evaluate(job, i, job->paired ? i : j));
+    for (int64_t i = 0; i < work->out.rows; i++)
+        for (int64_t j = 0; j < work->out.columns; j++)
+            set_entry(&work->out, i, j, evaluate(work, i, work->paired ? i : j));
     return true;
 }
 
-static void multiply_row(const struct kernel_job *job, int64_t i, int64_t first, int64_t count)
+static void multiply_row(const struct pairwise_work *work, int64_t i, int64_t first, int64_t count)
 {
     double sums[SUMS_AT_ONCE];
 
     for (int64_t k = 0; k < count; k++)
-        sums[k] = job->accumulate ? entry(&job->out, i, first + k) : 0;
-    for (int64_t j = 0; j < job->y.rows; j++) {
-        const double weight = evaluate(job, i, j);
+        sums[k] = work->accumulate ? entry(&work->out, i, first + k) : 0;
+    for (int64_t j = 0; j < work->y.rows; j++) {
+        const double weight = evaluate(work, i, j);
 
         for (int64_t k = 0; k < count; k++)
-            sums[k] += weight * entry(&job->v, j, first + k);
+            sums[k] += weight * entry(&work->v, j, first + k);
     }
     for (int64_t k = 0; k < count; k++)
-        set_entry(&job->out, i, first + k, sums[k]);
+        set_entry(&work->out, i, first + k, sums[k]);
 }
 
-bool cpu_kernel_product(struct launch *launch, const struct kernel_job *job, struct error *err)
+bool cpu_kernel_product(struct launch *launch, const struct pairwise_work *work, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    for (int64_t i = 0; i < job->x.rows; i++)
-        for (int64_t first = 0; first < job->v.columns; first += SUMS_AT_ONCE)
-            multiply_row(job, i, first, MIN(job->v.columns - first, SUMS_AT_ONCE));
+    for (int64_t i = 0; i < work->x.rows; i++)
+        for (int64_t first = 0; first < work->v.columns; first += SUMS_AT_ONCE)
+            multiply_row(work, i, first, MIN(work->v.columns - first, SUMS_AT_ONCE));
     return true;
 }

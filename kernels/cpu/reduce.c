@@ -20,10 +20,10 @@ static void reduce_run(struct walk *walk, const struct accumulator *empty, int64
     block_store(&result, reducer_dtype(total.reducer.kind, total.dtype), out, &out_offset, 1);
 }
 
-bool cpu_reduce(struct launch *launch, const struct reduce_job *job, struct error *err)
+bool cpu_reduce(struct launch *launch, const struct reduce_work *work, struct error *err)
 {
-    const struct shape *shape = &job->expr->shape;
-    const struct accumulator empty = accumulator_empty(job->reducer, expr_dtype(job->expr));
+    const struct shape *shape = &work->expr->shape;
+    const struct accumulator empty = accumulator_empty(work->reducer, expr_dtype(work->expr));
     int64_t run_count = 1, run_length = 1;
     struct walk walk;
 
@@ -31,16 +31,16 @@ bool cpu_reduce(struct launch *launch, const struct reduce_job *job, struct erro
     if (!cpu_launch_begin(launch))
         return true;
     for (int axis = 0; axis < shape->ndim; axis++)
-        *(job->axes >> axis & 1 ? &run_length : &run_count) *= shape->dims[axis];
-    walk_begin(&walk, job->expr, job->axes, NULL);
+        *(work->axes >> axis & 1 ? &run_length : &run_count) *= shape->dims[axis];
+    walk_begin(&walk, work->expr, work->axes, NULL);
     for (int64_t run = 0; run < run_count; run++)
-        reduce_run(&walk, &empty, run_length, job->out, run);
+        reduce_run(&walk, &empty, run_length, work->out, run);
     return true;
 }
 
-bool cpu_scan(struct launch *launch, const struct scan_job *job, struct error *err)
+bool cpu_scan(struct launch *launch, const struct scan_work *work, struct error *err)
 {
-    const enum dtype dtype = expr_dtype(job->expr);
+    const enum dtype dtype = expr_dtype(work->expr);
     const struct accumulator empty = accumulator_empty((struct reducer){REDUCER_SUM}, dtype);
     struct accumulator total = empty;
     int64_t strides[MAX_DIMS];
@@ -50,28 +50,28 @@ bool cpu_scan(struct launch *launch, const struct scan_job *job, struct error *e
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    shape_dense_strides(&job->expr->shape, strides);
-    walk_begin(&walk, job->expr, (axis_set)1 << job->axis, strides);
+    shape_dense_strides(&work->expr->shape, strides);
+    walk_begin(&walk, work->expr, (axis_set)1 << work->axis, strides);
     while (walk_next(&walk)) {
         for (int i = 0; i < walk.count; i++) {
-            if (total.seen == job->expr->shape.dims[job->axis])
+            if (total.seen == work->expr->shape.dims[work->axis])
                 total = empty;
             accumulator_add(&total, &walk_results(&walk)[i], 1);
             sums[i] = accumulator_result(&total);
         }
-        block_store(sums, dtype, job->out, walk.offsets[EXPR_OUTPUT], walk.count);
+        block_store(sums, dtype, work->out, walk.offsets[EXPR_OUTPUT], walk.count);
     }
     return true;
 }
 
-static int64_t first_bad_offset(const struct segment_job *job)
+static int64_t first_bad_offset(const struct segment_work *work)
 {
     int64_t previous = 0;
 
-    for (int64_t i = 0; i <= job->list_count; i++) {
-        if (job->offsets[i] < previous || job->offsets[i] > job->expr->shape.dims[0])
+    for (int64_t i = 0; i <= work->list_count; i++) {
+        if (work->offsets[i] < previous || work->offsets[i] > work->expr->shape.dims[0])
             return i;
-        previous = job->offsets[i];
+        previous = work->offsets[i];
     }
     return STATUS_OK;
 }
@@ -84,26 +84,26 @@ static void skip_run(struct walk *walk, int64_t length)
         length -= walk_take(walk, length, &items);
 }
 
-bool cpu_segment(struct launch *launch, const struct segment_job *job, struct error *err)
+bool cpu_segment(struct launch *launch, const struct segment_work *work, struct error *err)
 {
-    const struct shape *shape = &job->expr->shape;
-    const int64_t *offsets = job->offsets, width = shape_span(shape, 1, shape->ndim);
-    const struct accumulator empty = accumulator_empty(job->reducer, expr_dtype(job->expr));
+    const struct shape *shape = &work->expr->shape;
+    const int64_t *offsets = work->offsets, width = shape_span(shape, 1, shape->ndim);
+    const struct accumulator empty = accumulator_empty(work->reducer, expr_dtype(work->expr));
     struct walk walk;
 
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
-    *job->status = first_bad_offset(job);
-    if (*job->status != STATUS_OK)
+    *work->status = first_bad_offset(work);
+    if (*work->status != STATUS_OK)
         return true;
-    walk_begin(&walk, job->expr, 1, NULL);
+    walk_begin(&walk, work->expr, 1, NULL);
     for (int64_t column = 0; column < width; column++) {
         skip_run(&walk, offsets[0]);
-        for (int64_t list = 0; list < job->list_count; list++)
-            reduce_run(&walk, &empty, offsets[list + 1] - offsets[list], job->out,
+        for (int64_t list = 0; list < work->list_count; list++)
+            reduce_run(&walk, &empty, offsets[list + 1] - offsets[list], work->out,
                        list * width + column);
-        skip_run(&walk, shape->dims[0] - offsets[job->list_count]);
+        skip_run(&walk, shape->dims[0] - offsets[work->list_count]);
     }
     return true;
 }

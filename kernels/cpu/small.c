@@ -3,7 +3,7 @@
 #include <lapacke.h>
 #include <math.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/stream.h"
 
@@ -14,17 +14,17 @@ struct small {
     double complex columns[SMALL_MAX_ORDER][SMALL_MAX_ORDER];
 };
 
-static int32_t factor(struct small *a, const struct small_job *job)
+static int32_t factor(struct small *a, const struct small_work *work)
 {
-    const int32_t info = LAPACKE_zpotrf_work(LAPACK_COL_MAJOR, job->upper ? 'U' : 'L', a->n,
+    const int32_t info = LAPACKE_zpotrf_work(LAPACK_COL_MAJOR, work->upper ? 'U' : 'L', a->n,
                                              a->columns[0], SMALL_MAX_ORDER);
 
     for (int i = 0; i < (info ? info : a->n); i++)
         if (!isfinite(creal(a->columns[i][i])))
             return i + 1;
-    for (int j = 0; job->clean && j < a->n; j++)
+    for (int j = 0; work->clean && j < a->n; j++)
         for (int i = 0; i < j; i++)
-            *(job->upper ? &a->columns[i][j] : &a->columns[j][i]) = 0;
+            *(work->upper ? &a->columns[i][j] : &a->columns[j][i]) = 0;
     return info;
 }
 
@@ -36,19 +36,19 @@ static double norm(const struct small *a)
                                row_sums);
 }
 
-static int32_t invert(struct small *a, const struct small_job *job)
+static int32_t invert(struct small *a, const struct small_work *work)
 {
     int32_t pivots[SMALL_MAX_ORDER];
-    double complex work[SMALL_MAX_ORDER];
+    double complex scratch[SMALL_MAX_ORDER];
     const double size = norm(a);
     const int32_t info =
         LAPACKE_zgetrf_work(LAPACK_COL_MAJOR, a->n, a->n, a->columns[0], SMALL_MAX_ORDER, pivots);
 
     if (info)
         return info;
-    LAPACKE_zgetri_work(LAPACK_COL_MAJOR, a->n, a->columns[0], SMALL_MAX_ORDER, pivots, work,
+    LAPACKE_zgetri_work(LAPACK_COL_MAJOR, a->n, a->columns[0], SMALL_MAX_ORDER, pivots, scratch,
                         SMALL_MAX_ORDER);
-    a->is_ill_conditioned = !(size * norm(a) < condition_limit(job->a.dtype));
+    a->is_ill_conditioned = !(size * norm(a) < condition_limit(work->a.dtype));
     return 0;
 }
 
@@ -74,40 +74,40 @@ static void store(const struct small *a, bool failed, enum dtype dtype, char *to
         }
 }
 
-static void apply(const struct small_job *job,
-                  int32_t (*function)(struct small *, const struct small_job *))
+static void apply(const struct small_work *work,
+                  int32_t (*function)(struct small *, const struct small_work *))
 {
-    struct small a = {(int)job->a.rows};
-    const int64_t matrix_bytes = job->a.rows * job->a.rows * (int64_t)dtype_size(job->a.dtype);
+    struct small a = {(int)work->a.rows};
+    const int64_t matrix_bytes = work->a.rows * work->a.rows * (int64_t)dtype_size(work->a.dtype);
     int64_t status = STATUS_OK;
 
-    for (int64_t m = 0; m < job->a.batch; m++) {
-        load(&a, job->a.dtype, (const char *)job->a.data + m * matrix_bytes);
-        const int32_t info = function(&a, job);
-        store(&a, info != 0, job->a.dtype, (char *)job->out + m * matrix_bytes);
-        if (job->info)
-            job->info[m] = info;
+    for (int64_t m = 0; m < work->a.batch; m++) {
+        load(&a, work->a.dtype, (const char *)work->a.data + m * matrix_bytes);
+        const int32_t info = function(&a, work);
+        store(&a, info != 0, work->a.dtype, (char *)work->out + m * matrix_bytes);
+        if (work->info)
+            work->info[m] = info;
         else if (info)
             status = MIN(status, m * a.n + info - 1);
         if (a.is_ill_conditioned)
             status = MIN(status, STATUS_DOUBTFUL);
     }
-    if (job->status)
-        *job->status = status;
+    if (work->status)
+        *work->status = status;
 }
 
-bool cpu_small_cholesky(struct launch *launch, const struct small_job *job, struct error *err)
+bool cpu_small_cholesky(struct launch *launch, const struct small_work *work, struct error *err)
 {
     (void)err;
     if (cpu_launch_begin(launch))
-        apply(job, factor);
+        apply(work, factor);
     return true;
 }
 
-bool cpu_small_inverse(struct launch *launch, const struct small_job *job, struct error *err)
+bool cpu_small_inverse(struct launch *launch, const struct small_work *work, struct error *err)
 {
     (void)err;
     if (cpu_launch_begin(launch))
-        apply(job, invert);
+        apply(work, invert);
     return true;
 }

@@ -45,18 +45,18 @@ static size_t start_bytes(const struct cpu_spread *plan, int index)
     return (size_t)share_start(plan->length, plan->device_count, index) * plan->row_bytes;
 }
 
-bool cpu_spread_fft(const struct spread_fft_job *job, struct error *err)
+bool cpu_spread_fft(const struct spread_fft_work *work, struct error *err)
 {
-    const struct cpu_spread *plan = (const struct cpu_spread *)job->plan;
-    char *in = job->scratch[0], *out = job->scratch[1];
+    const struct cpu_spread *plan = (const struct cpu_spread *)work->plan;
+    char *in = work->scratch[0], *out = work->scratch[1];
 
     for (int i = 0; i < plan->device_count; i++)
-        memcpy(in + start_bytes(plan, i), job->in[i],
+        memcpy(in + start_bytes(plan, i), work->in[i],
                start_bytes(plan, i + 1) - start_bytes(plan, i));
-    if (!cpu_fft_now(&(struct fft_job){plan->whole, job->inverse, in, out}, err))
+    if (!cpu_fft_now(&(struct fft_work){plan->whole, work->inverse, in, out}, err))
         return false;
     for (int i = 0; i < plan->device_count; i++)
-        memcpy(job->out[i], out + start_bytes(plan, i),
+        memcpy(work->out[i], out + start_bytes(plan, i),
                start_bytes(plan, i + 1) - start_bytes(plan, i));
     return true;
 }

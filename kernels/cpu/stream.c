@@ -8,7 +8,7 @@
 
 struct queued_copy {
     struct queued_copy *next;
-    struct copy_job job; /* without a source, it poisons a new allocation */
+    struct copy_work work; /* without a source, it poisons a new allocation */
 };
 
 struct cpu_stream {
@@ -58,11 +58,11 @@ bool cpu_stream_is_strict(const struct backend_stream *handle)
     return ((const struct cpu_stream *)handle)->strict;
 }
 
-static void copy_now(const struct copy_job *job)
+static void copy_now(const struct copy_work *work)
 {
-    for (size_t row = 0; row < job->rows; row++)
-        memcpy((char *)job->to + row * job->to_pitch_bytes,
-               (const char *)job->from + row * job->from_pitch_bytes, job->row_bytes);
+    for (size_t row = 0; row < work->rows; row++)
+        memcpy((char *)work->to + row * work->to_pitch_bytes,
+               (const char *)work->from + row * work->from_pitch_bytes, work->row_bytes);
 }
 
 static void advance_to(struct mark mark)
@@ -73,10 +73,10 @@ static void advance_to(struct mark mark)
     while (stream->first && stream->done_count < mark.queued_count) {
         struct queued_copy *copy = stream->first;
 
-        if (copy->job.from)
-            copy_now(&copy->job);
+        if (copy->work.from)
+            copy_now(&copy->work);
         else
-            cpu_memory_poison(copy->job.to, copy->job.row_bytes);
+            cpu_memory_poison(copy->work.to, copy->work.row_bytes);
         stream->first = copy->next;
         stream->done_count++;
         free(copy);
@@ -89,13 +89,13 @@ void cpu_stream_drain(struct backend_stream *handle)
     advance_to((struct mark){(struct cpu_stream *)handle, UINT64_MAX});
 }
 
-static bool queue_copy(struct cpu_stream *stream, const struct copy_job *job, struct error *err)
+static bool queue_copy(struct cpu_stream *stream, const struct copy_work *work, struct error *err)
 {
     struct queued_copy *copy = malloc(sizeof *copy);
 
     if (!copy)
         return error_no_memory(err);
-    *copy = (struct queued_copy){.job = *job};
+    *copy = (struct queued_copy){.work = *work};
     pthread_mutex_lock(&stream->mutex);
     if (stream->first)
         stream->last->next = copy;
@@ -111,7 +111,7 @@ void *cpu_stream_alloc(struct backend_stream *handle, size_t size_bytes, struct 
 {
     struct cpu_stream *stream = (struct cpu_stream *)handle;
     void *data = cpu_memory_alloc(size_bytes, stream->strict, err);
-    const struct copy_job poisoning = copy_flat(data, NULL, size_bytes);
+    const struct copy_work poisoning = copy_flat(data, NULL, size_bytes);
 
     if (!data || !stream->strict || queue_copy(stream, &poisoning, err))
         return data;
@@ -119,17 +119,17 @@ void *cpu_stream_alloc(struct backend_stream *handle, size_t size_bytes, struct 
     return NULL;
 }
 
-bool cpu_stream_copy(struct backend_stream *handle, const struct copy_job *job, struct error *err)
+bool cpu_stream_copy(struct backend_stream *handle, const struct copy_work *work, struct error *err)
 {
     struct cpu_stream *stream = (struct cpu_stream *)handle;
 
-    if (job->row_bytes == 0)
+    if (work->row_bytes == 0)
         return true;
     /* As with CUDA, the caller may reuse ordinary memory as soon as this returns. */
-    if (stream->strict && cpu_memory_is_strict(job->to) && cpu_memory_is_strict(job->from))
-        return queue_copy(stream, job, err);
+    if (stream->strict && cpu_memory_is_strict(work->to) && cpu_memory_is_strict(work->from))
+        return queue_copy(stream, work, err);
     cpu_stream_drain(handle);
-    copy_now(job);
+    copy_now(work);
     return true;
 }
 

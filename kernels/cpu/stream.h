@@ -2,7 +2,7 @@
  * Any thread may call. */
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 
 struct cpu_device {
     bool strict;
@@ -19,7 +19,8 @@ void cpu_stream_destroy(struct backend_stream *handle);
 bool cpu_stream_is_strict(const struct backend_stream *handle);
 /* A strict stream poisons the memory in its turn, so that any earlier use on another one fails. */
 void *cpu_stream_alloc(struct backend_stream *handle, size_t size_bytes, struct error *err);
-bool cpu_stream_copy(struct backend_stream *handle, const struct copy_job *job, struct error *err);
+bool cpu_stream_copy(struct backend_stream *handle, const struct copy_work *work,
+                     struct error *err);
 /* Carries out every queued copy. */
 void cpu_stream_drain(struct backend_stream *handle);
 bool cpu_stream_sync(struct backend_stream *handle, struct error *err);

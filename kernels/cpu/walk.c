@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "kernels/cpu/functions.h"
 
 static void order_axes(struct walk *walk, const struct expr *expr, axis_set inner_axes,

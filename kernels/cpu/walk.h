@@ -2,7 +2,7 @@
  * the ends of rows, so short rows cost little more than long ones. One thread at a time. */
 #pragma once
 
-#include "core/expr.h"
+#include "core/device/expr.h"
 #include "kernels/cpu/block.h"
 
 struct walk {

@@ -1,14 +1,41 @@
 #include "kernels/cuda/cuda_backend.h"
 
-#include "kernels/cuda/comm.h"
-#include "kernels/cuda/device.h"
-#include "kernels/cuda/families.h"
-#include "kernels/cuda/fft.h"
-#include "kernels/cuda/launcher.h"
-#include "kernels/cuda/linalg.h"
-#include "kernels/cuda/memory.h"
-#include "kernels/cuda/spread_fft.h"
-#include "kernels/cuda/stream.h"
+#include "kernels/cuda/fft/fft.h"
+#include "kernels/cuda/fft/spread_fft.h"
+#include "kernels/cuda/linalg/libraries.h"
+#include "kernels/cuda/linalg/linalg.h"
+#include "kernels/cuda/map/map.h"
+#include "kernels/cuda/pairwise/pairwise.h"
+#include "kernels/cuda/reduce/reduce.h"
+#include "kernels/cuda/runtime/comm.h"
+#include "kernels/cuda/runtime/device.h"
+#include "kernels/cuda/runtime/launcher.h"
+#include "kernels/cuda/runtime/memory.h"
+#include "kernels/cuda/runtime/stream.h"
+
+static struct backend_device *open_device(int ordinal, struct device_facts *facts,
+                                          struct error *err)
+{
+    struct backend_device *device = cuda_device_open(ordinal, facts, err);
+
+    if (!device)
+        return NULL;
+    device->libraries = libraries_create();
+    if (device->libraries)
+        return device;
+    cuda_device_close(device);
+    error_no_memory(err);
+    return NULL;
+}
+
+static void close_device(struct backend_device *device)
+{
+    if (!device)
+        return;
+    cuda_device_select(device);
+    libraries_destroy(device->libraries);
+    cuda_device_close(device);
+}
 
 #define KERNELS(X)                                                                                 \
     X(MAP, cuda_map)                                                                               \
@@ -26,16 +53,16 @@
     X(GETRS, cuda_getrs)                                                                           \
     X(SMALL_CHOLESKY, cuda_small_cholesky)                                                         \
     X(SMALL_INVERSE, cuda_small_inverse)                                                           \
-    X(PAIRWISE_MATRIX, cuda_kernel_matrix)                                                         \
-    X(PAIRWISE_PRODUCT, cuda_kernel_product)
+    X(PAIRWISE_MATRIX, cuda_pairwise_matrix)                                                       \
+    X(PAIRWISE_PRODUCT, cuda_pairwise_product)
 
 KERNELS(KERNEL_THUNK)
 
 const struct backend cuda_backend = {
     .name = "cuda",
     .device_count = cuda_device_count,
-    .open = cuda_device_open,
-    .close = cuda_device_close,
+    .open = open_device,
+    .close = close_device,
     .share_memory = cuda_share_memory,
     .alloc = cuda_alloc,
     .free = cuda_free,

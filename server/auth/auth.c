@@ -10,7 +10,7 @@
 
 #include "server/auth/secret_file.h"
 #include "server/auth/token_file.h"
-#include "server/log.h"
+#include "server/base/log.h"
 
 struct grant {
     unsigned char digest[AUTH_DIGEST_BYTES];
@@ -18,32 +18,32 @@ struct grant {
     int line_number;
 };
 
-static void init_team(struct team *team)
+static void init_traffic(struct traffic *traffic)
 {
-    link_init(&team->failed_chains);
-    link_init(&team->messages);
-    link_init(&team->turn);
+    link_init(&traffic->failed_chains);
+    link_init(&traffic->messages);
+    link_init(&traffic->turn);
 }
 
-static int compare_teams(const void *a, const void *b)
+static int compare_traffic(const void *a, const void *b)
 {
-    return strcmp(((const struct team *)a)->name, ((const struct team *)b)->name);
+    return strcmp(((const struct traffic *)a)->name, ((const struct traffic *)b)->name);
 }
 
 void auth_init(struct auth *auth, struct engine *engine, const char *path, struct caller everyone)
 {
     *auth = (struct auth){.engine = engine, .path = path, .everyone = everyone};
-    auth->anonymous.share = everyone.tenant ? tenant_share(everyone.tenant) : NULL;
-    init_team(&auth->anonymous);
+    auth->anonymous.share = everyone.space ? namespace_share(everyone.space) : NULL;
+    init_traffic(&auth->anonymous);
     pthread_mutex_init(&auth->mutex, NULL);
 }
 
 void auth_destroy(struct auth *auth)
 {
-    for (struct team *team = auth->anonymous.next, *next; team; team = next) {
-        next = team->next;
-        tdelete(team, &auth->teams_by_name, compare_teams);
-        free(team);
+    for (struct traffic *traffic = auth->anonymous.next, *next; traffic; traffic = next) {
+        next = traffic->next;
+        tdelete(traffic, &auth->traffic_by_name, compare_traffic);
+        free(traffic);
     }
     free(auth->grants);
     pthread_mutex_destroy(&auth->mutex);
@@ -63,47 +63,48 @@ static int compare_grants(const void *a, const void *b)
                   AUTH_DIGEST_BYTES);
 }
 
-static struct team *find_team(struct auth *auth, const char *name, struct error *err)
+static struct traffic *find_traffic(struct auth *auth, const char *name, struct error *err)
 {
-    struct team *const *found =
-        tfind(&(struct team){.name = name}, &auth->teams_by_name, compare_teams);
-    struct team *newest = auth->anonymous.next;
+    struct traffic *const *found =
+        tfind(&(struct traffic){.name = name}, &auth->traffic_by_name, compare_traffic);
+    struct traffic *newest = auth->anonymous.next;
 
     if (found)
         return *found;
-    struct tenant *tenant = engine_tenant(auth->engine, name, err);
-    if (!tenant)
+    struct name_space *space = engine_namespace(auth->engine, name, err);
+    if (!space)
         return NULL;
     const size_t name_bytes = strlen(name) + 1;
-    struct team *team = malloc(sizeof *team + name_bytes);
-    if (!team) {
+    struct traffic *traffic = malloc(sizeof *traffic + name_bytes);
+    if (!traffic) {
         error_no_memory(err);
         return NULL;
     }
-    *team = (struct team){.next = newest,
-                          .name = memcpy(team + 1, name, name_bytes),
-                          .index = newest ? newest->index + 1 : 1,
-                          .tenant = tenant,
-                          .share = tenant_share(tenant)};
-    if (!tsearch(team, &auth->teams_by_name, compare_teams)) {
-        free(team);
+    *traffic = (struct traffic){.next = newest,
+                                .name = memcpy(traffic + 1, name, name_bytes),
+                                .index = newest ? newest->index + 1 : 1,
+                                .space = space,
+                                .share = namespace_share(space)};
+    if (!tsearch(traffic, &auth->traffic_by_name, compare_traffic)) {
+        free(traffic);
         error_no_memory(err);
         return NULL;
     }
-    init_team(team);
-    auth->anonymous.next = team;
-    return team;
+    init_traffic(traffic);
+    auth->anonymous.next = traffic;
+    return traffic;
 }
 
 static bool make_grants(struct auth *auth, const struct token_line *line, struct grant *grants,
                         size_t count, struct error *err)
 {
     for (struct grant *grant = grants; line; line = line->next, grant++) {
-        struct team *team = find_team(auth, line->namespace, err);
+        struct traffic *traffic = find_traffic(auth, line->namespace, err);
 
-        if (!team || !digest(auth, line->token, grant, err))
+        if (!traffic || !digest(auth, line->token, grant, err))
             return false;
-        grant->identity = (struct identity){team, {team->tenant, line->role, line->quota_bytes}};
+        grant->identity =
+            (struct identity){traffic, {traffic->space, line->role, line->quota_bytes}};
         grant->line_number = line->number;
     }
     qsort(grants, count, sizeof *grants, compare_grants);
@@ -117,16 +118,16 @@ static bool make_grants(struct auth *auth, const struct token_line *line, struct
     return true;
 }
 
-static int count_teams(struct auth *auth)
+static int count_namespaces(struct auth *auth)
 {
     int count = 0;
 
     auth->load_count++;
     for (size_t i = 0; i < auth->grant_count; i++) {
-        struct team *team = auth->grants[i].identity.team;
+        struct traffic *traffic = auth->grants[i].identity.traffic;
 
-        count += team->last_load != auth->load_count;
-        team->last_load = auth->load_count;
+        count += traffic->last_load != auth->load_count;
+        traffic->last_load = auth->load_count;
     }
     return count;
 }
@@ -149,9 +150,9 @@ static bool install(struct auth *auth, const struct token_line *lines, struct er
     auth->grants = grants;
     auth->grant_count = count;
     pthread_mutex_unlock(&auth->mutex);
-    const int team_count = count_teams(auth);
-    engine_shared_limits(auth->engine)->namespace_count = team_count;
-    log_line(LOG_INFO, "loaded %zu tokens for %d namespaces", count, team_count);
+    const int namespace_count = count_namespaces(auth);
+    engine_shared_limits(auth->engine)->namespace_count = namespace_count;
+    log_line(LOG_INFO, "loaded %zu tokens for %d namespaces", count, namespace_count);
     return true;
 }
 

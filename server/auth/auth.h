@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "server/auth/team.h"
+#include "server/auth/traffic.h"
 
 enum { AUTH_DIGEST_BYTES = 32 };
 
@@ -11,8 +11,9 @@ struct auth {
     struct engine *engine;
     const char *path;       /* NULL without --tokens */
     struct caller everyone; /* whom requests act for in that case */
-    struct team anonymous;  /* those without a token; the other teams follow it, newest first */
-    void *teams_by_name;    /* a tsearch tree of those others */
+    struct traffic
+        anonymous;         /* those without a token; the other namespaces follow it, newest first */
+    void *traffic_by_name; /* a tsearch tree of those others */
     unsigned load_count;
     unsigned char key[AUTH_DIGEST_BYTES];
 
@@ -29,6 +30,6 @@ void auth_destroy(struct auth *auth);
 bool auth_load(struct auth *auth, struct error *err);
 
 /* `token` may be NULL, and `how` then says how to send one. `identity` starts with the
- * anonymous team, and a failure leaves it so. */
+ * anonymous namespace, and a failure leaves it so. */
 bool auth_identify(struct auth *auth, const char *token, const char *how, struct identity *identity,
                    struct error *err);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 /* So that a wrong path, such as a device's, cannot take all memory. */
 #define MAX_BYTES (16 * MIB)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "server/quantity.h"
+#include "server/base/quantity.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 enum { MAX_WORDS = 4 };

@@ -10,9 +10,9 @@ const struct op *catalog_first_alike(const struct op *op)
 {
     int position = 0;
 
-    while (!catalog_are_alike(engine_op_at(position), op))
+    while (!catalog_are_alike(engine_catalog()->in_order[position], op))
         position++;
-    return engine_op_at(position);
+    return engine_catalog()->in_order[position];
 }
 
 struct value *catalog_default(struct arena *arena, const struct param *param)

@@ -147,8 +147,8 @@ bool openapi_write(struct text *text, struct error *err)
     value_set(value_find(document, "info"), "version", value_string(&arena, ARRAYD_VERSION));
     value_set(value_find(value_find(document, "components"), "schemas"), "Dtype",
               enum_schema(&arena, dtype_names));
-    for (int i = 0; ok && engine_op_at(i); i++)
-        ok = add_operation(&arena, document, engine_op_at(i), err);
+    for (int i = 0; ok && engine_catalog()->in_order[i]; i++)
+        ok = add_operation(&arena, document, engine_catalog()->in_order[i], err);
     ok = ok && json_write_indented(text, document, INDENTED_LEVELS, err);
     text_add(text, "\n");
     arena_clear(&arena);

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "core/fft_cache.h"
+#include "core/device/fft_cache.h"
 
 struct writer {
     struct text *text;

@@ -1,7 +1,7 @@
 /* The server's state in Prometheus's text format. */
 #pragma once
 
-#include "server/service.h"
+#include "server/service/service.h"
 
 #define TYPE_PROMETHEUS "text/plain; version=0.0.4; charset=utf-8"
 

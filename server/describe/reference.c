@@ -113,8 +113,8 @@ static void write_group(struct text *text, const struct op *first)
     struct text members = {0};
     int count = 0;
 
-    for (int i = 0; engine_op_at(i); i++) {
-        const struct op *op = engine_op_at(i);
+    for (int i = 0; engine_catalog()->in_order[i]; i++) {
+        const struct op *op = engine_catalog()->in_order[i];
 
         if (!catalog_are_alike(op, first))
             continue;
@@ -141,8 +141,8 @@ bool reference_write(struct text *text, struct error *err)
                    "[The protocol](protocol.md)\nsays how to spell arrays and calls, and what "
                    "the keys that calls share, such as `out`, mean.\n"
                    "A null argument is the same as an absent one.\n");
-    for (int i = 0; engine_op_at(i); i++)
-        if (catalog_first_alike(engine_op_at(i)) == engine_op_at(i))
-            write_group(text, engine_op_at(i));
+    for (int i = 0; engine_catalog()->in_order[i]; i++)
+        if (catalog_first_alike(engine_catalog()->in_order[i]) == engine_catalog()->in_order[i])
+            write_group(text, engine_catalog()->in_order[i]);
     return !text->failed || error_no_memory(err);
 }

@@ -1,8 +1,8 @@
 /* The operation reference in Markdown, from the operation tables. */
 #pragma once
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 /* Appends the page. Any thread may call. */
 bool reference_write(struct text *text, struct error *err);

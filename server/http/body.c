@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "engine/npy.h"
+#include "engine/files/npy.h"
 #include "server/http/raw.h"
 #include "server/http/upload.h"
 #include "server/wire/foreign.h"

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 /* A yield this long means that others need the core. A sleeping thread gets it back sooner than one
  * that yields, so polling then rests for a while. */

@@ -80,7 +80,7 @@ static bool check_write(struct exchange *exchange, int64_t version, struct error
 
 static int64_t current_version(const struct exchange *exchange)
 {
-    return tenant_version(exchange->request.caller.tenant, exchange->subject);
+    return namespace_version(exchange->request.caller.space, exchange->subject);
 }
 
 bool conditions_begin_write(struct exchange *exchange, struct error *err)

@@ -123,12 +123,13 @@ bool connection_is_spare(const struct connection *connection)
     return !connection->payer;
 }
 
-bool connection_admit(struct connection *connection, const struct team *team, struct error *err)
+bool connection_admit(struct connection *connection, const struct traffic *traffic,
+                      struct error *err)
 {
     struct connections *connections = connection->connections;
-    struct share *share = team->name ? team->share : NULL;
+    struct share *share = traffic->name ? traffic->share : NULL;
 
-    /* A request without a token leaves the count where it is, or a team could shed its own. */
+    /* A request without a token leaves the count where it is, or a namespace could shed its own. */
     if (connection->payer && (!share || share == connection->payer))
         return true;
     pthread_mutex_lock(&connections->mutex);

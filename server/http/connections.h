@@ -5,7 +5,7 @@
  * limit. When there are too many spares the oldest is closed, so silent ones lock nobody out. */
 #pragma once
 
-#include "server/service.h"
+#include "server/service/service.h"
 
 struct connections {
     struct service *service;
@@ -27,5 +27,7 @@ void connection_close(struct connection *connection);
 
 /* Only the connection's own thread may call these two. */
 bool connection_is_spare(const struct connection *connection);
-/* Counts the connection for the team whose request it carries. Fails for a spare without room. */
-bool connection_admit(struct connection *connection, const struct team *team, struct error *err);
+/* Counts the connection for the namespace whose request it carries. Fails for a spare without room.
+ */
+bool connection_admit(struct connection *connection, const struct traffic *traffic,
+                      struct error *err);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "server/report.h"
+#include "server/service/report.h"
 
 static bool is_abandoned(void *context)
 {
@@ -62,7 +62,7 @@ struct value *exchange_call(struct exchange *exchange, struct error *err)
 void exchange_report(struct exchange *exchange, const struct error *err)
 {
     if (!exchange->is_reported)
-        report_failure(exchange->service, exchange->identity.team, &exchange->request,
+        report_failure(exchange->service, exchange->identity.traffic, &exchange->request,
                        exchange->was_called, err);
     exchange->is_reported = true;
 }
@@ -79,7 +79,7 @@ void exchange_release_call(struct exchange *exchange)
     charge_clear(&exchange->charge);
     transit_clear(&exchange->unread);
     if (exchange->admitted)
-        service_dismiss(exchange->identity.team);
+        service_dismiss(exchange->identity.traffic);
     exchange->admitted = false;
     exchange->subject = NULL;
     exchange->args = NULL;

@@ -3,11 +3,11 @@
 
 #include <microhttpd.h>
 
-#include "core/text.h"
-#include "server/charge.h"
+#include "core/base/text.h"
 #include "server/http/connections.h"
 #include "server/http/fields.h"
-#include "server/service.h"
+#include "server/service/service.h"
+#include "server/wire/charge.h"
 #include "server/wire/parts.h"
 
 #define HEADER_LENGTH_FIELD "Arrayd-Header-Length"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 
 /* Returns -1 if there is no digit. Saturates. */
 static int64_t take_number(const char **at)

@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "server/address.h"
+#include "server/base/address.h"
 #include "server/http/body.h"
 #include "server/http/busy_poll.h"
 #include "server/http/interrupt.h"

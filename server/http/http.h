@@ -1,7 +1,7 @@
 /* The HTTP transport. Each connection has a thread, which runs that connection's calls itself. */
 #pragma once
 
-#include "server/service.h"
+#include "server/service/service.h"
 
 struct http;
 

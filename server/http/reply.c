@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/npy.h"
+#include "engine/files/npy.h"
 #include "server/wire/json_write.h"
 
 /* Up to this size a body is gathered, to leave in one write together with the headers. */

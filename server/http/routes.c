@@ -208,10 +208,10 @@ static bool begin_call(struct exchange *exchange, const char *subject, struct er
 {
     const struct route *route = exchange->route;
 
-    exchange->op = engine_find_op(route->op ? route->op : subject, err);
+    exchange->op = catalog_find(engine_catalog(), route->op ? route->op : subject, err);
     if (!exchange->op)
         return false;
-    if (route->body == BODY_ARRAY && !engine_check_name(subject, route->subject_key, err))
+    if (route->body == BODY_ARRAY && !name_check(subject, route->subject_key, err))
         return false;
     exchange->subject = subject;
     exchange->request.op = exchange->op->name;
@@ -222,7 +222,7 @@ static bool begin_call(struct exchange *exchange, const char *subject, struct er
     if (exchange->arena.exhausted)
         return error_no_memory(err);
     exchange->admitted =
-        service_admit(exchange->service, exchange->identity.team, exchange->op->name, err);
+        service_admit(exchange->service, exchange->identity.traffic, exchange->op->name, err);
     return exchange->admitted && reply_choose_alignment(exchange, err) &&
            (route->body == BODY_NONE || body_open(exchange, route->body, err)) &&
            begin_conditions(exchange, err);
@@ -236,7 +236,7 @@ bool route_begin(struct exchange *exchange, const char *method, const char *path
 
     if ((access == ACCESS_TOKEN && !exchange_authenticate(exchange, err)) ||
         (access != ACCESS_PROBE &&
-         !connection_admit(connection_of(exchange->connection), exchange->identity.team, err))) {
+         !connection_admit(connection_of(exchange->connection), exchange->identity.traffic, err))) {
         *exchange->allow = '\0';
         exchange->failure_status = 0;
         return false;

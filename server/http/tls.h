@@ -1,8 +1,8 @@
 /* The certificate and the key that HTTPS is served with. */
 #pragma once
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 /* PEM text. All zeroes is plain HTTP. */
 struct tls {

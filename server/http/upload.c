@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/npy.h"
+#include "engine/files/npy.h"
 
 #define SMALL_PART_BYTES (128 * KIB)
 #define STAGE_BYTES (256 * KIB)

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/util.h"
-#include "engine/npy.h"
+#include "core/base/util.h"
+#include "engine/files/npy.h"
 #include "server/wire/json_read.h"
 #include "server/wire/utf8.h"
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 /* These look at no more of a body than this. */
 enum { FOREIGN_SAMPLE_BYTES = 1024 };

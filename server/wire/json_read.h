@@ -1,8 +1,8 @@
 /* JSON text to a value tree, strictly and without losing a digit. Any thread may call. */
 #pragma once
 
-#include "engine/value.h"
-#include "server/charge.h"
+#include "engine/bind/value.h"
+#include "server/wire/charge.h"
 
 /* The text needs no terminator, and the tree does not refer to it. The tree's memory is added to
  * `charge`, if there is one, before it is allocated. */

@@ -1,8 +1,8 @@
 /* A value tree to JSON text, in which every number survives a round trip. Any thread may call. */
 #pragma once
 
-#include "core/text.h"
-#include "engine/value.h"
+#include "core/base/text.h"
+#include "engine/bind/value.h"
 
 /* Appends one line. Arrays become typed literals, and bytes that are not UTF-8 become U+FFFD. */
 bool json_write(struct text *text, const struct value *value, struct error *err);

@@ -2,7 +2,7 @@
  * that travels beside it. Any thread may call. */
 #pragma once
 
-#include "engine/value.h"
+#include "engine/bind/value.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "wire data is used without swapping");
 

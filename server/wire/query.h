@@ -1,8 +1,8 @@
 /* Arguments spelled in a URL, where everything is text. Any thread may call. */
 #pragma once
 
-#include "engine/value.h"
-#include "ops/op.h"
+#include "engine/bind/value.h"
+#include "ops/base/op.h"
 
 /* Reads decoded text as a parameter of this kind wants it: `0,1` is a list, and `7` a number
  * unless a string is wanted. Text that fits nothing stays a string, for binding to refuse.

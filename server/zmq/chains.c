@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/util.h"
+#include "core/base/util.h"
 #include "server/zmq/queue.h"
 
 struct failure {
-    struct link link, team_link;
-    struct team *team;
+    struct link link, traffic_link;
+    struct traffic *traffic;
     const char *key; /* stored behind this struct */
     int64_t sequence;
 };
@@ -30,9 +30,9 @@ static struct failure *find_failure(const struct chains *chains, const char *key
 static void forget(struct chains *chains, struct failure *failure)
 {
     link_remove(&failure->link);
-    link_remove(&failure->team_link);
+    link_remove(&failure->traffic_link);
     tdelete(failure, &chains->keys, compare_failures);
-    share_return(failure->team->share, LIMIT_CHAINS, 1);
+    share_return(failure->traffic->share, LIMIT_CHAINS, 1);
     free(failure);
 }
 
@@ -48,7 +48,7 @@ void chains_clear(struct chains *chains)
         forget(chains, LINK_OWNER(link, struct failure, link));
 }
 
-bool chains_fail(struct chains *chains, struct team *team, const char *key, int64_t sequence)
+bool chains_fail(struct chains *chains, struct traffic *traffic, const char *key, int64_t sequence)
 {
     struct failure *failure = find_failure(chains, key);
     const size_t key_bytes = strlen(key) + 1;
@@ -61,17 +61,17 @@ bool chains_fail(struct chains *chains, struct team *team, const char *key, int6
     if (!failure)
         return false;
     *failure = (struct failure){
-        .team = team, .key = memcpy(failure + 1, key, key_bytes), .sequence = sequence};
+        .traffic = traffic, .key = memcpy(failure + 1, key, key_bytes), .sequence = sequence};
     if (!tsearch(failure, &chains->keys, compare_failures)) {
         free(failure);
         return false;
     }
     list_append(&chains->failures, &failure->link);
-    list_append(&team->failed_chains, &failure->team_link);
-    const bool has_room = share_check(team->share, LIMIT_CHAINS, 1, &(struct error){0});
-    share_force(team->share, LIMIT_CHAINS, 1);
+    list_append(&traffic->failed_chains, &failure->traffic_link);
+    const bool has_room = share_check(traffic->share, LIMIT_CHAINS, 1, &(struct error){0});
+    share_force(traffic->share, LIMIT_CHAINS, 1);
     if (!has_room)
-        forget(chains, LINK_OWNER(team->failed_chains.next, struct failure, team_link));
+        forget(chains, LINK_OWNER(traffic->failed_chains.next, struct failure, traffic_link));
     return true;
 }
 

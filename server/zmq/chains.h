@@ -4,7 +4,7 @@
  * time. */
 #pragma once
 
-#include "server/auth/team.h"
+#include "server/auth/traffic.h"
 
 struct chains {
     void *keys;           /* a tsearch tree */
@@ -15,5 +15,5 @@ void chains_init(struct chains *chains);
 void chains_clear(struct chains *chains);
 
 /* `sequence` counts messages as they arrive. False if memory runs out. */
-bool chains_fail(struct chains *chains, struct team *team, const char *key, int64_t sequence);
+bool chains_fail(struct chains *chains, struct traffic *traffic, const char *key, int64_t sequence);
 bool chains_failed_before(const struct chains *chains, const char *key, int64_t sequence);

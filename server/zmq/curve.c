@@ -5,7 +5,7 @@
 #include <zmq.h>
 
 #include "server/auth/secret_file.h"
-#include "server/log.h"
+#include "server/base/log.h"
 
 enum { KEY_CHARACTERS = 40 };
 

@@ -1,8 +1,8 @@
 /* CURVE, which encrypts ZeroMQ and proves the server to its clients. Keys are Z85 text. */
 #pragma once
 
-#include "core/error.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 
 /* Appends a new secret key, as a line. */
 bool curve_write_key(struct text *text, struct error *err);

@@ -3,7 +3,7 @@
 
 #include <zmq.h>
 
-#include "engine/transit.h"
+#include "engine/base/transit.h"
 #include "server/zmq/inbox.h"
 
 /* All zeroes is empty. Adding a frame may move the others, and the bytes of short ones. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/report.h"
+#include "server/service/report.h"
 #include "server/wire/json_read.h"
 #include "server/wire/json_write.h"
 #include "server/wire/parts.h"
@@ -64,8 +64,8 @@ struct message *message_receive(struct service *service, void *socket)
     }
     message->service = service;
     message->request_id = service_next_request_id(service);
-    message->identity.team = &service->auth.anonymous;
-    message->job.request.id = message->request_id.text;
+    message->identity.traffic = &service->auth.anonymous;
+    message->pending.request.id = message->request_id.text;
     message->charge = (struct charge){.pool = service->pool, .caller = &message->identity.caller};
     message->request = request;
     message->envelope_count = count_envelope(message);
@@ -146,7 +146,7 @@ static bool read_chain(struct message *message, struct error *err)
         return error_invalid(err, "chain", "chain takes a string of up to %d bytes",
                              CHAIN_MAX_BYTES);
     snprintf(message->chain, sizeof message->chain, "%d/%" PRIx64 "/%s",
-             message->identity.team->index,
+             message->identity.traffic->index,
              hash_bytes(HASH_SEED, zmq_msg_data(identity), zmq_msg_size(identity)), chain->string);
     return true;
 }
@@ -202,19 +202,19 @@ static bool bring_to_host(void *context, struct value *arrays, struct error *err
     return true;
 }
 
-/* One socket may carry the calls of several teams, whose names are unrelated. */
+/* One socket may carry the calls of several namespaces, whose names are unrelated. */
 static void list_accesses(struct message *message)
 {
-    const int team = message->identity.team->index;
+    const int traffic = message->identity.traffic->index;
 
     message->accesses = accesses_list(&message->arena, message->args);
-    for (struct access *access = message->accesses; access && team > 0; access = access->next)
-        access->name = arena_printf(&message->arena, "%d:%s", team, access->name);
+    for (struct access *access = message->accesses; access && traffic > 0; access = access->next)
+        access->name = arena_printf(&message->arena, "%d:%s", traffic, access->name);
 }
 
 /* `id` has been taken to match the reply, so the operations on a job get theirs from `job`, or from
  * that same `id` if there is none. */
-static void name_job(struct message *message, const char *op)
+static void name_call(struct message *message, const char *op)
 {
     if ((strcmp(op, "job") != 0 && strcmp(op, "job_cancel") != 0) ||
         value_find(message->args, "id"))
@@ -233,7 +233,7 @@ static bool read_call(struct message *message, struct error *err)
     const struct value *op = value_unwrap(value_take(message->args, "op"));
     if (!op || op->kind != VALUE_STRING)
         return error_invalid(err, "op", "\"op\" must name the operation, as in {\"op\":\"fft\"}");
-    name_job(message, op->string);
+    name_call(message, op->string);
     const struct request request = {
         .arena = &message->arena,
         .op = op->string,
@@ -244,7 +244,7 @@ static bool read_call(struct message *message, struct error *err)
         .context = message,
         .prepare_reply = bring_to_host,
     };
-    message->job = engine_job_of(message->service->engine, &request, &message->err);
+    message->pending = engine_prepare_call(message->service->engine, &request, &message->err);
     return !message->arena.exhausted || error_no_memory(err);
 }
 
@@ -284,15 +284,15 @@ static bool encode(struct message *message, struct value *reply, struct error *e
 
 void message_reply(struct message *message)
 {
-    message->failed = message->failed || !message->job.reply ||
-                      !encode(message, message->job.reply, &message->err);
+    message->failed = message->failed || !message->pending.reply ||
+                      !encode(message, message->pending.reply, &message->err);
     if (message->failed) {
         struct value *reply = value_new(&message->arena, VALUE_OBJECT);
         struct error ignored;
 
         transit_clear(&message->unread);
-        if (!message->was_called || message->job.reply)
-            report_failure(message->service, message->identity.team, &message->job.request,
+        if (!message->was_called || message->pending.reply)
+            report_failure(message->service, message->identity.traffic, &message->pending.request,
                            message->was_called, &message->err);
         value_set(reply, "error", value_error(&message->arena, &message->err));
         encode(message, reply, &ignored);
@@ -303,11 +303,11 @@ void message_reply(struct message *message)
 
 void messages_answer(struct message *const *messages, int count)
 {
-    struct engine_job *jobs[MESSAGES_MAX_TOGETHER];
+    struct pending_call *jobs[MESSAGES_MAX_TOGETHER];
 
-    jobs[0] = &messages[0]->job;
+    jobs[0] = &messages[0]->pending;
     for (int i = 1; i < count; i++)
-        jobs[i] = &messages[i]->job;
+        jobs[i] = &messages[i]->pending;
     engine_call_together(messages[0]->service->engine, jobs, count);
     for (int i = 0; i < count; i++) {
         messages[i]->was_called = true;

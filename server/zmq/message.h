@@ -2,8 +2,8 @@
  * and the workers, and belongs to one of them at a time. */
 #pragma once
 
-#include "server/charge.h"
-#include "server/service.h"
+#include "server/service/service.h"
+#include "server/wire/charge.h"
 #include "server/zmq/frames.h"
 #include "server/zmq/order.h"
 
@@ -37,11 +37,12 @@ struct message {
     struct arena arena;
     struct charge charge;
     struct value *args, *id;
-    struct engine_job job;
+    struct pending_call pending;
     struct access *accesses;
 
     /* For the peer's bookkeeping. */
-    char chain[CHAIN_MAX_BYTES + 32]; /* unique to sender and team, no array's name; or empty */
+    char
+        chain[CHAIN_MAX_BYTES + 32]; /* unique to sender and namespace, no array's name; or empty */
     int64_t sequence;
     bool in_window, admitted;
     bool follows; /* it was started with another of its kind, and takes no worker of its own */

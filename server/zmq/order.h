@@ -3,7 +3,7 @@
  * no call is ever compared with another. One thread at a time. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 #include "engine/accesses.h"
 
 /* A call's place in the order. */

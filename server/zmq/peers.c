@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/log.h"
+#include "server/base/log.h"
 
 /* A peer that floods and never reads would otherwise pile up refusals without end. */
 enum { MAX_UNREAD_REFUSALS = 4096 };
@@ -100,9 +100,10 @@ static bool fits_window(const struct peers *peers, const struct peer *peer, stru
 static void post(struct peers *peers, struct peer *peer, struct message *message)
 {
     if (message->admitted)
-        service_dismiss(message->identity.team);
+        service_dismiss(message->identity.traffic);
     if (message->failed && *message->chain && !peer->sender.gone &&
-        !chains_fail(&peers->chains, message->identity.team, message->chain, message->sequence)) {
+        !chains_fail(&peers->chains, message->identity.traffic, message->chain,
+                     message->sequence)) {
         log_line(LOG_ERROR,
                  "dropping a ZeroMQ peer: no memory is left to remember its failed chain");
         mark_gone(peers, peer);
@@ -122,8 +123,9 @@ static void enter_order(struct peers *peers, struct peer *peer, struct message *
 {
     const struct access chain = {message->chain, true, message->accesses};
 
-    message->admitted = !message->failed && service_admit(peers->service, message->identity.team,
-                                                          message->job.request.op, &message->err);
+    message->admitted =
+        !message->failed && service_admit(peers->service, message->identity.traffic,
+                                          message->pending.request.op, &message->err);
     if (!message->admitted || !order_enter(&peer->order, &message->ticket,
                                            *message->chain ? &chain : chain.next, &message->err))
         answer_failed(peers, peer, message);
@@ -186,12 +188,13 @@ static void start_with_followers(struct peers *peers, struct peer *peer, struct 
     int count = 0;
 
     messages[count++] = first;
-    for (int seen = 1; first->job.kind && link != head && seen < MESSAGES_MAX_TOGETHER; seen++) {
+    for (int seen = 1; first->pending.kind && link != head && seen < MESSAGES_MAX_TOGETHER;
+         seen++) {
         struct message *message = LINK_OWNER(link, struct message, ticket.link);
 
         link = link->next;
-        if (message->job.kind != first->job.kind ||
-            message->identity.team != first->identity.team ||
+        if (message->pending.kind != first->pending.kind ||
+            message->identity.traffic != first->identity.traffic ||
             !is_still_wanted(peers, message, &message->err))
             continue;
         link_remove(&message->ticket.link);

@@ -1,7 +1,7 @@
 /* A list used as a queue. */
 #pragma once
 
-#include "core/list.h"
+#include "core/base/list.h"
 
 /* Removes the first item of a list. NULL if it is empty. */
 static inline struct link *list_pop(struct link *head)

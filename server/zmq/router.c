@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/address.h"
+#include "server/base/address.h"
 #include "server/zmq/curve.h"
 #include "server/zmq/peers.h"
 

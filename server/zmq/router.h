@@ -1,7 +1,7 @@
 /* The ZeroMQ transport: a ROUTER socket, the one thread that uses it, and workers for the calls. */
 #pragma once
 
-#include "server/service.h"
+#include "server/service/service.h"
 
 struct router;
 

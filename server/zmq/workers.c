@@ -6,7 +6,7 @@
 struct workers {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    struct link turns; /* the teams that have messages, the longest waiting first */
+    struct link turns; /* the namespaces that have messages, the longest waiting first */
     int idle_count;
     bool stopping;
     const struct service *service;
@@ -15,18 +15,19 @@ struct workers {
     pthread_t threads[];
 };
 
-/* A call may keep its worker for long, so turns are not enough. Where there are several teams, one
- * gets a worker only while it has fewer than are idle, which leaves some for those that have none.
+/* A call may keep its worker for long, so turns are not enough. Where there are several namespaces,
+ * one gets a worker only while it has fewer than are idle, which leaves some for those that have
+ * none.
  */
-static struct team *next_team(const struct workers *workers)
+static struct traffic *next_traffic(const struct workers *workers)
 {
     const bool is_shared = engine_shared_limits(workers->service->engine)->namespace_count > 1;
 
     for (struct link *link = workers->turns.next; link != &workers->turns; link = link->next) {
-        struct team *team = LINK_OWNER(link, struct team, turn);
+        struct traffic *traffic = LINK_OWNER(link, struct traffic, turn);
 
-        if (!is_shared || team->busy_workers < workers->idle_count)
-            return team;
+        if (!is_shared || traffic->busy_workers < workers->idle_count)
+            return traffic;
     }
     return NULL;
 }
@@ -36,15 +37,15 @@ static bool goes_with(const struct message *first, const struct message *other)
 {
     if (first->stage == MESSAGE_RECEIVED)
         return other->stage == MESSAGE_RECEIVED && other->sender == first->sender;
-    return other->job.kind == first->job.kind;
+    return other->pending.kind == first->pending.kind;
 }
 
-/* Takes the oldest message and those that go with it. A batch may span the team's peers. */
-static int take_messages(struct team *team, struct message **messages)
+/* Takes the oldest message and those that go with it. A batch may span the namespace's peers. */
+static int take_messages(struct traffic *traffic, struct message **messages)
 {
-    struct message *first = LINK_OWNER(list_pop(&team->messages), struct message, link);
-    const bool has_company = first->stage == MESSAGE_RECEIVED || first->job.kind;
-    struct link *head = &team->messages, *link = head->next;
+    struct message *first = LINK_OWNER(list_pop(&traffic->messages), struct message, link);
+    const bool has_company = first->stage == MESSAGE_RECEIVED || first->pending.kind;
+    struct link *head = &traffic->messages, *link = head->next;
     int count = 0;
 
     messages[count++] = first;
@@ -61,17 +62,17 @@ static int take_messages(struct team *team, struct message **messages)
 }
 
 /* The mutex is held, and let go of meanwhile. */
-static void serve_team(struct workers *workers, struct team *team)
+static void serve_traffic(struct workers *workers, struct traffic *traffic)
 {
     struct message *messages[MESSAGES_MAX_TOGETHER];
-    const int count = take_messages(team, messages);
+    const int count = take_messages(traffic, messages);
 
-    link_remove(&team->turn);
-    if (!link_is_alone(&team->messages))
-        list_append(&workers->turns, &team->turn);
-    team->busy_workers++;
+    link_remove(&traffic->turn);
+    if (!link_is_alone(&traffic->messages))
+        list_append(&workers->turns, &traffic->turn);
+    traffic->busy_workers++;
     workers->idle_count--;
-    if (next_team(workers))
+    if (next_traffic(workers))
         pthread_cond_signal(&workers->changed);
     pthread_mutex_unlock(&workers->mutex);
 
@@ -84,7 +85,7 @@ static void serve_team(struct workers *workers, struct team *team)
         inbox_put(workers->finished, &messages[i]->link);
 
     pthread_mutex_lock(&workers->mutex);
-    team->busy_workers--;
+    traffic->busy_workers--;
     workers->idle_count++;
 }
 
@@ -93,9 +94,9 @@ static void *work(void *context)
     struct workers *workers = context;
 
     pthread_mutex_lock(&workers->mutex);
-    for (struct team *team; (team = next_team(workers)) || !workers->stopping;)
-        if (team)
-            serve_team(workers, team);
+    for (struct traffic *traffic; (traffic = next_traffic(workers)) || !workers->stopping;)
+        if (traffic)
+            serve_traffic(workers, traffic);
         else
             pthread_cond_wait(&workers->changed, &workers->mutex);
     pthread_mutex_unlock(&workers->mutex);
@@ -132,11 +133,11 @@ void workers_submit(struct workers *workers, struct message *const *messages, in
 {
     pthread_mutex_lock(&workers->mutex);
     for (int i = 0; i < count; i++) {
-        struct team *team = messages[i]->identity.team;
+        struct traffic *traffic = messages[i]->identity.traffic;
 
-        list_append(&team->messages, &messages[i]->link);
-        if (link_is_alone(&team->turn))
-            list_append(&workers->turns, &team->turn);
+        list_append(&traffic->messages, &messages[i]->link);
+        if (link_is_alone(&traffic->turn))
+            list_append(&workers->turns, &traffic->turn);
     }
     pthread_mutex_unlock(&workers->mutex);
     pthread_cond_signal(&workers->changed);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/bind.h"
+#include "engine/bind/bind.h"
 #include "server/wire/json_read.h"
 #include "server/wire/json_write.h"
 

@@ -13,7 +13,7 @@ static void bind_call(struct arena *arena, struct value *call)
 
     if (!name || name->kind != VALUE_STRING)
         return;
-    const struct op *op = engine_find_op(name->string, &err);
+    const struct op *op = catalog_find(engine_catalog(), name->string, &err);
     if (op && parts_resolve(arena, call, MAX_PARTS, &parts, &err))
         fuzz_bind(arena, op, call);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/log.h"
+#include "server/base/log.h"
 #include "server/options.h"
 #include "server/zmq/message.h"
 #include "tests/fuzz/fuzz.h"
@@ -41,7 +41,8 @@ static struct message *pass_through_socket(const uint8_t *data, size_t size)
 
 static void order_and_bind(struct message *message)
 {
-    const struct op *op = engine_find_op(message->job.request.op, &message->err);
+    const struct op *op =
+        catalog_find(engine_catalog(), message->pending.request.op, &message->err);
     struct order order;
 
     order_init(&order);
@@ -51,7 +52,7 @@ static void order_and_bind(struct message *message)
     order_leave(&order, &message->ticket);
     if (op)
         fuzz_bind(&message->arena, op, message->args);
-    message->job.reply = value_new(&message->arena, VALUE_OBJECT);
+    message->pending.reply = value_new(&message->arena, VALUE_OBJECT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

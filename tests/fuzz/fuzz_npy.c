@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/npy.h"
+#include "engine/files/npy.h"
 #include "server/wire/foreign.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -24,10 +24,10 @@ static const struct op *choose_op(const char *name)
 {
     int count = 1;
 
-    for (const struct op *op; (op = engine_op_at(count)); count++)
+    for (const struct op *op; (op = engine_catalog()->in_order[count]); count++)
         if (strcmp(op->name, name) == 0)
             return op;
-    return engine_op_at((int)(hash_bytes(HASH_SEED, name, strlen(name)) % (uint64_t)count));
+    return engine_catalog()->in_order[hash_bytes(HASH_SEED, name, strlen(name)) % (uint64_t)count];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

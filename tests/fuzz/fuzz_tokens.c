@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     for (const struct token_line *line = token_file_parse(&arena, (const char *)data, size, &err);
          line; line = line->next)
-        if (!*line->token || strlen(line->namespace) > TENANT_NAME_MAX_BYTES ||
+        if (!*line->token || strlen(line->namespace) > NAMESPACE_MAX_BYTES ||
             strchr(line->namespace, '/') || line->quota_bytes == 0 || line->quota_bytes < -1)
             abort();
     arena_clear(&arena);

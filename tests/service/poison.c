@@ -2,21 +2,21 @@
  * device: on a GPU by a real write to an address that does not exist, which CUDA never forgives. */
 #include <string.h>
 
-#include "core/pool.h"
+#include "core/device/pool.h"
 
 static const struct backend *real;
 static atomic_bool wrecked; /* the CPU backend's stand-in for a sticky error */
 
 static bool map(struct launch *launch, const void *arguments, struct error *err)
 {
-    const struct map_job *job = arguments;
-    struct map_job wild = *job;
+    const struct map_work *work = arguments;
+    struct map_work wild = *work;
 
     if (launch_is_preparing(launch) ||
-        !shape_equal(&job->out.shape, &(struct shape){3, {13, 13, 13}}))
-        return real->kernels[KERNEL_MAP](launch, job, err);
+        !shape_equal(&work->out.shape, &(struct shape){3, {13, 13, 13}}))
+        return real->kernels[KERNEL_MAP](launch, work, err);
     wrecked = strcmp(real->name, "cuda") != 0;
-    wild.out.data = (char *)job->out.data + (INT64_C(1) << 44);
+    wild.out.data = (char *)work->out.data + (INT64_C(1) << 44);
     return wrecked || real->kernels[KERNEL_MAP](launch, &wild, err);
 }
 

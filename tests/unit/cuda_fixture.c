@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernels/cuda/kernel_cache.h"
-#include "kernels/cuda/libraries.h"
+#include "kernels/cuda/linalg/libraries.h"
+#include "kernels/cuda/runtime/kernel_cache.h"
 
 struct backend_device device;
 atomic_int load_count, unload_count;
@@ -79,10 +79,10 @@ struct expr dense_input(enum dtype dtype, struct shape shape)
     return expr;
 }
 
-struct map_job dense_map(const struct expr *expr)
+struct map_work dense_map(const struct expr *expr)
 {
-    struct map_job job = {expr, {NULL, expr_dtype(expr), expr->shape, {0}}};
+    struct map_work work = {expr, {NULL, expr_dtype(expr), expr->shape, {0}}};
 
-    shape_dense_strides(&expr->shape, job.out.strides);
-    return job;
+    shape_dense_strides(&expr->shape, work.out.strides);
+    return work;
 }

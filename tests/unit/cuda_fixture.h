@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "kernels/cuda/cuda_backend.h"
-#include "kernels/cuda/device.h"
+#include "kernels/cuda/runtime/device.h"
 #include "tests/unit/unit.h"
 
 enum { CAPACITY = 2, LARGE = 1 << 22 };
@@ -24,4 +24,4 @@ int for_each_cached_file(int (*visit)(int directory, const char *name, int flags
 int add_node(struct expr *expr, enum expr_op op, enum dtype dtype, int arg_count, int first,
              int second);
 struct expr dense_input(enum dtype dtype, struct shape shape);
-struct map_job dense_map(const struct expr *expr);
+struct map_work dense_map(const struct expr *expr);

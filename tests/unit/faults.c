@@ -2,8 +2,8 @@
 
 #include <stdalign.h>
 
-#include "core/arena.h"
-#include "core/util.h"
+#include "core/base/arena.h"
+#include "core/base/util.h"
 #include "kernels/cpu/cpu_backend.h"
 
 static _Thread_local struct {
@@ -93,11 +93,11 @@ static bool passes(struct error *err)
 #define CALLS_OF_TWO(X)                                                                            \
     X(void *, alloc, struct backend_stream *, size_t)                                              \
     X(void *, pinned_alloc, struct backend_device *, size_t)                                       \
-    X(bool, copy, struct backend_stream *, const struct copy_job *)                                \
+    X(bool, copy, struct backend_stream *, const struct copy_work *)                                \
     X(bool, stream_wait, struct backend_stream *, struct backend_event *)                          \
     X(bool, event_record, struct backend_event *, struct backend_stream *)
 
-#define X(kind, job)                                                                               \
+#define X(kind, work)                                                                               \
     static bool faulty_##kind(struct launch *launch, const void *arguments, struct error *err)     \
     {                                                                                              \
         return passes(err) && cpu_backend.kernels[KERNEL_##kind](launch, arguments, err);          \
@@ -133,9 +133,9 @@ static bool faulty_event_sync(struct backend_event *event, struct error *err)
     return cpu_backend.event_sync(event, err) && passes(err);
 }
 
-static bool faulty_spread_fft(const struct spread_fft_job *job, struct error *err)
+static bool faulty_spread_fft(const struct spread_fft_work *work, struct error *err)
 {
-    return cpu_backend.spread_fft(job, err) && passes(err);
+    return cpu_backend.spread_fft(work, err) && passes(err);
 }
 
 /* Plans are left out: making one allocates, and so it fails already. */
@@ -148,7 +148,7 @@ const struct backend *faulty_backend(void)
     CALLS_OF_ONE(X)
     CALLS_OF_TWO(X)
 #undef X
-#define X(kind, job) backend.kernels[KERNEL_##kind] = faulty_##kind;
+#define X(kind, work) backend.kernels[KERNEL_##kind] = faulty_##kind;
     KERNEL_KINDS(X)
 #undef X
     backend.stream_sync = faulty_stream_sync;

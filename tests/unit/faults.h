@@ -1,7 +1,7 @@
 /* Makes the Nth allocation or backend call of this thread fail. */
 #pragma once
 
-#include "core/backend.h"
+#include "core/device/backend.h"
 
 /* The CPU backend, with a possible fault in everything that can fail. */
 const struct backend *faulty_backend(void);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/fft_cache.h"
+#include "core/device/fft_cache.h"
 #include "kernels/cpu/cpu_backend.h"
 
 int fixture_open(void **state)

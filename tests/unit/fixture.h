@@ -1,7 +1,7 @@
 /* A pool of logical devices on the CPU backend, in strict mode, as a test's state. */
 #pragma once
 
-#include "core/pool.h"
+#include "core/device/pool.h"
 #include "tests/unit/unit.h"
 
 enum { FIXTURE_DEVICES = 3 };

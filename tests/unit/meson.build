@@ -6,36 +6,37 @@ injected_faults = declare_dependency(
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=arena_alloc,--wrap=arena_reserve',
 )
 
-# test_<name>.c, and what it needs besides the core. It is left out if any of that is missing.
+# Each test, and what it needs besides the core. It is left out if any of that is missing.
 unit_tests = {
-  'arena': [],
-  'buffer': on_cpu,
-  'busy_poll': [server_dep],
-  'cgroup': [],
-  'cpu_kernels': on_cpu,
-  'cpu_streams': on_cpu,
-  'cuda_caches': on_cuda,
-  'cuda_kernels': on_cuda,
-  'dtype': [],
-  'expr': [],
-  'faults': [cpu_backend_dep, server_dep, injected_faults],
-  'file_copy': on_cpu + [engine_dep],
-  'lease': [],
-  'order': [server_dep],
-  'fft_cache': on_cpu,
-  'scheduler': on_cpu + [engine_dep],
-  'shape': [],
-  'text': [],
-  'wire': [server_dep],
+  'core/test_arena': [],
+  'core/test_buffer': on_cpu,
+  'core/test_cgroup': [],
+  'core/test_dtype': [],
+  'core/test_expr': [],
+  'core/test_fft_cache': on_cpu,
+  'core/test_lease': [],
+  'core/test_shape': [],
+  'core/test_text': [],
+  'engine/test_faults': [cpu_backend_dep, server_dep, injected_faults],
+  'engine/test_file_copy': on_cpu + [engine_dep],
+  'engine/test_scheduler': on_cpu + [engine_dep],
+  'kernels/test_cpu_kernels': on_cpu,
+  'kernels/test_cpu_streams': on_cpu,
+  'kernels/test_cuda_caches': on_cuda,
+  'kernels/test_cuda_kernels': on_cuda,
+  'server/test_busy_poll': [server_dep],
+  'server/test_order': [server_dep],
+  'server/test_wire': [server_dep],
 }
 
-foreach name, needs : unit_tests
+foreach path, needs : unit_tests
   dependencies = [cmocka_dep, core_dep] + needs
   possible = true
   foreach needed : dependencies
     possible = possible and needed.found()
   endforeach
   if possible
-    test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: dependencies), timeout: 600)
+    name = path.split('/')[1]
+    test(name, executable(name, path + '.c', dependencies: dependencies), timeout: 600)
   endif
 endforeach

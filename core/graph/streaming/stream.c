@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "core/graph/lower.h"
+#include "core/graph/lowering/lower.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/storage.h"
 #include "core/graph/streaming/tiled_node.h"

@@ -1,7 +1,7 @@
 /* The steps of tiling.h. */
 #include "core/graph/streaming/tiling.h"
 
-#include "core/graph/lower.h"
+#include "core/graph/lowering/lower.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/storage.h"
 

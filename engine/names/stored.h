@@ -1,0 +1,19 @@
+/* A resident array, as the store keeps it. */
+#pragma once
+
+#include "core/device/buffer.h"
+
+struct stored {
+    const char *name;
+    struct array array;
+    int64_t version;
+    int64_t expires_ms; /* on realtime_ms; 0 for never */
+    bool persisted;
+    bool merged;              /* a restart gave it the buffer of an equal array: see unmerge.h */
+    uint32_t expiry_position; /* the store's own */
+};
+
+static inline bool stored_has_expired(const struct stored *stored)
+{
+    return stored->expires_ms && stored->expires_ms <= realtime_ms();
+}

@@ -1,0 +1,186 @@
+#include "kernels/cuda/runtime/comm.h"
+
+#include <assert.h>
+#include <nccl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/cuda/runtime/stream.h"
+
+static_assert(sizeof(ncclUniqueId) == sizeof(struct comm_id), "an id is NCCL's");
+
+/* With a stream of its own, so that waiting for a remote rank delays no other call. */
+struct backend_comm {
+    struct backend_stream *stream;
+    ncclComm_t handle;
+};
+
+/* By default NCCL opens a diagnostics port that nobody asked this server for. */
+__attribute__((constructor)) static void set_defaults(void)
+{
+    setenv("NCCL_RAS_ENABLE", "0", 0);
+}
+
+static bool check(ncclResult_t status, const char *action, struct error *err)
+{
+    return status == ncclSuccess || status == ncclInProgress ||
+           error_set(err, ERROR_COLLECTIVE_FAILED, NULL, "NCCL cannot %s: %s", action,
+                     ncclGetErrorString(status));
+}
+
+/* Ends the group that was begun, and reports the first failure. */
+static bool end_group(ncclResult_t status, const char *action, struct error *err)
+{
+    const ncclResult_t ended = ncclGroupEnd();
+
+    return check(status, action, err) && check(ended, action, err);
+}
+
+static bool goes_on(ncclResult_t status)
+{
+    return status == ncclSuccess || status == ncclInProgress;
+}
+
+bool cuda_comm_make_id(struct comm_id *id, struct error *err)
+{
+    ncclUniqueId made = {0};
+
+    if (!check(ncclGetUniqueId(&made), "make an id", err))
+        return false;
+    memcpy(id, &made, sizeof made);
+    return true;
+}
+
+bool cuda_comm_create(const struct comm_request *request, struct backend_comm **comms,
+                      struct error *err)
+{
+    ncclUniqueId id;
+
+    memcpy(&id, &request->id, sizeof id);
+    for (int i = 0; i < request->local_count; i++) {
+        comms[i] = calloc(1, sizeof *comms[i]);
+        if (!comms[i])
+            return error_no_memory(err);
+        comms[i]->stream = cuda_stream_create(request->devices[i], false, err);
+        if (!comms[i]->stream)
+            return false;
+    }
+    ncclResult_t status = ncclGroupStart();
+    for (int i = 0; goes_on(status) && i < request->local_count; i++) {
+        ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+
+        config.blocking = 0; /* the only mode in which a communicator can be aborted safely */
+        status = cuda_device_select(request->devices[i]) == cudaSuccess
+                     ? ncclCommInitRankConfig(&comms[i]->handle, request->world_size, id,
+                                              request->first_rank + i, &config)
+                     : ncclUnhandledCudaError;
+    }
+    return end_group(status, "join the group", err);
+}
+
+static ncclDataType_t type_of(enum dtype dtype)
+{
+    static const ncclDataType_t types[DTYPE_COUNT] = {
+        [DTYPE_INT8] = ncclInt8,       [DTYPE_INT32] = ncclInt32,     [DTYPE_INT64] = ncclInt64,
+        [DTYPE_UINT8] = ncclUint8,     [DTYPE_UINT32] = ncclUint32,   [DTYPE_UINT64] = ncclUint64,
+        [DTYPE_FLOAT32] = ncclFloat32, [DTYPE_FLOAT64] = ncclFloat64,
+    };
+
+    return types[dtype];
+}
+
+static ncclResult_t start_exchange(const struct collective_work *work)
+{
+    ncclComm_t comm = work->comm->handle;
+    cudaStream_t stream = work->comm->stream->handle;
+    ncclResult_t status = ncclSuccess;
+
+    if (work->count > 0)
+        status = ncclSend(work->in, work->count, ncclUint8, work->root, comm, stream);
+    if (goes_on(status) && work->received_count > 0)
+        status = ncclRecv(work->out, work->received_count, ncclUint8, work->root, comm, stream);
+    return status;
+}
+
+static ncclResult_t start_work(const struct collective_work *work)
+{
+    static const ncclRedOp_t operations[] = {[REDUCER_SUM] = ncclSum,
+                                             [REDUCER_PROD] = ncclProd,
+                                             [REDUCER_MIN] = ncclMin,
+                                             [REDUCER_MAX] = ncclMax};
+    const ncclRedOp_t operation = operations[work->reducer];
+    const ncclDataType_t type = type_of(work->dtype);
+    ncclComm_t comm = work->comm->handle;
+    cudaStream_t stream = work->comm->stream->handle;
+
+    switch (work->kind) {
+    case COLLECTIVE_ALL_REDUCE:
+        return ncclAllReduce(work->in, work->out, work->count, type, operation, comm, stream);
+    case COLLECTIVE_REDUCE:
+        return ncclReduce(work->in, work->out, work->count, type, operation, work->root, comm,
+                          stream);
+    case COLLECTIVE_BROADCAST:
+        return ncclBroadcast(work->in, work->out, work->count, type, work->root, comm, stream);
+    case COLLECTIVE_REDUCE_SCATTER:
+        return ncclReduceScatter(work->in, work->out, work->count, type, operation, comm, stream);
+    case COLLECTIVE_ALL_GATHER:
+        return ncclAllGather(work->in, work->out, work->count, type, comm, stream);
+    case COLLECTIVE_GATHER:
+        return ncclGather(work->in, work->out, work->count, type, work->root, comm, stream);
+    case COLLECTIVE_SCATTER:
+        return ncclScatter(work->in, work->out, work->count, type, work->root, comm, stream);
+    case COLLECTIVE_ALL_TO_ALL:
+        return ncclAlltoAll(work->in, work->out, work->count, type, comm, stream);
+    case COLLECTIVE_EXCHANGE:
+        break;
+    }
+    return start_exchange(work);
+}
+
+bool cuda_comm_start(const struct collective_work *works, int count, struct error *err)
+{
+    if (!cuda_device_enter(works->comm->stream->device, err))
+        return false;
+    ncclResult_t status = ncclGroupStart();
+    for (int i = 0; goes_on(status) && i < count; i++)
+        status = start_work(&works[i]);
+    return end_group(status, "start a transfer", err);
+}
+
+/* Until NCCL is out of ncclInProgress, the work may not even be on the stream. */
+enum comm_state cuda_comm_poll(struct backend_comm *comm, struct error *err)
+{
+    ncclResult_t state = ncclSuccess;
+
+    if (!cuda_device_enter(comm->stream->device, err) ||
+        !check(ncclCommGetAsyncError(comm->handle, &state), "report its state", err) ||
+        !check(state, "reach the other ranks", err))
+        return COMM_FAILED;
+    const cudaError_t status =
+        state == ncclInProgress ? cudaErrorNotReady : cudaStreamQuery(comm->stream->handle);
+    if (status == cudaErrorNotReady)
+        return COMM_BUSY;
+    if (!cuda_check(status, "finish a transfer", err))
+        return COMM_FAILED;
+    /* A kernel also ends when its peer is lost, so the state counts only once it has ended. */
+    ncclCommGetAsyncError(comm->handle, &state);
+    return check(state, "reach the other ranks", err) ? COMM_IDLE : COMM_FAILED;
+}
+
+/* Always an abort: an orderly end would wait for ranks that may be gone. */
+void cuda_comm_destroy(struct backend_comm **comms, int count)
+{
+    struct error ignored;
+
+    ncclGroupStart();
+    for (int i = 0; i < count && comms[i]; i++)
+        if (comms[i]->handle && cuda_device_select(comms[i]->stream->device) == cudaSuccess)
+            ncclCommAbort(comms[i]->handle);
+    ncclGroupEnd();
+    for (int i = 0; i < count && comms[i]; i++) {
+        if (comms[i]->stream)
+            cuda_stream_sync(comms[i]->stream, &ignored);
+        cuda_stream_destroy(comms[i]->stream);
+        free(comms[i]);
+    }
+}

@@ -1,0 +1,112 @@
+#include "kernels/cuda/runtime/compiler.h"
+
+#include <nvrtc.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/base/util.h"
+#include "kernels/cuda/runtime/disk_cache.h"
+#include "kernels/cuda/runtime/embedded.h"
+
+struct options {
+    const char *list[6];
+    char architecture[32];
+};
+
+static void choose_options(struct options *options, int architecture)
+{
+    *options = (struct options){{
+        options->architecture,
+        "--std=c++17",
+        "--device-as-default-execution-space",
+        "--minimal",
+        /* Contraction would make a fused program round differently from its separate steps. */
+        "--fmad=false",
+        "--disable-warnings",
+    }};
+    snprintf(options->architecture, sizeof options->architecture, "--gpu-architecture=sm_%d",
+             architecture);
+}
+
+/* Names in a comment all else that the machine code depends on, so the source is its whole key. */
+static void print_provenance(const struct options *options, struct text *source)
+{
+    int major = 0, minor = 0;
+
+    nvrtcVersion(&major, &minor);
+    text_printf(source, "// NVRTC %d.%d, headers %s,", major, minor, embedded_digest);
+    for (size_t i = 0; i < COUNT_OF(options->list); i++)
+        text_printf(source, " %s", options->list[i]);
+    text_add(source, "\n");
+}
+
+static void report_failure(nvrtcProgram program, nvrtcResult status, struct error *err)
+{
+    size_t log_bytes = 0;
+    char *log = NULL;
+
+    if (program && nvrtcGetProgramLogSize(program, &log_bytes) == NVRTC_SUCCESS)
+        log = calloc(1, log_bytes + 1);
+    if (log)
+        nvrtcGetProgramLog(program, log);
+    error_record(err, status == NVRTC_ERROR_OUT_OF_MEMORY ? ERROR_OUT_OF_MEMORY : ERROR_INTERNAL,
+                 NULL, "cannot compile a kernel: %s: %s", nvrtcGetErrorString(status),
+                 log ? log : "");
+    free(log);
+}
+
+static void *compile(const char *source, const struct options *options, size_t *size_bytes,
+                     struct error *err)
+{
+    nvrtcProgram program = NULL;
+    void *cubin = NULL;
+    nvrtcResult status = nvrtcCreateProgram(&program, source, "kernel.cu", embedded_count,
+                                            embedded_texts, embedded_names);
+
+    if (status == NVRTC_SUCCESS)
+        status = nvrtcCompileProgram(program, COUNT_OF(options->list), options->list);
+    if (status == NVRTC_SUCCESS)
+        status = nvrtcGetCUBINSize(program, size_bytes);
+    if (status == NVRTC_SUCCESS) {
+        cubin = malloc(*size_bytes);
+        status = cubin ? nvrtcGetCUBIN(program, cubin) : NVRTC_ERROR_OUT_OF_MEMORY;
+    }
+    if (status != NVRTC_SUCCESS) {
+        report_failure(program, status, err);
+        free(cubin);
+        cubin = NULL;
+    }
+    if (program)
+        nvrtcDestroyProgram(&program);
+    return cubin;
+}
+
+static void *find_or_compile(const char *source, const struct options *options, struct error *err)
+{
+    void *cubin = disk_cache_read(source);
+    size_t size_bytes = 0;
+
+    if (cubin)
+        return cubin;
+    cubin = compile(source, options, &size_bytes, err);
+    if (cubin)
+        disk_cache_write(source, cubin, size_bytes);
+    return cubin;
+}
+
+void *compiler_build(const struct variant *variant, int architecture, struct error *err)
+{
+    struct options options;
+    struct text source = {0};
+    void *cubin = NULL;
+
+    choose_options(&options, architecture);
+    print_provenance(&options, &source);
+    variant_print(variant, &source);
+    if (source.failed)
+        error_no_memory(err);
+    else
+        cubin = find_or_compile(source.bytes, &options, err);
+    text_clear(&source);
+    return cubin;
+}

@@ -1,0 +1,25 @@
+/* Ties a launch to its compiled kernel, and enqueues that kernel's entries. */
+#pragma once
+
+#include "core/device/backend.h"
+#include "kernels/cuda/runtime/variant.h"
+
+struct grid {
+    int64_t blocks;
+    int splits; /* the second dimension */
+    int threads;
+};
+
+/* A grid of full-sized blocks that take `per_block` of `count` things each. */
+struct grid launcher_grid(int64_t count, int64_t per_block);
+
+/* Finds or compiles the kernel, unless the launch has it already. */
+bool launcher_bind(struct launch *launch, const struct variant *variant, struct error *err);
+void launcher_release(struct launch *launch);
+
+/* The next aligned piece of the launch's scratch, counted in `used_bytes`. NULL while preparing. */
+void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, size_t size_bytes);
+
+/* Does nothing while the launch is preparing, or if the grid is empty. */
+bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
+                      struct error *err);

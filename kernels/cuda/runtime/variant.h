@@ -1,0 +1,35 @@
+/* Everything that a compiled kernel depends on. It holds no size and no scalar's value, so one
+ * variant serves every call of the same form. */
+#pragma once
+
+#include "core/base/text.h"
+#include "core/device/expr.h"
+#include "kernels/cuda/runtime/arguments.h"
+
+enum { FAMILY_MAX_SETTINGS = 8, FAMILY_MAX_ENTRIES = 5 };
+
+/* Kernels that are compiled together, from one file in device/. */
+struct family {
+    const char *file;
+    const char *entries[FAMILY_MAX_ENTRIES + 1]; /* up to a NULL */
+    struct {
+        const char *macro;
+        const char *const *spellings; /* of each value; NULL for plain numbers */
+    } settings[FAMILY_MAX_SETTINGS];
+};
+
+/* Compared as memory, so it has no padding before its last node. */
+struct variant {
+    const struct family *family;
+    uint16_t settings[FAMILY_MAX_SETTINGS];
+    /* The rest is zero in a family that takes no expression. */
+    uint8_t ranks[2], width;
+    uint8_t accesses[OPERAND_COUNT];
+    uint8_t node_count;
+    struct expr_node nodes[EXPR_MAX_NODES];
+};
+
+uint64_t variant_hash(const struct variant *variant);
+bool variant_equal(const struct variant *a, const struct variant *b);
+/* Appends the source to compile. */
+void variant_print(const struct variant *variant, struct text *source);

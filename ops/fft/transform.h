@@ -1,0 +1,22 @@
+/* Fourier transforms over any axes, through the plan cache. */
+#pragma once
+
+#include "core/device/fft_cache.h"
+#include "core/graph/storage.h"
+
+struct transform {
+    enum fft_type type;
+    bool inverse;
+    int axis_count;
+    int axes[MAX_DIMS];        /* distinct; the last is the real one, where there is one */
+    int64_t lengths[MAX_DIMS]; /* of the real side, where there is one */
+};
+
+/* Finds or makes the plan for the graph's device or devices, and builds nothing. NULL after a
+ * failure, or if `x` is an empty batch. */
+const struct fft_plan *transform_plan(const struct transform *transform, const struct tensor *x);
+/* The unscaled transform of `x`, cropped or padded with zeros to the lengths. It takes one slot in
+ * the plan cache. */
+struct tensor *transform_build(const struct transform *transform, struct tensor *x);
+/* The product of the lengths. */
+double transform_size(const struct transform *transform);

@@ -1,0 +1,104 @@
+/* Matrix products. */
+#include <limits.h>
+
+#include "core/graph/reduce.h"
+#include "ops/base/rearrange.h"
+#include "ops/linalg/matrix.h"
+#include "ops/linalg/matrix_kernels.h"
+
+struct matmul_args {
+    struct tensor *a, *b;
+};
+
+static const struct param matmul_params[] = {
+    {PARAM(matmul_args, a, PARAM_ARRAY), .required = true, .doc = "Shape (k) or (..., m, k)."},
+    {PARAM(matmul_args, b, PARAM_ARRAY), .required = true,
+     .doc = "Shape (k) or (..., k, n); leading axes broadcast."},
+    {0},
+};
+
+/* The operands as matrices, and the shape of their product. */
+struct product {
+    struct tensor *a, *b;
+    struct shape shape;
+};
+
+static bool product_begin(struct call *call, struct product *product)
+{
+    const struct matmul_args *args = call->args;
+
+    if (!call_min_rank(call, args->a, 1, "a") || !call_min_rank(call, args->b, 1, "b"))
+        return false;
+    product->a = args->a->shape.ndim > 1
+                     ? args->a
+                     : tensor_reshape(args->a, &(struct shape){2, {1, args->a->shape.dims[0]}});
+    product->b = with_trailing_axes(args->b, args->b->shape.ndim == 1);
+    if (call->graph->failed)
+        return false;
+    struct shape columns = product->b->shape;
+    product->shape = product->a->shape;
+    product->shape.dims[product->shape.ndim - 1] = columns.dims[columns.ndim - 2] = 1;
+    return (matrix_columns(product->a) == matrix_rows(product->b) &&
+            shape_broadcast(&product->shape, &columns)) ||
+           call_refuse(call, "b", "a of shape %s cannot be multiplied by b of shape %s",
+                       shape_format(&args->a->shape).text, shape_format(&args->b->shape).text);
+}
+
+static struct tensor *with_axis_at(struct tensor *x, int from_end)
+{
+    struct shape shape = x->shape;
+
+    for (int i = shape.ndim++; i >= shape.ndim - from_end; i--)
+        shape.dims[i] = i == shape.ndim - from_end ? 1 : shape.dims[i - 1];
+    return tensor_reshape(x, &shape);
+}
+
+/* For what the libraries cannot take. Integers wrap as in NumPy, and bools give any(a and b). */
+static struct tensor *sum_of_products(struct tensor *a, struct tensor *b, enum dtype dtype)
+{
+    const enum dtype wide = dtype_is(dtype, KINDS_EXACT) ? DTYPE_INT64 : dtype_for_library(dtype);
+    struct tensor *terms = tensor_binary(EXPR_MULTIPLY, tensor_cast(with_axis_at(a, 1), wide),
+                                         tensor_cast(with_axis_at(b, 3), wide));
+
+    if (a->graph->failed)
+        return terms;
+    return tensor_cast(
+        tensor_reduce_shared(terms, 1U << (terms->shape.ndim - 2), (struct reducer){REDUCER_SUM}),
+        dtype);
+}
+
+static void infer_matmul(struct call *call)
+{
+    const struct matmul_args *args = call->args;
+    const enum dtype dtype = dtype_promote(args->a->dtype, args->b->dtype);
+    struct product product;
+    struct tensor *c;
+
+    if (!product_begin(call, &product))
+        return;
+    const int64_t m = matrix_rows(product.a), k = matrix_rows(product.b),
+                  n = matrix_columns(product.b);
+    if (k == 0) {
+        c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
+    } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX) {
+        c = matrix_multiply(tensor_empty(call->graph, dtype_for_library(dtype), &product.shape), 1,
+                            product.a, TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
+    } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {
+        c = sum_of_products(product.a, product.b, dtype);
+    } else {
+        return;
+    }
+    product.shape.ndim -= 2;
+    if (args->a->shape.ndim > 1)
+        product.shape.dims[product.shape.ndim++] = m;
+    if (args->b->shape.ndim > 1)
+        product.shape.dims[product.shape.ndim++] = n;
+    call->results[0] = tensor_cast(tensor_reshape(c, &product.shape), dtype);
+}
+
+const struct op matmul_ops[] = {
+    {"matmul", "Multiply matrices. A vector is a row on the left, and a column on the right.",
+     "{\"a\": [[1, 2], [3, 4]], \"b\": [1, 0.5]}", TAKES(matmul), .splits = true,
+     .infer = infer_matmul},
+    {0},
+};

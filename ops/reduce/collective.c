@@ -1,0 +1,226 @@
+#include "ops/reduce/collective.h"
+
+bool collective_sends(const struct collective *collective, int rank)
+{
+    return !collective_pattern(collective->kind).from_root || rank == collective->root;
+}
+
+static bool receives(const struct collective *collective, int rank)
+{
+    return !collective_pattern(collective->kind).to_root || rank == collective->root;
+}
+
+bool collective_check(const struct collective *collective, struct error *err)
+{
+    const struct collective_pattern pattern = collective_pattern(collective->kind);
+    const struct shape *shape = &collective->shape;
+
+    if (pattern.splits && (shape->ndim == 0 || shape->dims[0] != collective->world_size))
+        return error_invalid(err, "x",
+                             "x needs a leading axis of %d, one for each rank, not shape %s",
+                             collective->world_size, shape_format(shape).text);
+    if (pattern.gathers && !pattern.splits && shape->ndim == MAX_DIMS)
+        return error_invalid(err, "x", "x has %d dimensions, so none is left for the rank",
+                             MAX_DIMS);
+    if (pattern.reduces && collective->reducer != REDUCER_SUM &&
+        dtype_is(collective->dtype, KIND_COMPLEX))
+        return error_invalid(err, "reducer", "complex values can only be summed");
+    return true;
+}
+
+static struct shape block_shape(const struct collective *collective)
+{
+    const int skipped = collective_pattern(collective->kind).splits;
+    struct shape block = {.ndim = collective->shape.ndim - skipped};
+
+    for (int i = 0; i < block.ndim; i++)
+        block.dims[i] = collective->shape.dims[i + skipped];
+    return block;
+}
+
+static struct shape result_shape(const struct collective *collective)
+{
+    const struct shape block = block_shape(collective);
+    struct shape shape = {collective_pattern(collective->kind).gathers, {collective->world_size}};
+
+    for (int i = 0; i < block.ndim; i++)
+        shape.dims[shape.ndim++] = block.dims[i];
+    return shape;
+}
+
+static struct tensor *block_of(const struct collective *collective, struct tensor *x, int rank)
+{
+    const struct shape block = block_shape(collective);
+
+    return tensor_reshape(tensor_slice(x, 0, rank, 1, 1), &block);
+}
+
+/* Ranks are combined in order, so every receiver gets the same bits. */
+static struct tensor *receive_copies(const struct collective *collective, struct graph *graph,
+                                     int receiver)
+{
+    static const enum expr_op combine[] = {[REDUCER_SUM] = EXPR_ADD,
+                                           [REDUCER_PROD] = EXPR_MULTIPLY,
+                                           [REDUCER_MIN] = EXPR_MINIMUM,
+                                           [REDUCER_MAX] = EXPR_MAXIMUM};
+    const struct collective_pattern pattern = collective_pattern(collective->kind);
+    const enum dtype wide = collective->dtype == DTYPE_FLOAT16 ? DTYPE_FLOAT32 : collective->dtype;
+    const struct shape shape = result_shape(collective);
+    struct tensor *result = pattern.gathers ? tensor_empty(graph, collective->dtype, &shape) : NULL;
+
+    for (int sender = 0; sender < collective->world_size; sender++) {
+        struct tensor *block = collective->inputs[sender];
+
+        if (!collective_sends(collective, sender))
+            continue;
+        block = tensor_to_device(pattern.splits ? block_of(collective, block, receiver) : block,
+                                 graph->device);
+        struct window row = window_of(&shape);
+        if (pattern.gathers) {
+            window_pick(&row, 0, sender);
+            result = tensor_update(result, &row, block);
+        } else {
+            result = result ? tensor_binary(combine[collective->reducer], result,
+                                            tensor_cast(block, wide))
+                            : block;
+        }
+    }
+    return result ? tensor_cast(result, collective->dtype) : NULL;
+}
+
+void collective_build_copies(const struct collective *collective, struct graph *graph)
+{
+    for (int rank = 0; rank < collective->world_size; rank++) {
+        graph->device = collective->devices->items[rank];
+        if (receives(collective, rank))
+            collective->results[rank] = receive_copies(collective, graph, rank);
+    }
+    graph->device = collective->devices->items[0];
+}
+
+/* NCCL's minimum and maximum drop NaN, so floats travel as integers that sort the same way. */
+static bool travels_as_key(const struct collective *collective)
+{
+    return collective_pattern(collective->kind).reduces && collective->reducer >= REDUCER_MIN &&
+           dtype_is(collective->dtype, KIND_FLOAT);
+}
+
+/* NCCL has no bool or 16-bit integers, and would add halves in half precision. */
+static enum dtype wire_dtype(const struct collective *collective)
+{
+    const enum dtype dtype = collective->dtype;
+    enum dtype wide = dtype;
+
+    if (!collective_pattern(collective->kind).reduces)
+        return dtype;
+    if (travels_as_key(collective))
+        return DTYPE_INT64;
+    if (dtype_size(dtype) == 2)
+        dtype_find(dtype_kind(dtype), 4, &wide);
+    return dtype == DTYPE_BOOL ? DTYPE_UINT8 : wide;
+}
+
+/* Turns a double's bits into its key, and back. */
+static struct tensor *flip_negatives(struct tensor *bits)
+{
+    return tensor_binary(
+        EXPR_XOR, bits,
+        tensor_with_int(EXPR_AND, tensor_with_int(EXPR_SHIFT_RIGHT, bits, 63), INT64_MAX));
+}
+
+static struct tensor *to_wire(const struct collective *collective, struct tensor *x)
+{
+    if (!travels_as_key(collective))
+        return tensor_cast(x, wire_dtype(collective));
+    struct tensor *key = flip_negatives(tensor_bitcast(tensor_cast(x, DTYPE_FLOAT64), DTYPE_INT64));
+    struct tensor *winner =
+        tensor_int(x->graph, collective->reducer == REDUCER_MAX ? INT64_MAX : INT64_MIN);
+    return tensor_where(tensor_unary(EXPR_ISNAN, x), winner, key);
+}
+
+static struct tensor *from_wire(const struct collective *collective, struct tensor *x)
+{
+    return tensor_cast(travels_as_key(collective) ? tensor_bitcast(flip_negatives(x), DTYPE_FLOAT64)
+                                                  : x,
+                       collective->dtype);
+}
+
+static struct collective_work common_work(const struct collective *collective)
+{
+    const struct shape block = block_shape(collective);
+    const enum dtype wire = wire_dtype(collective);
+    struct collective_work work = {
+        .kind = collective->kind, .reducer = collective->reducer, .root = collective->root};
+
+    work.dtype = collective_pattern(collective->kind).reduces ? dtype_real(wire) : DTYPE_UINT8;
+    work.count = shape_bytes(&block, wire) / dtype_size(work.dtype);
+    if (collective->dtype == DTYPE_BOOL && work.reducer < REDUCER_MIN)
+        work.reducer = work.reducer == REDUCER_SUM ? REDUCER_MAX : REDUCER_MIN;
+    return work;
+}
+
+/* The inputs are those of the local ranks that send, and the results of those that receive. */
+struct wire_params {
+    collective_runner *runner;
+    uint64_t count;
+    int32_t kind, reducer, dtype, root;
+    uint32_t senders, receivers; /* bit i is local rank i */
+};
+
+static bool launch_wire(struct invocation *call, struct error *err)
+{
+    const struct wire_params *params = call->params;
+    const struct view *input = call->inputs, *result = call->results;
+    struct collective_work works[POOL_MAX_DEVICES];
+
+    for (int i = 0; i < POOL_MAX_DEVICES; i++)
+        works[i] = (struct collective_work){NULL,
+                                            params->kind,
+                                            params->reducer,
+                                            params->dtype,
+                                            params->root,
+                                            params->senders >> i & 1 ? input++->data : NULL,
+                                            params->receivers >> i & 1 ? result++->data : NULL,
+                                            params->count};
+    return launch_is_preparing(&call->launch) ||
+           params->runner(call->services->call_context, works, err);
+}
+
+static const struct primitive wire = {"collective", .launch = launch_wire, .is_blocking = true,
+                                      .has_effect = true};
+
+void collective_build_works(const struct collective *collective, struct graph *graph,
+                            collective_runner *runner)
+{
+    const struct collective_work work = common_work(collective);
+    const struct device_list *devices = collective->devices;
+    struct wire_params params = {runner,       work.count, work.kind,
+                                 work.reducer, work.dtype, work.root};
+    /* A node needs a result, even where no local rank receives. */
+    struct tensor_type types[POOL_MAX_DEVICES] = {{DTYPE_UINT8, {1}, devices->items[0]}};
+    struct tensor *inputs[POOL_MAX_DEVICES];
+    int input_count = 0, result_count = 0;
+
+    for (int i = 0; i < devices->count; i++) {
+        graph->device = devices->items[i];
+        if (collective_sends(collective, collective->first_rank + i)) {
+            params.senders |= 1U << i;
+            inputs[input_count++] = to_wire(collective, collective->inputs[i]);
+        }
+        if (receives(collective, collective->first_rank + i)) {
+            params.receivers |= 1U << i;
+            types[result_count++] = (struct tensor_type){wire_dtype(collective),
+                                                         result_shape(collective), graph->device};
+        }
+    }
+    struct tensor *node =
+        primitive_apply(graph, &(struct application){&wire, WITH_PARAMS(params), inputs,
+                                                     input_count, types, MAX(result_count, 1)});
+    tensor_output(node, OUTPUT_EFFECT);
+    for (int i = 0, result = 0; i < devices->count; i++) {
+        graph->device = devices->items[i];
+        if (params.receivers >> i & 1)
+            collective->results[i] = from_wire(collective, primitive_result(node, result++));
+    }
+    graph->device = devices->items[0];
+}

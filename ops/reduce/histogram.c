@@ -1,0 +1,231 @@
+/* Histograms. Only integers are added on the device, so every run gives the same bits. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/graph/reduce.h"
+#include "ops/array/creation.h"
+#include "ops/base/arguments.h"
+
+enum { DEFAULT_BINS = 10 };
+
+struct histogram_args {
+    struct tensor *x, *bins, *weights;
+    struct numbers range;
+};
+
+static const struct param histogram_params[] = {
+    {PARAM(histogram_args, x, PARAM_ARRAY), .required = true, .kinds = KINDS_REAL,
+     .own_dtype = true, .doc = "Any shape. Values outside the bins are not counted."},
+    {PARAM(histogram_args, bins, PARAM_ARRAY), .kinds = KINDS_REAL, .own_dtype = true,
+     .doc = "A number of equal bins, 10 by default, or a vector of edges."},
+    {PARAM(histogram_args, range, PARAM_NUMBERS),
+     .doc = "[low, high] of equal bins; by default, those of the data."},
+    {PARAM(histogram_args, weights, PARAM_ARRAY), .kinds = KINDS_REAL, .own_dtype = true,
+     .doc = "Shaped as `x`. Counts are then float64 sums of these."},
+    {0},
+};
+
+static void explain_range(const struct check *check, int64_t status, struct error *err)
+{
+    (void)status;
+    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
+                 "x holds NaN or infinity, or spans more than float64 holds, so it has no range "
+                 "of its own; give `range`");
+}
+
+static void explain_edges(const struct check *check, int64_t status, struct error *err)
+{
+    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
+                 "edges must not decrease, and the one at position %" PRId64
+                 " is not at most the next",
+                 status);
+    error_add_detail(err, "position", status);
+}
+
+/* The ends have the dtype that NumPy spaces the edges in. */
+static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
+                       struct tensor **high)
+{
+    const struct histogram_args *args = call->args;
+    enum dtype dtype = DTYPE_FLOAT64;
+    double ends[] = {0, 1};
+
+    if (call_has(call, &args->range)) {
+        const bool is_pair = args->range.shape.ndim == 1 && args->range.shape.dims[0] == 2;
+
+        for (int i = 0; is_pair && i < 2; i++)
+            ends[i] = numbers_at(&args->range, i, DTYPE_FLOAT64).re;
+        if (!is_pair || !(ends[0] <= ends[1]) || !isfinite(ends[1] - ends[0])) {
+            call_refuse(call, "range", "range must be two finite numbers, the lesser first");
+            return false;
+        }
+        if (dtype_is(args->range.dtype, KIND_FLOAT))
+            dtype = args->range.dtype;
+    } else if (shape_count(&x->shape) > 0) {
+        *low = tensor_reduce_all(x, REDUCER_MIN);
+        *high = tensor_reduce_all(x, REDUCER_MAX);
+        struct tensor *finite =
+            tensor_is_finite(tensor_binary(EXPR_SUBTRACT, tensor_cast(*high, DTYPE_FLOAT64), *low));
+        tensor_check(tensor_first_true(tensor_not(finite)),
+                     (struct check){.explain = explain_range, .param = "x"});
+        return true;
+    }
+    *low = tensor_real(call->graph, dtype, ends[0]);
+    *high = tensor_real(call->graph, dtype, ends[1]);
+    return true;
+}
+
+/* The number that the call spelt out, or zero. */
+static int64_t bin_count(struct tensor *bins)
+{
+    if (!bins)
+        return DEFAULT_BINS;
+    const void *bytes = bins->kind == NODE_SCALAR ? NULL : tensor_request_bytes(bins);
+    if (bins->kind != NODE_SCALAR && !bytes)
+        return 0;
+    const union scalar value = bytes ? scalar_load(bins->dtype, bytes) : bins->value;
+    return scalar_fits(value, bins->dtype, DTYPE_INT64)
+               ? MIN(scalar_cast(value, bins->dtype, DTYPE_INT64).i, MAX_ARRAY_BYTES)
+               : 0;
+}
+
+static struct tensor *spaced_edges(struct tensor *low, struct tensor *high, int64_t count)
+{
+    struct tensor *margin =
+        tensor_where(tensor_binary(EXPR_EQUAL, low, high), tensor_real(low->graph, low->dtype, 0.5),
+                     tensor_zero(low));
+
+    return evenly_spaced(tensor_binary(EXPR_SUBTRACT, low, margin),
+                         tensor_binary(EXPR_ADD, high, margin), count + 1, true);
+}
+
+/* NumPy's edges, which have the precision of the data, so that a value on an edge is on it in that
+ * precision too. Where that would leave a bin with no width, NumPy refuses, and these are float64.
+ */
+static struct tensor *equal_edges(struct call *call)
+{
+    const struct histogram_args *args = call->args;
+    const int64_t count = bin_count(args->bins);
+    struct tensor *x =
+        dtype_is(args->x->dtype, KIND_FLOAT) ? args->x : tensor_cast(args->x, DTYPE_FLOAT64);
+    struct tensor *low = NULL, *high = NULL;
+
+    if (count < 1) {
+        call_refuse(call, "bins", "bins must be a positive integer, or at least two edges");
+        return NULL;
+    }
+    if (!find_range(call, x, &low, &high))
+        return NULL;
+    struct tensor *wide =
+        spaced_edges(tensor_cast(low, DTYPE_FLOAT64), tensor_cast(high, DTYPE_FLOAT64), count);
+    if (x->dtype == DTYPE_FLOAT64 && low->dtype == DTYPE_FLOAT64)
+        return wide;
+    const enum dtype dtype =
+        low->dtype == DTYPE_FLOAT64 ? x->dtype : dtype_promote(x->dtype, low->dtype);
+    struct tensor *edges = tensor_dense(tensor_cast(spaced_edges(low, high, count), dtype));
+    struct tensor *lower = tensor_slice(edges, 0, 0, count, 1);
+    struct tensor *upper = tensor_slice(edges, 0, 1, count, 1);
+    struct tensor *has_width =
+        tensor_binary(EXPR_AND, tensor_binary(EXPR_LESS, lower, upper),
+                      tensor_binary(EXPR_AND, tensor_is_finite(lower), tensor_is_finite(upper)));
+    return tensor_where(tensor_reduce_all(has_width, REDUCER_MIN), edges, wide);
+}
+
+/* Integers are compared with integer edges exactly, which float64 would not do beyond 2^53. */
+static struct tensor *given_edges(struct call *call, struct tensor *bins)
+{
+    if (bins->shape.ndim != 1 || bins->shape.dims[0] < 2) {
+        call_refuse(call, "bins", "edges must be a vector of at least two, not shape %s",
+                    shape_format(&bins->shape).text);
+        return NULL;
+    }
+    const int64_t count = bins->shape.dims[0] - 1;
+    const enum dtype common =
+        dtype_promote(((const struct histogram_args *)call->args)->x->dtype, bins->dtype);
+    const bool needs_integers = common == DTYPE_INT64 || common == DTYPE_UINT64;
+    struct tensor *edges = tensor_cast(bins, needs_integers ? common : DTYPE_FLOAT64);
+    struct tensor *ordered = tensor_binary(EXPR_LESS_EQUAL, tensor_slice(edges, 0, 0, count, 1),
+                                           tensor_slice(edges, 0, 1, count, 1));
+    tensor_check(tensor_first_true(tensor_not(ordered)),
+                 (struct check){.explain = explain_edges, .param = "bins"});
+    return edges;
+}
+
+static struct tensor *total(struct tensor *whole_numbers, struct tensor *bins, int64_t count)
+{
+    return tensor_cast(
+        tensor_scatter(tensor_cast(whole_numbers, DTYPE_INT64), bins, count, SCATTER_ADD),
+        DTYPE_FLOAT64);
+}
+
+/* Each bin scales its weights by its own largest one, and adds them as two fixed-point digits with
+ * room for every carry. In a bin whose largest is infinite, the digits count the infinities of each
+ * sign instead. */
+static struct tensor *weighted_counts(struct tensor *weights, struct tensor *bins, int64_t count)
+{
+    struct graph *graph = weights->graph;
+    const int digits = __builtin_clzll((uint64_t)shape_count(&weights->shape) | 1) - 2;
+    const double base = ldexp(1, digits);
+    struct tensor *largest = tensor_scatter(
+        tensor_bitcast(tensor_unary(EXPR_ABS, weights), DTYPE_INT64), bins, count, SCATTER_MAX);
+    struct tensor *exponent = tensor_with_int(EXPR_AND, largest, INT64_C(0x7ff) << 52);
+    struct tensor *units = tensor_dense(
+        tensor_bitcast(tensor_with_int(EXPR_MAXIMUM, exponent, INT64_C(1) << 52), DTYPE_FLOAT64));
+
+    struct tensor *unit = tensor_gather(units, bins), *unbounded = tensor_unary(EXPR_ISINF, unit);
+    struct tensor *scaled =
+        tensor_with_real(EXPR_MULTIPLY, tensor_binary(EXPR_DIVIDE, weights, unit), base);
+    struct tensor *upper = tensor_unary(EXPR_ROUND, scaled);
+    struct tensor *lower = tensor_unary(
+        EXPR_ROUND,
+        tensor_with_real(EXPR_MULTIPLY, tensor_binary(EXPR_SUBTRACT, scaled, upper), base));
+    upper = total(tensor_where(unbounded, tensor_with_real(EXPR_EQUAL, weights, INFINITY), upper),
+                  bins, count);
+    lower = total(tensor_where(unbounded, tensor_with_real(EXPR_EQUAL, weights, -INFINITY), lower),
+                  bins, count);
+
+    struct tensor *sum = tensor_binary(EXPR_ADD, upper, tensor_with_real(EXPR_DIVIDE, lower, base));
+    sum = tensor_binary(EXPR_MULTIPLY, tensor_with_real(EXPR_DIVIDE, sum, base), units);
+    struct tensor *infinity = tensor_bitcast(largest, DTYPE_FLOAT64); /* or NaN, if there was one */
+    struct tensor *zero = tensor_real(graph, DTYPE_FLOAT64, 0);
+    struct tensor *plus = tensor_where(
+        tensor_binary(EXPR_OR, tensor_cast(upper, DTYPE_BOOL), tensor_unary(EXPR_ISNAN, infinity)),
+        infinity, zero);
+    return tensor_where(tensor_unary(EXPR_ISINF, units),
+                        tensor_binary(EXPR_SUBTRACT, plus, tensor_where(lower, infinity, zero)),
+                        sum);
+}
+
+static void infer_histogram(struct call *call)
+{
+    const struct histogram_args *args = call->args;
+    struct tensor *x = args->x;
+    struct tensor *edges = !args->bins || shape_count(&args->bins->shape) == 1
+                               ? equal_edges(call)
+                               : given_edges(call, args->bins);
+
+    if (args->weights && !shape_equal(&args->weights->shape, &x->shape))
+        call_refuse(call, "weights", "weights have shape %s, and x has shape %s",
+                    shape_format(&args->weights->shape).text, shape_format(&x->shape).text);
+    if (!edges || call->graph->failed)
+        return;
+    const int64_t count = edges->shape.dims[0] - 1;
+    edges = tensor_dense(edges);
+    x = tensor_cast(x, edges->dtype);
+    /* The last bin includes its upper edge. */
+    struct tensor *last_edge = tensor_gather(edges, tensor_int(call->graph, count));
+    struct tensor *bins =
+        tensor_where(tensor_binary(EXPR_EQUAL, x, last_edge), tensor_int(call->graph, count - 1),
+                     tensor_with_int(EXPR_SUBTRACT, tensor_search(edges, x), 1));
+    call->results[0] = args->weights
+                           ? weighted_counts(tensor_cast(args->weights, DTYPE_FLOAT64), bins, count)
+                           : tensor_scatter(tensor_int(call->graph, 1), bins, count, SCATTER_ADD);
+    call->results[1] = tensor_cast(edges, DTYPE_FLOAT64);
+}
+
+const struct op histogram_ops[] = {
+    {"histogram", "Count values in bins. The last bin includes its upper edge.",
+     "{\"x\": [0.5, 1.5, 1.6], \"bins\": 2, \"range\": [0, 2]}", TAKES(histogram),
+     RESULTS("counts", "edges"), .infer = infer_histogram},
+    {0},
+};

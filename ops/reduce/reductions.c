@@ -1,0 +1,110 @@
+/* Reductions over axes, and running sums. */
+#include "core/graph/reduce.h"
+#include "ops/base/arguments.h"
+#include "ops/base/reducers.h"
+
+const struct reduction reductions[REDUCTION_COUNT] = {
+#define X(name, kind, skip_nan, reads, ...) {REDUCER_##kind, skip_nan, READS_##reads},
+    REDUCTIONS(X)
+#undef X
+};
+
+struct reducer reduction_prepare(const struct reduction *reduction, struct tensor **x, double ddof)
+{
+    const enum reducer_kind kind = reduction->kind;
+
+    if (reduction->reads == READS_TRUTHS)
+        *x = tensor_cast(*x, DTYPE_BOOL);
+    if (dtype_is((*x)->dtype, KINDS_INEXACT))
+        return (struct reducer){kind, reduction->skip_nan, ddof};
+    if (kind == REDUCER_SUM || kind == REDUCER_PROD)
+        *x = tensor_cast(*x, dtype_is((*x)->dtype, KIND_UNSIGNED) ? DTYPE_UINT64 : DTYPE_INT64);
+    else if (kind == REDUCER_MEAN || kind == REDUCER_VAR || kind == REDUCER_STD)
+        *x = tensor_cast(*x, DTYPE_FLOAT64);
+    return (struct reducer){kind, false, ddof};
+}
+
+struct tensor *reduction_keep_dims(struct tensor *result, struct shape shape, axis_set axes)
+{
+    for (int i = 0; i < shape.ndim; i++)
+        if (axes >> i & 1)
+            shape.dims[i] = 1;
+    return tensor_reshape(result, &shape);
+}
+
+struct reduce_args {
+    struct tensor *x;
+    struct int_list axis;
+    bool keepdims;
+    double ddof;
+};
+
+#define REDUCE_PARAMS                                                                              \
+    {PARAM(reduce_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},                   \
+        {PARAM(reduce_args, axis, PARAM_INTS), .doc = "An axis or a list; all by default."},       \
+    {                                                                                              \
+        PARAM(reduce_args, keepdims, PARAM_BOOL), .doc = "Keep the reduced axes, with length 1."   \
+    }
+
+static const struct param reduce_params[] = {REDUCE_PARAMS, {0}};
+static const struct param spread_params[] = {
+    REDUCE_PARAMS,
+    {PARAM(reduce_args, ddof, PARAM_REAL), .doc = "The divisor is the count less this."},
+    {0},
+};
+
+static void infer_reduce(struct call *call)
+{
+    const struct reduce_args *args = call->args;
+    struct tensor *x = args->x;
+    axis_set axes;
+
+    if (!call_axis_set(call, &x->shape, &args->axis, "axis", &axes))
+        return;
+    const struct reducer reducer = reduction_prepare(call->op->variant, &x, args->ddof);
+    struct tensor *result = tensor_reduce(x, axes, reducer);
+    call->results[0] = args->keepdims ? reduction_keep_dims(result, x->shape, axes) : result;
+}
+
+struct cumsum_args {
+    struct tensor *x;
+    int64_t axis;
+};
+
+static const struct param cumsum_params[] = {
+    {PARAM(cumsum_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
+    {PARAM(cumsum_args, axis, PARAM_INT), .no_default = true,
+     .doc = "By default, `x` is flattened."},
+    {0},
+};
+
+static void infer_cumsum(struct call *call)
+{
+    const struct cumsum_args *args = call->args;
+    struct tensor *x = args->x;
+    int axis = 0;
+
+    if (!call_axis_or_flatten(call, &x, &args->axis, &axis))
+        return;
+    if (reduction_prepare(call->op->variant, &x, 0).skip_nan)
+        x = tensor_where(tensor_unary(EXPR_ISNAN, x), tensor_zero(x), x);
+    call->results[0] = tensor_running_sum(x, axis);
+}
+
+const struct op reduction_ops[] = {
+#define X(op_name, kind, skip_nan, reads, table, text)                                             \
+    {#op_name,                                                                                     \
+     text,                                                                                         \
+     "{\"x\": [[1, 2], [3, 4]], \"axis\": 0}",                                                     \
+     table##_params,                                                                               \
+     sizeof(struct reduce_args),                                                                   \
+     .variant = &reductions[REDUCTION_##op_name],                                                  \
+     .infer = infer_reduce},
+    REDUCTIONS(X)
+#undef X
+        {"cumsum", "Running sum.", "{\"x\": [1, 2, 3]}", TAKES(cumsum),
+         .variant = &reductions[REDUCTION_sum], .infer = infer_cumsum},
+    {"nancumsum", "Running sum, skipping NaN.", "{\"x\": [1, \"NaN\", 3]}", TAKES(cumsum),
+     .variant = &reductions[REDUCTION_nansum], .infer = infer_cumsum},
+    {0},
+};

@@ -1,0 +1,29 @@
+#include "server/wire/charge.h"
+
+/* Small requests skip the pool's mutex, and a full budget never refuses the `delete` that would
+ * relieve it. The limits on connections and queued calls bound the sum of these allowances. */
+#define ALLOWANCE_BYTES (256 * KIB)
+
+bool charge_add(struct charge *charge, size_t size_bytes, struct error *err)
+{
+    const size_t used_bytes = charge->used_bytes + size_bytes;
+
+    if (charge->pool && used_bytes > ALLOWANCE_BYTES) {
+        if ((charge->caller &&
+             !transit_add(&charge->transit, charge->caller,
+                          used_bytes - MIN(used_bytes, (size_t)charge->transit.bytes), err)) ||
+            !pool_charge_host(charge->pool, used_bytes - charge->charged_bytes, err))
+            return false;
+        charge->charged_bytes = used_bytes;
+    }
+    charge->used_bytes = used_bytes;
+    return true;
+}
+
+void charge_clear(struct charge *charge)
+{
+    if (charge->charged_bytes > 0)
+        pool_refund_host(charge->pool, charge->charged_bytes);
+    transit_clear(&charge->transit);
+    *charge = (struct charge){.pool = charge->pool, .caller = charge->caller};
+}
