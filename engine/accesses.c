@@ -53,10 +53,10 @@ static void add_arguments(struct walk *walk, const struct value *object, const s
 
 static void add_by_kind(struct walk *walk, const struct param *param, const struct value *value)
 {
-    if (param->kind == PARAM_ARRAY || param->kind == PARAM_NAME)
-        add_name(walk, value_word(value), false);
-    else if (param->kind == PARAM_ARRAYS && value->kind == VALUE_LIST)
+    if ((param->kind == PARAM_ARRAYS || param->kind == PARAM_SLICES) && value->kind == VALUE_LIST)
         add_names(walk, value, false);
+    else if (param->kind == PARAM_ARRAY || param->kind == PARAM_NAME || param->varies)
+        add_name(walk, value_word(value), false);
     else if (param->kind == PARAM_OBJECT && value->kind == VALUE_OBJECT)
         add_arguments(walk, value, param->fields, NULL);
 }

@@ -2,11 +2,62 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/bind/literal.h"
 #include "engine/bind/name.h"
 #include "engine/bind/suggest.h"
+
+/* A string that is no number. In a list of one it must be a valid name too, or else it is more
+ * likely a mistake in a literal. */
+static const char *array_name(const struct value *value)
+{
+    const char *word = value_word(value);
+    struct error ignored;
+    enum dtype dtype;
+    union scalar scalar;
+
+    if (!word || literal_scalar(value_unwrap(value), &dtype, &scalar))
+        return NULL;
+    return value->kind == VALUE_STRING || name_check(word + (*word == '$'), NULL, &ignored) ? word
+                                                                                            : NULL;
+}
+
+/* Where a number belongs, digits in quotes are more likely a mistake than a name. */
+static bool names_array(const struct value *value)
+{
+    const char *name = array_name(value);
+    struct error ignored;
+    char *end = NULL;
+
+    if (!name)
+        return false;
+    (void)strtod(name, &end);
+    return *end && name_check(name + (*name == '$'), NULL, &ignored);
+}
+
+/* Whether the value, where a number belongs, is a name or a typed literal with no dimensions. */
+static bool stands_for_number(const struct value *value)
+{
+    const struct value *data = value_find(value, "data"), *shape = value_find(value, "shape");
+
+    if (value->kind != VALUE_OBJECT)
+        return names_array(value);
+    return shape ? shape->kind == VALUE_LIST && shape->count == 0
+                 : data && data->kind != VALUE_LIST;
+}
+
+static bool refuse_array(const struct binder *binder, const struct param *param, const char *what)
+{
+    return error_invalid(binder->err, param->name,
+                         "%s must be %s, not a string; no array can stand for a number that "
+                         "decides a shape or how a call runs",
+                         param->kind == PARAM_SLICES ? "each part of a range" : param->name, what);
+}
+
+static bool bind_array(struct binder *binder, const struct param *param, const struct value *value,
+                       struct tensor **member);
 
 static bool expected(const struct binder *binder, const struct param *param, const char *what,
                      const struct value *value)
@@ -45,7 +96,8 @@ static bool bind_int(struct binder *binder, const struct param *param, const str
     union scalar scalar;
 
     if (!read_scalar(value, &dtype, &scalar) || dtype == DTYPE_BOOL)
-        return expected(binder, param, "an integer", value);
+        return names_array(value) ? refuse_array(binder, param, "an integer")
+                                  : expected(binder, param, "an integer", value);
     if (!scalar_fits(scalar, dtype, DTYPE_INT64) ||
         (value->kind == VALUE_REAL && value->is_oversized))
         return error_invalid(binder->err, param->name, "%s must be a 64-bit integer, not %.17g",
@@ -65,7 +117,8 @@ static bool bind_real(struct binder *binder, const struct param *param, const st
     union scalar scalar;
 
     if (!read_scalar(value, &dtype, &scalar) || dtype == DTYPE_BOOL)
-        return expected(binder, param, "a number", value);
+        return names_array(value) ? refuse_array(binder, param, "a number")
+                                  : expected(binder, param, "a number", value);
     *member = scalar_cast(scalar, dtype, DTYPE_FLOAT64).re;
     if (param->has_min && !(*member >= (double)param->min))
         return error_invalid(binder->err, param->name, "%s must be at least %" PRId64 ", not %g",
@@ -169,7 +222,9 @@ static bool bind_slice(struct binder *binder, const struct param *param, const s
         return true;
     slice->is_index = value->kind != VALUE_LIST;
     if (slice->is_index)
-        return bind_int(binder, param, value, &slice->start);
+        return param->varies && stands_for_number(value)
+                   ? bind_array(binder, param, value, &slice->position)
+                   : bind_int(binder, param, value, &slice->start);
     VALUE_FOR_EACH (item, value) {
         if (i == COUNT_OF(bounds))
             return error_invalid(binder->err, param->name, "a range is [start, stop, step]");
@@ -241,27 +296,14 @@ static bool bind_numbers(struct binder *binder, const struct param *param,
 {
     if (value->kind == VALUE_OBJECT)
         return bind_typed_literal(binder, param, value, member);
+    if (param->kind == PARAM_NUMBERS && names_array(value))
+        return refuse_array(binder, param, "a number");
     if (value->kind != VALUE_ARRAY)
         return literal_untyped(binder->arena, value, param->name, member, binder->err);
     if (value->array->buffer || value->array->fortran)
         return expected(binder, param, "a few numbers in row-major order", value);
     *member = (struct numbers){value->array->dtype, value->array->shape, value->array->bytes};
     return true;
-}
-
-/* A string that is no number. In a list of one it must be a valid name too, or else it is more
- * likely a mistake in a literal. */
-static const char *array_name(const struct value *value)
-{
-    const char *word = value_word(value);
-    struct error ignored;
-    enum dtype dtype;
-    union scalar scalar;
-
-    if (!word || literal_scalar(value_unwrap(value), &dtype, &scalar))
-        return NULL;
-    return value->kind == VALUE_STRING || name_check(word + (*word == '$'), NULL, &ignored) ? word
-                                                                                            : NULL;
 }
 
 static bool bind_array(struct binder *binder, const struct param *param, const struct value *value,
@@ -312,6 +354,8 @@ static bool bind_arrays(struct binder *binder, const struct param *param, const 
 bool bind_value(struct binder *binder, const struct param *param, const struct value *value,
                 void *member)
 {
+    if (param->varies && param->kind != PARAM_SLICES && stands_for_number(value))
+        return bind_array(binder, param, value, &((struct variable *)member)->array);
     switch (param->kind) {
     case PARAM_BOOL:
         return bind_bool(binder, param, value_unwrap(value), member);

@@ -3,7 +3,9 @@
 
 #include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
+#include "ops/base/pick.h"
 #include "ops/base/rearrange.h"
+#include "ops/base/variables.h"
 
 struct slice_args {
     struct tensor *x;
@@ -12,9 +14,9 @@ struct slice_args {
 
 static const struct param slice_params[] = {
     {PARAM(slice_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
-    {PARAM(slice_args, index, PARAM_SLICES), .required = true,
-     .doc =
-         "For each leading axis: [start, stop, step] as in Python, null for all, or a position."},
+    {PARAM(slice_args, index, PARAM_SLICES), .required = true, OR_INTEGER_ARRAY,
+     .doc = "For each leading axis: [start, stop, step] as in Python, null for all, or a position, "
+            "which may be a 0-d array."},
     {0},
 };
 
@@ -39,10 +41,30 @@ static struct tensor *slice_axis(struct tensor *x, int axis, const struct slice 
     return tensor_slice(x, axis, start, divide_up(span, backwards ? -step : step), step);
 }
 
+static void explain_bad_position(const struct check *check, int64_t status, struct error *err)
+{
+    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
+                 "position %" PRId64 "%s is out of range for an axis of length %" PRId64, status,
+                 status == STATUS_DOUBTFUL - 1 ? " or more" : "", check->number);
+}
+
+static struct tensor *checked_position(struct call *call, struct tensor *given, int64_t length)
+{
+    struct tensor *position = call_int(call, &(struct variable){.array = given}, "index");
+    struct tensor *inside =
+        tensor_binary(EXPR_AND, tensor_not(tensor_with_int(EXPR_LESS, position, -length)),
+                      tensor_with_int(EXPR_LESS, position, length));
+
+    tensor_require(
+        inside, position,
+        (struct check){.explain = explain_bad_position, .param = "index", .number = length});
+    return position;
+}
+
 static void infer_slice(struct call *call)
 {
     const struct slice_args *args = call->args;
-    struct tensor *x = args->x;
+    struct tensor *x = args->x, *positions[MAX_DIMS] = {0};
     struct shape shape = {0};
 
     if (!call_min_rank(call, x, args->index.count, "index"))
@@ -54,6 +76,8 @@ static void infer_slice(struct call *call)
         if (!slice || !slice->is_index) {
             x = slice ? slice_axis(x, axis, slice) : x;
             shape.dims[shape.ndim++] = x->shape.dims[axis];
+        } else if (slice->position) {
+            positions[axis] = checked_position(call, slice->position, length);
         } else if (slice->start >= -length && slice->start < length) {
             x = tensor_slice(x, axis, slice->start + (slice->start < 0 ? length : 0), 1, 1);
         } else {
@@ -62,7 +86,7 @@ static void infer_slice(struct call *call)
                         slice->start, axis, shape_format(&args->x->shape).text);
         }
     }
-    call->results[0] = tensor_reshape(x, &shape);
+    call->results[0] = tensor_reshape(pick(x, positions), &shape);
 }
 
 struct take_args {

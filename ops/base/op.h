@@ -49,12 +49,23 @@ struct numbers {
     enum literal_loss loss;
 };
 
+/* The member of a parameter that `varies`. ops/base/variables.h has the means to read one. */
+struct variable {
+    union { /* by the parameter's kind; it comes first, so it is bound as a plain member is */
+        int64_t integer;
+        double real;
+        struct numbers numbers;
+    };
+    struct tensor *array; /* if one was given in place of the number */
+};
+
 struct slice_list {
     int count;
     struct slice {
-        bool is_index; /* `start` picks one position, and the axis is dropped */
+        bool is_index; /* `start` or `position` picks one position, and the axis is dropped */
         bool has_start, has_stop;
         int64_t start, stop, step;
+        struct tensor *position; /* if an array was given for it */
     } items[MAX_DIMS];
 };
 
@@ -94,6 +105,9 @@ struct param {
     /* The array is an index, a mask or the like: it neither gives its precision to untyped
      * literals nor takes theirs. */
     bool own_dtype;
+    /* The number, or each position among slices, decides no shape, so an array may stand for it.
+     * That is an operand like any other. Unless for slices, the member is a struct variable. */
+    bool varies;
     bool stays;      /* the array is not brought to the call's device: the operation sees to that */
     bool has_gaps;   /* the list of arrays may hold nulls */
     bool overwrites; /* this bool asks for the result in the first array's memory and name */
@@ -107,6 +121,8 @@ struct param {
 #define OPPOSITE(key, type, member)                                                                \
     PARAM_AS(key, type, member, PARAM_BOOL), .negates = true, .no_default = true,                  \
                                              .doc = "The opposite of `" #member "`."
+#define OR_INTEGER_ARRAY .varies = true, .own_dtype = true, .kinds = KINDS_INTEGER
+#define OR_REAL_ARRAY .varies = true, .own_dtype = true, .kinds = KINDS_INTEGER | KIND_FLOAT
 #define AT_LEAST(least) .has_min = true, .min = (least)
 
 #define RESULTS(...)                                                                               \

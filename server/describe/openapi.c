@@ -61,6 +61,8 @@ static struct value *param_schema(struct arena *arena, const struct param *param
     struct value *forms = value_set(schema, "anyOf", value_new(arena, VALUE_LIST));
     if (kind_schemas[param->kind])
         value_append(forms, reference(arena, "schemas", kind_schemas[param->kind]));
+    if (param->varies)
+        value_append(forms, reference(arena, "schemas", "NumberArray"));
     if (param->choices)
         value_append(forms, enum_schema(arena, param->choices));
     if (param->fields)
