@@ -36,6 +36,7 @@ class ArrayClient(Protocol):
     def apply_many(
         self, op: str, results: Sequence[str], /, **args: Any
     ) -> tuple[RemoteArray, ...]: ...
+    def _apply(self, op: str, args: Mapping[str, Any]) -> RemoteArray: ...
     def _is_recording(self) -> bool: ...
     def _run_recorded(self) -> None: ...
     def _call_ufunc(
@@ -60,7 +61,13 @@ def _unary(op: str) -> Callable[[RemoteArray], RemoteArray]:
 
 
 def _binary(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
-    return lambda self, other: self._combine(op, self, other)
+    def combine(self: RemoteArray, other: Any) -> RemoteArray:
+        # The commonest case needs none of the conversions.
+        if type(other) is RemoteArray and self._handle.values is other._handle.values is None:
+            return self._client._apply(op, {"a": self, "b": other})
+        return self._combine(op, self, other)
+
+    return combine
 
 
 def _reflected(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
@@ -70,10 +77,11 @@ def _reflected(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
 class RemoteArray(Methods, Resident):
     """Operations give new arrays, and none changes this one. `np.asarray` downloads it."""
 
+    _pages: Pages | None = None
+
     def __init__(self, client: ArrayClient, handle: Handle) -> None:
         self._client = client
         self._handle = handle
-        self._pages: Pages | None = None
 
     @property
     def client(self) -> Any:
@@ -149,7 +157,7 @@ class RemoteArray(Methods, Resident):
         return self._client.run(steps, ["$x"])["$x"]
 
     def _call(self, op: str, /, **args: Any) -> RemoteArray:
-        return self._client.apply(op, **args)
+        return self._client._apply(op, args)
 
     def _together(self) -> AbstractContextManager[object]:
         return self._client.program()
@@ -160,15 +168,19 @@ class RemoteArray(Methods, Resident):
             operands = [operand(value, self, op) for value in inputs]
         except TypeError:
             return cast(RemoteArray, NotImplemented)
-        if (result := self._combine_here(op, operands)) is not None:
-            return result
-        return self._call(op, **dict(zip("ab" if inputs[1:] else "x", operands, strict=True)))
+        for x in operands:
+            item = x._handle if isinstance(x, RemoteArray) else None
+            if isinstance(item, Item) and item.values is not None:
+                if (result := self._combine_here(op, operands)) is not None:
+                    return RemoteArray(self._client, Item(result, item.upload))
+                break
+        args = {"a": operands[0], "b": operands[1]} if len(inputs) == 2 else {"x": operands[0]}
+        return self._client._apply(op, args)
 
-    def _combine_here(self, op: str, operands: Sequence[Any]) -> RemoteArray | None:
-        """Works on single numbers without a request, if one of them is here already."""
+    def _combine_here(self, op: str, operands: Sequence[Any]) -> Array | None:
+        """Works on single numbers without a request, given that one of them is here already."""
         arrays = [value for value in operands if isinstance(value, RemoteArray)]
-        items = [x._handle for x in arrays if x._handle.values is not None]
-        if not items or self._client._is_recording():
+        if self._client._is_recording():
             return None
         if any(x._client is not self._client or not x._is_fixed() for x in arrays):
             return None
@@ -177,9 +189,7 @@ class RemoteArray(Methods, Resident):
         numbers = [
             x._read_item(x._layout(), ()) if isinstance(x, RemoteArray) else x for x in operands
         ]
-        result = _elements.compute(op, numbers)
-        upload = cast(Item, items[0]).upload
-        return None if result is None else RemoteArray(self._client, Item(result, upload))
+        return _elements.compute(op, numbers)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return self._client._call_ufunc(self, ufunc, method, inputs, options)

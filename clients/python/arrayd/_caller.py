@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import functools
 import http.client
 import io
 import json
@@ -20,10 +21,11 @@ from . import _pieces, _warnings, _wire
 from ._convert import Array, to_array
 from ._errors import Error
 from ._forks import PerProcess
-from ._http import Connections, read_into
+from ._http import Connections
 from ._job import Job
 from ._namespace import Endpoint
 from ._reply import Info, Reply
+from ._response import Response
 
 CALL_FAILURES = (Error, OSError, http.client.HTTPException)
 _HEADER_LENGTH = "Arrayd-Header-Length"
@@ -69,15 +71,15 @@ class Caller(Endpoint, PerProcess):
         path = _array_path(name)
         with self._get_range(path, 0, _HEAD_BYTES + _pieces.PIECE_BYTES) as response:
             array = _allocate_npy(response)
-            data, version = _wire.bytes_of(array), response.headers["ETag"]
-            received = response.length or 0
-            read_into(response, data[:received])
+            data, version = _wire.bytes_of(array), response.header("ETag")
+            received = response.length
+            response.read_into(data[:received])
 
         def read(offset: int, piece: memoryview) -> None:
             with self._get_range(
                 f"{path}?format=raw", received + offset, len(piece), {"If-Match": version}
             ) as response:
-                read_into(response, piece)
+                response.read_into(piece)
 
         if received < len(data):
             self._move_pieces(read, data[received:], f"get {name}")
@@ -114,9 +116,9 @@ class Caller(Endpoint, PerProcess):
         Python numbers and lists, which take the precision of the other arrays. Other arguments are
         plain Python values: a NumPy integer counts as an array.
         """
-        reply = self.request(op, **args)
-        _warnings.show(reply.warnings)
-        return reply.result
+        reply = self._post(op, args)
+        _warnings.show(reply.get("warnings") or ())
+        return reply.get("result")
 
     def request(self, op: str, /, **args: Any) -> Reply:
         """As `call`, but returns the whole reply, and leaves its warnings to the caller."""
@@ -136,18 +138,20 @@ class Caller(Endpoint, PerProcess):
 
     def _post(self, op: str, args: Mapping[str, Any]) -> Any:
         header, parts = _wire.encode(args, self._name_of)
-        path = f"/v1/ops/{quote(op, safe='')}"
-        headers = {_HEADER_LENGTH: str(len(header))}
+        response = self._connections.exchange(
+            "POST", _call_path(op), [header, *parts], {_HEADER_LENGTH: len(header)}
+        )
+        if response.has_arrived and response.length == response.json_length:
+            return _wire.decode(response.read(), _allocate_empty)
         arrays: dict[int, Array] = {}
 
         def allocate(part: int, dtype: np.dtype[Any], shape: builtins.list[int]) -> Array:
             return arrays.setdefault(part, np.empty(shape, dtype))
 
-        with self._connections.exchange("POST", path, [header, *parts], headers) as response:
-            length = response.getheader(_HEADER_LENGTH)
-            body = _wire.decode(response.read(int(length) if length else None), allocate)
+        with response:
+            body = _wire.decode(response.read(response.json_length), allocate)
             for part in sorted(arrays):
-                read_into(response, _wire.bytes_of(arrays[part]))
+                response.read_into(_wire.bytes_of(arrays[part]))
         return body
 
     def _put_in_pieces(
@@ -173,7 +177,7 @@ class Caller(Endpoint, PerProcess):
 
     def _get_range(
         self, path: str, offset: int, length: int, headers: Mapping[str, str] | None = None
-    ) -> contextlib.AbstractContextManager[http.client.HTTPResponse]:
+    ) -> Response:
         headers = {"Range": f"bytes={offset}-{offset + length - 1}", **(headers or {})}
         return self._connections.exchange("GET", path, headers=headers)
 
@@ -187,11 +191,22 @@ class Caller(Endpoint, PerProcess):
             return json.loads(response.read())
 
 
-def _allocate_npy(response: http.client.HTTPResponse) -> Array:
+def _allocate_npy(response: Response) -> Array:
     major, _ = npy.read_magic(response)
     read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(response)
     return np.empty(shape, dtype, order="F" if fortran else "C")
+
+
+def _allocate_empty(part: int, dtype: np.dtype[Any], shape: list[int]) -> Array:
+    if 0 not in shape:
+        raise ConnectionError("the reply ends before its arrays")
+    return np.empty(shape, dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def _call_path(op: str) -> str:
+    return f"/v1/ops/{quote(op, safe='')}"
 
 
 def _array_path(name: str) -> str:

@@ -28,6 +28,10 @@ from ._wire import find_token, map_arguments
 
 # An upload of more than this is worth a request of its own to make room first.
 _FLUSH_BYTES = 1 << 20
+_KEYS_OF_NAMED = frozenset(["out", "ttl", "persist", "async", "dry_run"])
+# With fewer cores, a client that polls would be in the way of the server or of its own threads.
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_BUSY_POLL_S = 0.003 if _CORES >= 4 else 0.0
 
 
 class _Recording(threading.local):
@@ -41,7 +45,8 @@ class Client(Caller):
     https, `ca_file` replaces the system's authorities. Arrays of over 16 MiB move in pieces, over
     several `connections`. Those transfers and jobs show their `progress` if stderr is a terminal.
     Unnamed arrays expire `ttl` seconds after the server last heard from this client. A forked child
-    gets its own connections and unnamed arrays, and leaves its parent's alone.
+    gets its own connections and unnamed arrays, and leaves its parent's alone. A thread polls
+    for a reply for up to `busy_poll` seconds before it sleeps.
     """
 
     _call_ufunc = staticmethod(_dispatch.call_ufunc)
@@ -57,11 +62,14 @@ class Client(Caller):
         connections: int = 8,
         progress: bool = True,
         ttl: float = 300,
+        busy_poll: float = _BUSY_POLL_S,
     ) -> None:
         if not ttl > 0:
             raise ValueError(f"ttl must be positive, not {ttl}")
+        if not 0 <= busy_poll <= 1:
+            raise ValueError(f"busy_poll must be from 0 to 1 second, not {busy_poll}")
         super().__init__(
-            Connections(url, timeout, find_token(token), ca_file), connections, progress
+            Connections(url, timeout, find_token(token), ca_file, busy_poll), connections, progress
         )
         self._scratch = Scratch(self._connections, ttl)
         self._layouts = Layouts()
@@ -115,7 +123,7 @@ class Client(Caller):
             handle.layout = self.put(handle.name, values, device, ttl=scratch.ttl)
         else:
             call = {"x": values, "out": handle, "device": device, "ttl": scratch.ttl}
-            handle.layout = scratch.compute(self, "put", call).result
+            handle.layout = scratch.compute(self, "put", call)["result"]
         return RemoteArray(self, handle)
 
     def save(self, arrays: Mapping[str, ArrayLike], **options: Any) -> dict[str, RemoteArray]:
@@ -139,7 +147,7 @@ class Client(Caller):
 
     def apply(self, op: str, /, **args: Any) -> RemoteArray:
         """As `call`, but the result stays on the server as an unnamed array."""
-        return self._compute(op, args, None)[0]
+        return self._apply(op, args)
 
     def apply_many(
         self, op: str, results: Sequence[str], /, **args: Any
@@ -174,26 +182,48 @@ class Client(Caller):
     def _is_recording(self) -> bool:
         return self._recording.program is not None
 
+    def _apply(self, op: str, args: Mapping[str, Any]) -> RemoteArray:
+        """What `_compute` does for one result, without its lists: every operator comes here."""
+        if self._recording.program:
+            return self._compute(op, args, None)[0]
+        call, handle, scratch = self._prepare(args), Handle(), self._scratch
+        scratch.adopt(handle)
+        call["out"], call["ttl"] = handle.name, scratch.ttl
+        reply = scratch.compute(self, op, call)
+        handle.layout = reply["result"]
+        if reply["warnings"]:
+            _warnings.show(reply["warnings"])
+        return RemoteArray(self, handle)
+
     def _compute(
         self, op: str, args: Mapping[str, Any], results: Sequence[str] | None
     ) -> tuple[RemoteArray, ...]:
         """`results` is None for an operation that has just one."""
-        if taken := {"out", "ttl", "persist", "async", "dry_run"} & args.keys():
-            raise TypeError(f"an unnamed result takes no {min(taken)}; use save, call or submit")
-        args = map_arguments(self._handle_of, args)
+        call = self._prepare(args)
         handles = [Handle()] if results is None else [Handle() for _ in results]
         if self._recording.program:
-            self._recording.program._record(op, args, results, handles)
+            self._recording.program._record(op, call, results, handles)
         else:
+            out = dict(zip(results or (), handles, strict=True))
             for handle in handles:
                 self._scratch.adopt(handle)
-            out = handles[0] if results is None else dict(zip(results, handles, strict=True))
-            reply = self._scratch.compute(self, op, {**args, "out": out, "ttl": self._scratch.ttl})
-            infos = [reply.result] if results is None else [reply.result[key] for key in results]
-            for handle, info in zip(handles, infos, strict=True):
-                handle.layout = info
-            _warnings.show(reply.warnings)
+            reply = self._scratch.compute(self, op, {**call, "out": out, "ttl": self._scratch.ttl})
+            for key, handle in out.items():
+                handle.layout = reply["result"][key]
+            _warnings.show(reply["warnings"])
         return tuple(RemoteArray(self, handle) for handle in handles)
+
+    def _prepare(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a call whose results are unnamed, with handles for its arrays."""
+        call = {}
+        for key, value in args.items():
+            if key in _KEYS_OF_NAMED:
+                raise TypeError(f"an unnamed result takes no {key}; use save, call or submit")
+            if type(value) is RemoteArray and value._client is self:
+                call[key] = value._handle
+            else:
+                call[key] = map_arguments(self._handle_of, value)
+        return call
 
     def _handle_of(self, value: Any) -> Any:
         if not isinstance(value, RemoteArray):

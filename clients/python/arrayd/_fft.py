@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -12,50 +11,57 @@ from ._array import ArrayClient, RemoteArray, apply
 from ._methods import Axes
 
 
-@dataclass
-class _Transform:
-    client: ArrayClient
-    op: str
-
-
-class _OneAxis(_Transform):
-    def __call__(
-        self,
+def _one_axis(op: str) -> Callable[..., RemoteArray]:
+    def transform(
+        self: FFT,
         a: ArrayLike,
         n: int | None = None,
         axis: int = -1,
         norm: str | None = None,
         **options: Any,
     ) -> RemoteArray:
-        return apply(self.client, self.op, {"x": a}, n=n, axis=axis, norm=norm, **options)
+        return apply(self._client, op, {"x": a}, n=n, axis=axis, norm=norm, **options)
+
+    return transform
 
 
-class _SeveralAxes(_Transform):
-    def __call__(
-        self,
+def _several_axes(op: str) -> Callable[..., RemoteArray]:
+    def transform(
+        self: FFT,
         a: ArrayLike,
         s: Sequence[int] | None = None,
         axes: Sequence[int] | None = None,
         norm: str | None = None,
         **options: Any,
     ) -> RemoteArray:
-        return apply(self.client, self.op, {"x": a}, s=s, axes=axes, norm=norm, **options)
+        return apply(self._client, op, {"x": a}, s=s, axes=axes, norm=norm, **options)
 
-
-class _Shift(_Transform):
-    def __call__(self, x: ArrayLike, axes: Axes = None) -> RemoteArray:
-        return apply(self.client, self.op, {"x": x}, axes=axes)
+    return transform
 
 
 class FFT:
     """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call."""
 
     def __init__(self, client: ArrayClient) -> None:
-        self.fft, self.ifft = _OneAxis(client, "fft"), _OneAxis(client, "ifft")
-        self.rfft, self.irfft = _OneAxis(client, "rfft"), _OneAxis(client, "irfft")
-        self.hfft, self.ihfft = _OneAxis(client, "hfft"), _OneAxis(client, "ihfft")
-        self.fft2, self.ifft2 = _SeveralAxes(client, "fft2"), _SeveralAxes(client, "ifft2")
-        self.rfft2, self.irfft2 = _SeveralAxes(client, "rfft2"), _SeveralAxes(client, "irfft2")
-        self.fftn, self.ifftn = _SeveralAxes(client, "fftn"), _SeveralAxes(client, "ifftn")
-        self.rfftn, self.irfftn = _SeveralAxes(client, "rfftn"), _SeveralAxes(client, "irfftn")
-        self.fftshift, self.ifftshift = _Shift(client, "fftshift"), _Shift(client, "ifftshift")
+        self._client = client
+
+    fft = _one_axis("fft")
+    ifft = _one_axis("ifft")
+    rfft = _one_axis("rfft")
+    irfft = _one_axis("irfft")
+    hfft = _one_axis("hfft")
+    ihfft = _one_axis("ihfft")
+    fft2 = _several_axes("fft2")
+    ifft2 = _several_axes("ifft2")
+    rfft2 = _several_axes("rfft2")
+    irfft2 = _several_axes("irfft2")
+    fftn = _several_axes("fftn")
+    ifftn = _several_axes("ifftn")
+    rfftn = _several_axes("rfftn")
+    irfftn = _several_axes("irfftn")
+
+    def fftshift(self, x: ArrayLike, axes: Axes = None) -> RemoteArray:
+        return apply(self._client, "fftshift", {"x": x}, axes=axes)
+
+    def ifftshift(self, x: ArrayLike, axes: Axes = None) -> RemoteArray:
+        return apply(self._client, "ifftshift", {"x": x}, axes=axes)

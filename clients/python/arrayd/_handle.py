@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from ._convert import Array
@@ -22,15 +22,21 @@ class Handle(Resident):
     """An array on the server, or one that is `pending`. An unnamed one lives as long as this does.
 
     `layout` is set where it is known and cannot change, and `values` where those are at hand.
+    `on_drop` gets the name when this goes, on any thread and in the midst of anything.
     """
 
+    layout: Layout | None = None
     values: Array | None = None
+    pending: Pending | None = None
+    on_drop: Callable[[str], None] | None = None
+    is_abandoned = False
 
     def __init__(self, name: str = "") -> None:
         self.name = name
-        self.layout: Layout | None = None
-        self.pending: Pending | None = None
-        self.is_abandoned = False
+
+    def __del__(self) -> None:
+        if self.on_drop:
+            self.on_drop(self.name)
 
     def _resident_name(self) -> str:
         if pending := self.pending:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
 import os
 import re
@@ -11,12 +10,19 @@ import socket
 import ssl
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from time import perf_counter
 from urllib.parse import urlsplit
 
 from ._errors import Error, error_from_json
 from ._forks import PerProcess
+from ._link import Link
+from ._response import Response
 
+# Calls are not idempotent, so a stale connection must be noticed before one is sent, and not by
+# sending it again. One that has just carried a reply is spared the system call.
+_FRESH_S = 0.002
 # Below this size, copying a body into one write is cheaper than a system call for each piece.
 _JOIN_BYTES = 64 * 1024
 # What a proxy means by a status. Its 502 and 503 are not the server's, which blame a rank or a GPU.
@@ -40,6 +46,27 @@ _CODE_OF_STATUS = {
 }
 
 
+class _Connection:
+    """One thread's. `response` is the last that came, and None while one is awaited."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.response: Response | None = None
+        self.replied_at = 0.0
+        self.is_wanted = True
+
+    def close_when_idle(self) -> None:
+        self.is_wanted = False
+        if response := self.response:
+            response.keeps_alive = False
+            if response.has_arrived:
+                self.link.close()
+
+
+class _Own(threading.local):
+    connection: _Connection | None = None
+
+
 class Connections(PerProcess):
     def __init__(
         self,
@@ -47,107 +74,114 @@ class Connections(PerProcess):
         timeout: float | None,
         token: str | None,
         ca_file: str | os.PathLike[str] | None,
+        poll_s: float,
     ) -> None:
         address = urlsplit(url if "://" in url else f"http://{url}")
-        if address.scheme not in ("http", "https") or not address.hostname:
+        is_http = address.scheme in ("http", "https")
+        if not is_http or not address.hostname or re.search(r"[^!-~]", address.path):
             raise ValueError(f"expected an address such as http://localhost:7070, not {url!r}")
         if ca_file and address.scheme != "https":
             raise ValueError(f"ca_file needs an https:// address, not {url!r}")
+        if token and not (token.isascii() and token.isprintable()):
+            raise ValueError("a token is one line of ASCII")
         self._tls = (
             ssl.create_default_context(cafile=ca_file) if address.scheme == "https" else None
         )
-        self._credentials = {"Authorization": f"Bearer {token}"} if token else {}
-        self._netloc = address.netloc
+        self._address = address.hostname, address.port or (443 if self._tls else 80)
+        host = (
+            address.netloc if address.netloc.isascii() else address.netloc.encode("idna").decode()
+        )
+        self._fields = f"Host: {host}\r\nAccept-Encoding: identity\r\n"
+        if token:
+            self._fields += f"Authorization: Bearer {token}\r\n"
         self._prefix = address.path.rstrip("/")
         self._timeout = timeout
+        self._poll_s = poll_s
         super().__init__()
 
     def _start(self) -> None:
-        self._local = threading.local()
-        self._open: weakref.WeakSet[http.client.HTTPConnection] = weakref.WeakSet()
+        self._own = _Own()
+        self._open: weakref.WeakSet[_Connection] = weakref.WeakSet()
         self._lock = threading.Lock()
 
     def _forked(self) -> None:
-        # Only this process's copies are closed, and not through objects whose locks may be held.
         for connection in self._open:
-            if connection.sock and (descriptor := connection.sock.detach()) >= 0:
-                os.close(descriptor)
+            connection.link.close()  # only this process's copy, and without a word to the peer
         self._start()
 
-    @contextlib.contextmanager
     def exchange(
         self,
         method: str,
         path: str,
         body: Sequence[bytes | memoryview] = (),
-        headers: Mapping[str, str] | None = None,
-    ) -> Iterator[http.client.HTTPResponse]:
-        """Yields a successful response, which the caller reads to its end, or raises Error."""
-        connection = self._connection()
+        headers: Mapping[str, object] | None = None,
+    ) -> Response:
+        """Gives a successful response, or raises Error."""
         size = sum(map(len, body))
-        pieces = [b"".join(body)] if size < _JOIN_BYTES else body
-        headers = {**self._credentials, **(headers or {}), "Content-Length": str(size)}
+        head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._fields}Content-Length: {size}\r\n"
+        for name in headers or ():
+            head += f"{name}: {headers[name]}\r\n"  # type: ignore[index]
+        connection = self._connection()
+        link, connection.response = connection.link, None
         try:
-            # The server may refuse a body and hang up before all of it is sent. Its reply says why.
-            with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-                connection.request(method, self._prefix + path, pieces, headers)
-            with connection.getresponse() as response:
-                if response.status >= 300:
-                    raise _read_error(response)
-                yield response
+            try:
+                if size < _JOIN_BYTES:
+                    link.send(b"".join((head.encode(), b"\r\n", *body)))
+                else:
+                    link.send(head.encode() + b"\r\n", body)
+            except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+                # The server may refuse a body and hang up before its end. The reply says why.
+                connection.is_wanted = False
+            response = Response(link)
         except BaseException:
-            connection.close()
+            link.close()  # which cancels the call
             raise
+        connection.response, connection.replied_at = response, perf_counter()
+        if not (connection.is_wanted and response.keeps_alive):
+            connection.close_when_idle()
+        if response.status >= 300:
+            with response:
+                raise _read_error(response)
+        return response
 
     def close(self) -> None:
+        """Other threads' calls go on to their ends."""
         with self._lock:
             for connection in self._open:
-                connection.close()
+                connection.close_when_idle()
 
     def close_own(self) -> None:
         """For a thread that is about to end."""
-        if connection := getattr(self._local, "connection", None):
-            connection.close()
+        if connection := self._own.connection:
+            connection.close_when_idle()
 
-    def _connection(self) -> http.client.HTTPConnection:
-        connection: http.client.HTTPConnection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            connection = (
-                http.client.HTTPSConnection(self._netloc, timeout=self._timeout, context=self._tls)
-                if self._tls
-                else http.client.HTTPConnection(self._netloc, timeout=self._timeout)
-            )
-            self._local.connection = connection
-            with self._lock:
-                self._open.add(connection)
-        # Calls are not idempotent, so a stale connection is noticed here instead of retried later.
-        if connection.sock is None or _closed_by_peer(connection.sock):
-            connection.close()
-            connection.connect()  # http.client sets TCP_NODELAY
+    def _connection(self) -> _Connection:
+        connection = self._own.connection
+        if connection and (last := connection.response) and last.has_arrived and last.keeps_alive:
+            if (
+                perf_counter() - connection.replied_at < _FRESH_S
+                or not connection.link.is_spoiled()
+            ):
+                return connection
+            connection.close_when_idle()
+        connection = self._own.connection = _Connection(self._connect())
+        with self._lock:
+            self._open.add(connection)
         return connection
 
-
-def read_into(response: http.client.HTTPResponse, target: memoryview) -> None:
-    while target:
-        count = response.readinto(target)
-        if count == 0:
-            raise ConnectionError(f"the server closed the connection {len(target)} bytes early")
-        target = target[count:]
-
-
-def _closed_by_peer(idle: socket.socket) -> bool:
-    timeout = idle.gettimeout()
-    idle.setblocking(False)
-    try:
-        idle.recv(1)  # a byte that nobody asked for would spoil the connection too
-    except OSError as error:
-        return not isinstance(error, BlockingIOError | ssl.SSLWantReadError)
-    finally:
-        idle.settimeout(timeout)
-    return True
+    def _connect(self) -> Link:
+        connected = socket.create_connection(self._address, self._timeout)
+        try:
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._tls:
+                connected = self._tls.wrap_socket(connected, server_hostname=self._address[0])
+        except BaseException:
+            connected.close()
+            raise
+        return Link(connected, self._timeout, self._poll_s)
 
 
-def _read_error(response: http.client.HTTPResponse) -> Error:
+def _read_error(response: Response) -> Error:
     body = response.read()
     with contextlib.suppress(ValueError, KeyError, TypeError):
         error = json.loads(body)["error"]
@@ -156,14 +190,14 @@ def _read_error(response: http.client.HTTPResponse) -> Error:
     return _proxy_error(response, body)
 
 
-def _proxy_error(response: http.client.HTTPResponse, body: bytes) -> Error:
+def _proxy_error(response: Response, body: bytes) -> Error:
     """The server's errors are always in its own JSON, so something before it gave this one."""
     status = response.status
     code = _CODE_OF_STATUS.get(status, "invalid_argument" if status < 500 else "internal")
     message = f"HTTP {status} from a proxy, or from a server that is not arrayd"
-    if location := response.getheader("Location"):
+    if location := response.header("Location"):
         message += f", which points to {location}"
-    if status == http.HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         message += "; raise its limit on bodies, which in nginx is client_max_body_size"
     text = " ".join(re.sub(r"<[^<>]*>", " ", body[:4096].decode(errors="replace")).split())
     error = {"code": code, "message": f"{message}: {text[:200] or response.reason}"}

@@ -17,7 +17,12 @@ class Endpoint:
 
     def _name_of(self, array: Resident) -> str:
         home = array._home()
-        if isinstance(home, Endpoint) and home is not self and not self._shares_names(home):
+        if (
+            home
+            and home is not self
+            and isinstance(home, Endpoint)
+            and not self._shares_names(home)
+        ):
             raise ValueError(
                 "an array belongs to another client, whose server or namespace is not this one's; "
                 "asarray copies it"

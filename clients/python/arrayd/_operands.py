@@ -41,6 +41,8 @@ def is_beyond_64_bits(value: Any) -> bool:
 
 def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
     """Only a Python number takes the precision of the array `beside` it, and text is no name."""
+    if isinstance(value, Resident):
+        return value
     if is_beyond_64_bits(value):
         is_inexact = type(beside) is float or (
             hasattr(beside, "dtype") and beside.dtype.kind in "fc"
@@ -50,7 +52,7 @@ def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
         if is_inexact or op in _NEVER_INTEGER:
             return float(value)
         raise IntegerOverflowError.of(f"an integer of {value.bit_length()} bits fits no dtype")
-    if isinstance(value, Resident) or type(value) in (bool, int, float):
+    if type(value) in (bool, int, float):
         return value
     if type(value) is complex and hasattr(beside, "dtype"):  # the protocol has no untyped complex
         return np.asarray(value, np.result_type(beside.dtype, value))
@@ -60,7 +62,9 @@ def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
 def plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """Axes and lengths may be NumPy's or remote integers, which a call would send as arrays."""
     return {
-        key: map_arguments(_read_number if key in _NUMBERS else _to_python, value)
+        key: value
+        if type(value) in (bool, int)
+        else map_arguments(_read_number if key in _NUMBERS else _to_python, value)
         for key, value in options.items()
         if value is not None
     }

@@ -86,11 +86,11 @@ class Program(PerProcess):
             except BaseException:
                 self._abandon()
                 raise
-            self.stats = reply.stats
+            self.stats = reply["stats"]
             for handle in held:
-                handle.layout, handle.pending = reply.kept[handle.name], None
+                handle.layout, handle.pending = reply["kept"][handle.name], None
             self._steps = []
-        _warnings.show(reply.warnings)
+        _warnings.show(reply["warnings"])
 
     def _record(
         self, op: str, args: Mapping[str, Any], results: Sequence[str] | None, out: list[Handle]

@@ -13,16 +13,13 @@ import queue
 import secrets
 import threading
 import time
-import weakref
 from collections import deque
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._caller import CALL_FAILURES, Caller
 from ._forks import PerProcess
 from ._handle import Handle
 from ._http import Connections
-from ._reply import Reply
 
 _RENEWALS_PER_TTL = 4
 _AT_ONCE_S = 0.001
@@ -47,10 +44,17 @@ class _Dropped:
 
     def take(self) -> list[str]:
         taken: list[str] = []
-        with contextlib.suppress(IndexError):  # another thread took the last one
-            while self.names and len(taken) < _NAMES_PER_REQUEST:
+        while self.names and len(taken) < _NAMES_PER_REQUEST:
+            try:
                 taken.append(self.names.popleft())
+            except IndexError:  # another thread took the last one
+                break
         return taken
+
+    def put_back(self, names: list[str]) -> None:
+        """After a failure. The server may not have got that far, and renewal would keep them."""
+        for name in names:
+            self.add(name)
 
     def wait(self, seconds: float) -> None:
         """Until there is a name, or somebody rings the bell."""
@@ -89,27 +93,35 @@ class Scratch(PerProcess):
                 self._thread.start()
                 # Unlike `atexit`, this also runs when a process of `multiprocessing` ends.
                 self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
-        weakref.finalize(handle, self._dropped.add, handle.name).atexit = False
+        handle.on_drop = self._dropped.add
 
-    def compute(self, caller: Caller, op: str, args: Mapping[str, Any]) -> Reply:
-        """Makes a call that also frees what has been dropped."""
-        with self._freeing() as names:
-            if names:
-                own = args.get("free") or []
-                args = {
-                    **args,
-                    "free": [*(own if isinstance(own, list | tuple) else [own]), *names],
-                }
-            return caller.request(op, **args)
+    def compute(self, caller: Caller, op: str, args: dict[str, Any]) -> Any:
+        """Makes a call that also frees what has been dropped, and gives the reply's JSON."""
+        if not self._dropped.names:
+            return caller._post(op, args)
+        names, own = self._dropped.take(), args.get("free")
+        free = [*(own if isinstance(own, list | tuple) else [own]), *names] if own else names
+        try:
+            reply = caller._post(op, {**args, "free": free})
+        except BaseException:
+            self._dropped.put_back(names)
+            raise
+        with self._lock:
+            self._freed += len(names)
+        return reply
 
     def flush(self) -> bool:
         """Frees what has been dropped, now. Returns whether that worked."""
-        try:
-            while self._dropped.names:
-                with self._freeing() as names:
-                    self._caller.delete(names)
-        except CALL_FAILURES:
-            return False
+        while names := self._dropped.take():
+            try:
+                self._caller.delete(names)
+            except BaseException as error:
+                self._dropped.put_back(names)
+                if isinstance(error, CALL_FAILURES):
+                    return False
+                raise
+            with self._lock:
+                self._freed += len(names)
         return True
 
     def close(self) -> None:
@@ -121,18 +133,6 @@ class Scratch(PerProcess):
             self._closing.set()
             self._dropped.bell.put(None)
             thread.join(_CLOSE_PATIENCE_S)
-
-    @contextlib.contextmanager
-    def _freeing(self) -> Iterator[list[str]]:
-        names = self._dropped.take()
-        try:
-            yield names
-        except BaseException:  # the server may not have got that far, and renewal would keep them
-            for name in names:
-                self._dropped.add(name)
-            raise
-        with self._lock:
-            self._freed += len(names)
 
     def _run(self) -> None:
         try:

@@ -131,8 +131,8 @@ class Stream(Endpoint, PerProcess):
             del self._replies[call_id]
         if "error" in reply:
             raise error_from_json(reply["error"])
-        _warnings.show(reply["warnings"])
-        return reply["result"]
+        _warnings.show(reply.get("warnings", ()))
+        return reply["result"] if "result" in reply else {"job": reply["job"]}
 
     def _receive(self) -> None:
         if not self._connected().poll(round(self._timeout * 1000)):
