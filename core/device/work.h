@@ -219,6 +219,7 @@ struct pairwise_function {
     double scale;
     const void *scales; /* unless NULL, one for each coordinate instead, in the points' dtype */
     double beta, gamma, degree;
+    const void *coefficients; /* unless NULL, those three instead, in the points' dtype */
 };
 
 /* K[i, j] is the function of row i of `x` and row j of `y`. All matrices are single, dense and

@@ -76,14 +76,28 @@ static double evaluate(const struct pairwise_work *work, int64_t i, int64_t j)
     return affine_product(work, i, j);
 }
 
+static struct pairwise_work with_coefficients(const struct pairwise_work *given)
+{
+    struct pairwise_work work = *given;
+    struct pairwise_function *function = &work.function;
+
+    if (function->coefficients) {
+        function->beta = load(function->coefficients, work.x.dtype, 0);
+        function->gamma = load(function->coefficients, work.x.dtype, 1);
+        function->degree = load(function->coefficients, work.x.dtype, 2);
+    }
+    return work;
+}
+
 bool cpu_kernel_matrix(struct launch *launch, const struct pairwise_work *work, struct error *err)
 {
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
+    const struct pairwise_work loaded = with_coefficients(work);
     for (int64_t i = 0; i < work->out.rows; i++)
         for (int64_t j = 0; j < work->out.columns; j++)
-            set_entry(&work->out, i, j, evaluate(work, i, work->paired ? i : j));
+            set_entry(&work->out, i, j, evaluate(&loaded, i, work->paired ? i : j));
     return true;
 }
 
@@ -108,8 +122,9 @@ bool cpu_kernel_product(struct launch *launch, const struct pairwise_work *work,
     (void)err;
     if (!cpu_launch_begin(launch))
         return true;
+    const struct pairwise_work loaded = with_coefficients(work);
     for (int64_t i = 0; i < work->x.rows; i++)
         for (int64_t first = 0; first < work->v.columns; first += SUMS_AT_ONCE)
-            multiply_row(work, i, first, MIN(work->v.columns - first, SUMS_AT_ONCE));
+            multiply_row(&loaded, i, first, MIN(work->v.columns - first, SUMS_AT_ONCE));
     return true;
 }

@@ -7,6 +7,7 @@
 #include "ops/base/arguments.h"
 #include "ops/base/casts.h"
 #include "ops/base/rearrange.h"
+#include "ops/base/variables.h"
 
 struct full_args {
     struct int_list shape;
@@ -162,15 +163,16 @@ struct tensor *evenly_spaced(struct tensor *start, struct tensor *stop, int64_t 
 }
 
 struct linspace_args {
-    double start, stop;
+    struct variable start, stop;
     int64_t num;
     bool endpoint;
     enum dtype dtype;
 };
 
 static const struct param linspace_params[] = {
-    {PARAM(linspace_args, start, PARAM_REAL), .required = true, .doc = "The first value."},
-    {PARAM(linspace_args, stop, PARAM_REAL), .required = true, .doc = "The end."},
+    {PARAM(linspace_args, start, PARAM_REAL), .required = true, OR_REAL_ARRAY,
+     .doc = "The first value."},
+    {PARAM(linspace_args, stop, PARAM_REAL), .required = true, OR_REAL_ARRAY, .doc = "The end."},
     {PARAM(linspace_args, num, PARAM_INT), .fallback = 50, AT_LEAST(0), .doc = "How many values."},
     {PARAM(linspace_args, endpoint, PARAM_BOOL), .fallback = true, .doc = "Include `stop`."},
     {PARAM(linspace_args, dtype, PARAM_DTYPE), .fallback = DTYPE_FLOAT64,
@@ -181,32 +183,38 @@ static const struct param linspace_params[] = {
 static bool ends_fit(struct call *call)
 {
     const struct linspace_args *args = call->args;
-    const double count = (double)args->num, span = args->stop - args->start;
+    const double count = (double)args->num, start = args->start.real, stop = args->stop.real;
     const double last =
-        args->endpoint && count > 1 ? args->stop : (count - 1) * (span / count) + args->start;
+        args->endpoint && count > 1 ? stop : (count - 1) * ((stop - start) / count) + start;
 
-    return call_reaches(call, (union scalar){.re = floor(args->start)}, DTYPE_FLOAT64,
-                        args->dtype) &&
+    return call_reaches(call, (union scalar){.re = floor(start)}, DTYPE_FLOAT64, args->dtype) &&
            call_reaches(call, (union scalar){.re = floor(last)}, DTYPE_FLOAT64, args->dtype);
 }
 
 static void infer_linspace(struct call *call)
 {
     const struct linspace_args *args = call->args;
+    const bool varies = args->start.array || args->stop.array;
 
-    if (args->num > 0 && !ends_fit(call))
+    if (args->num > 0 && !varies && !ends_fit(call))
         return;
-    struct tensor *x = evenly_spaced(tensor_real(call->graph, DTYPE_FLOAT64, args->start),
-                                     tensor_real(call->graph, DTYPE_FLOAT64, args->stop), args->num,
-                                     args->endpoint);
+    struct tensor *start = call_real(call, &args->start, "start");
+    struct tensor *x =
+        evenly_spaced(start, call_real(call, &args->stop, "stop"), args->num, args->endpoint);
 
     if (dtype_is(args->dtype, KINDS_INTEGER))
         x = tensor_unary(EXPR_FLOOR, x);
+    /* The run finds out whether the ends fit. */
+    if (args->num > 0 && varies && args->dtype != DTYPE_BOOL) {
+        call_single_value(call, tensor_slice(x, 0, 0, 1, 1), args->dtype, "start");
+        call_single_value(call, tensor_slice(x, 0, args->num - 1, 1, 1), args->dtype, "stop");
+    }
     call->results[0] = tensor_cast(x, args->dtype);
 }
 
 struct eye_args {
-    int64_t n, m, k;
+    int64_t n, m;
+    struct variable k;
     enum dtype dtype;
 };
 
@@ -214,7 +222,8 @@ static const struct param eye_params[] = {
     {PARAM(eye_args, n, PARAM_INT), .required = true, AT_LEAST(0), .doc = "Rows."},
     {PARAM(eye_args, m, PARAM_INT), AT_LEAST(0), .no_default = true,
      .doc = "Columns; `n` by default."},
-    {PARAM(eye_args, k, PARAM_INT), .doc = "The diagonal; positive is above the main one."},
+    {PARAM(eye_args, k, PARAM_INT), OR_INTEGER_ARRAY,
+     .doc = "The diagonal; positive is above the main one."},
     {PARAM(eye_args, dtype, PARAM_DTYPE), .fallback = DTYPE_FLOAT64, .doc = "The result's dtype."},
     {0},
 };
@@ -225,7 +234,8 @@ static void infer_eye(struct call *call)
     struct tensor *numbers =
         diagonal_numbers(call->graph, args->n, call_has(call, &args->m) ? args->m : args->n);
 
-    call->results[0] = tensor_cast(tensor_with_int(EXPR_EQUAL, numbers, args->k), args->dtype);
+    call->results[0] =
+        tensor_cast(tensor_binary(EXPR_EQUAL, numbers, call_int(call, &args->k, "k")), args->dtype);
 }
 
 const struct op creation_ops[] = {

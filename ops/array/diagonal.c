@@ -2,6 +2,7 @@
 #include "ops/base/arguments.h"
 #include "ops/base/casts.h"
 #include "ops/base/rearrange.h"
+#include "ops/base/variables.h"
 
 struct diagonal_args {
     struct tensor *x;
@@ -78,12 +79,13 @@ static void infer_set_diagonal(struct call *call)
 
 struct triangle_args {
     struct tensor *x;
-    int64_t k;
+    struct variable k;
 };
 
 static const struct param triangle_params[] = {
     {PARAM(triangle_args, x, PARAM_ARRAY), .required = true, .doc = "Shape (..., m, n)."},
-    {PARAM(triangle_args, k, PARAM_INT), .doc = "The last diagonal kept; positive is higher."},
+    {PARAM(triangle_args, k, PARAM_INT), OR_INTEGER_ARRAY,
+     .doc = "The last diagonal kept; positive is higher."},
     {0},
 };
 
@@ -95,8 +97,8 @@ static void infer_triangle(struct call *call)
     if (!call_min_rank(call, args->x, 2, "x"))
         return;
     struct tensor *inside =
-        triangle_mask(call->graph, shape->dims[shape->ndim - 2], shape->dims[shape->ndim - 1],
-                      args->k, *(const bool *)call->op->variant);
+        triangle_mask(shape->dims[shape->ndim - 2], shape->dims[shape->ndim - 1],
+                      call_int(call, &args->k, "k"), *(const bool *)call->op->variant);
     call->results[0] = tensor_where(inside, args->x, tensor_zero(args->x));
 }
 

@@ -113,10 +113,9 @@ struct tensor *diagonal_numbers(struct graph *graph, int64_t rows, int64_t colum
     return tensor_index(graph, &(struct shape){2, {rows, columns}}, (const int64_t[]){-1, 1});
 }
 
-struct tensor *triangle_mask(struct graph *graph, int64_t rows, int64_t columns, int64_t k,
-                             bool upper)
+struct tensor *triangle_mask(int64_t rows, int64_t columns, struct tensor *k, bool upper)
 {
-    struct tensor *numbers = diagonal_numbers(graph, rows, columns), *edge = tensor_int(graph, k);
+    struct tensor *numbers = diagonal_numbers(k->graph, rows, columns);
 
-    return tensor_binary(EXPR_LESS_EQUAL, upper ? edge : numbers, upper ? numbers : edge);
+    return tensor_binary(EXPR_LESS_EQUAL, upper ? k : numbers, upper ? numbers : k);
 }

@@ -26,7 +26,6 @@ struct tensor *mask_select(struct tensor *x, int axis, struct tensor *mask, stru
                            int64_t count);
 
 /* True on and above diagonal `k` of the last two axes, or on and below it. */
-struct tensor *triangle_mask(struct graph *graph, int64_t rows, int64_t columns, int64_t k,
-                             bool upper);
+struct tensor *triangle_mask(int64_t rows, int64_t columns, struct tensor *k, bool upper);
 /* Each element's column less its row. */
 struct tensor *diagonal_numbers(struct graph *graph, int64_t rows, int64_t columns);

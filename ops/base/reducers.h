@@ -45,6 +45,14 @@ extern const struct reduction reductions[REDUCTION_COUNT];
 
 /* Converts `*x` to the dtype that NumPy reduces it in, and returns the backend's reducer. */
 struct reducer reduction_prepare(const struct reduction *reduction, struct tensor **x, double ddof);
+/* Whether the reducer has a ddof, and an array stands for it. Such a reduction is done with a ddof
+ * of zero, and then corrected. */
+bool reduction_defers_ddof(struct reducer reducer, const struct variable *ddof);
+/* `counts` says how many values went into each result. */
+struct tensor *reduction_apply_ddof(struct tensor *spread, struct reducer reducer,
+                                    struct tensor *counts, struct tensor *ddof);
+/* An int64 one for each value, and zero for each NaN. */
+struct tensor *reduction_count_numbers(struct tensor *x);
 
 /* Gives a reduction of `shape` over `axes` those axes back, with length one. */
 struct tensor *reduction_keep_dims(struct tensor *result, struct shape shape, axis_set axes);

@@ -44,3 +44,12 @@ double status_real(int64_t status)
     memcpy(&real, &status, sizeof real);
     return real;
 }
+
+void tensor_require_interval(struct tensor *low, struct tensor *high, struct check check)
+{
+    struct tensor *span = tensor_binary(EXPR_SUBTRACT, tensor_cast(high, DTYPE_FLOAT64), low);
+
+    tensor_require(tensor_binary(EXPR_AND, tensor_is_finite(span),
+                                 tensor_not(tensor_with_real(EXPR_LESS, span, 0))),
+                   span, check);
+}

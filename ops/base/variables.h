@@ -15,3 +15,5 @@ struct tensor *call_int(struct call *call, const struct variable *variable, cons
  * gets is `value` if that is an int64, and otherwise gives it through status_real. */
 void tensor_require(struct tensor *holds, struct tensor *value, struct check check);
 double status_real(int64_t status);
+/* Requires that high - low is finite in float64 and not negative. That is the status's value. */
+void tensor_require_interval(struct tensor *low, struct tensor *high, struct check check);

@@ -19,8 +19,8 @@ struct tensor *matrix_triangle(struct tensor *x, bool upper, struct tensor *othe
 {
     if (x->graph->failed)
         return x;
-    return tensor_where(triangle_mask(x->graph, matrix_rows(x), matrix_columns(x), 0, upper), x,
-                        other);
+    return tensor_where(
+        triangle_mask(matrix_rows(x), matrix_columns(x), tensor_int(x->graph, 0), upper), x, other);
 }
 
 struct tensor *matrix_broadcast(struct tensor *x, const struct tensor *like)

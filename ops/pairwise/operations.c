@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "ops/base/rearrange.h"
+#include "ops/base/variables.h"
 #include "ops/linalg/matrix.h"
 #include "ops/pairwise/function.h"
 #include "ops/pairwise/pairwise.h"
@@ -12,7 +13,7 @@ struct kernel_args {
     struct tensor *x, *y, *v, *w;
     struct kernel_spec kernel;
     bool diag;
-    double jitter;
+    struct variable jitter;
 };
 
 #define REAL_PARAM(member) PARAM(kernel_args, member, PARAM_ARRAY), .kinds = KINDS_REAL
@@ -28,7 +29,7 @@ struct kernel_args {
 static const struct param matrix_params[] = {
     POINTS_PARAMS,
     {PARAM(kernel_args, diag, PARAM_BOOL), .doc = "Give only K(x[i], y[i]), as a vector."},
-    {PARAM(kernel_args, jitter, PARAM_REAL), .doc = "Added to the diagonal."},
+    {PARAM(kernel_args, jitter, PARAM_REAL), OR_REAL_ARRAY, .doc = "Added to the diagonal."},
     {0},
 };
 
@@ -49,7 +50,7 @@ static const struct param dmmv_params[] = {
 struct problem {
     struct pairwise_function function;
     enum dtype dtype;
-    struct tensor *x, *y, *v, *w, *scales;
+    struct tensor *x, *y, *v, *w, *settings;
 };
 
 static bool as_matrix(struct call *call, struct tensor *given, const char *param,
@@ -106,23 +107,27 @@ static bool problem_begin(struct call *call, struct problem *p)
            has_row_for_each(call, p->w, "w", p->x, "x") &&
            has_row_for_each(call, args->diag ? p->y : NULL, "y", p->x, "x") &&
            call_kernel_function(call, &args->kernel, p->dtype, matrix_columns(p->x), &p->function,
-                                &p->scales);
+                                &p->settings);
 }
 
 static struct pairwise pairwise_of(const struct problem *p)
 {
-    return (struct pairwise){p->function, p->dtype, p->scales};
+    return (struct pairwise){p->function, p->dtype, p->settings};
 }
 
-static struct tensor *with_jitter(struct tensor *out, const struct kernel_args *args)
+static struct tensor *with_jitter(struct call *call, struct tensor *out)
 {
+    const struct kernel_args *args = call->args;
+    struct tensor *array = args->jitter.array;
     struct window diagonal = window_of(&out->shape);
 
-    if (args->jitter == 0 || out->graph->failed)
+    if ((!array && args->jitter.real == 0) || !call_is_number(call, array, "jitter"))
         return out;
     if (!args->diag)
         window_diagonal(&diagonal);
-    struct tensor *jitter = tensor_real_parameter(out->graph, out->dtype, args->jitter);
+    struct tensor *jitter = array
+                                ? tensor_cast(array, out->dtype)
+                                : tensor_real_parameter(out->graph, out->dtype, args->jitter.real);
     return tensor_update(out, &diagonal,
                          tensor_binary(EXPR_ADD, tensor_window(out, &diagonal), jitter));
 }
@@ -134,7 +139,7 @@ static void infer_matrix(struct call *call)
 
     if (!problem_begin(call, &p))
         return;
-    struct tensor *out = with_jitter(pairwise_matrix(pairwise_of(&p), p.x, p.y, args->diag), args);
+    struct tensor *out = with_jitter(call, pairwise_matrix(pairwise_of(&p), p.x, p.y, args->diag));
     call->results[0] = args->diag ? tensor_flatten(out) : out;
 }
 

@@ -1,4 +1,4 @@
-/* The inputs are x and y; for a product v and what it adds to; and the scales, if there are any. */
+/* The inputs are x and y; for a product v and what it adds to; and last any settings. */
 #include "ops/pairwise/pairwise.h"
 
 #include "ops/linalg/matrix.h"
@@ -10,7 +10,7 @@ enum { FUNCTION_FLOPS = 60 };
 
 struct pairwise_params {
     double scale, beta, gamma, degree;
-    int32_t kind, has_scales, paired, accumulates;
+    int32_t kind, has_settings, paired, accumulates;
 };
 
 /* It must not grow with a cap, or the least cap that an error names would not do. */
@@ -28,11 +28,12 @@ static size_t scratch_limit(const struct invocation *call)
 static struct pairwise_work work_of(const struct invocation *call)
 {
     const struct pairwise_params *params = call->params;
-    const void *scales = params->has_scales ? call->inputs[call->input_count - 1].data : NULL;
+    const void *settings = params->has_settings ? call->inputs[call->input_count - 1].data : NULL;
+    const bool is_radial = params->kind < PAIRWISE_LINEAR;
 
     return (struct pairwise_work){
-        .function = {params->kind, params->scale, scales, params->beta, params->gamma,
-                     params->degree},
+        .function = {params->kind, params->scale, is_radial ? settings : NULL, params->beta,
+                     params->gamma, params->degree, is_radial ? NULL : settings},
         .x = matrices_of(&call->inputs[0]),
         .y = matrices_of(&call->inputs[1]),
         .out = matrices_of(call->results),
@@ -113,7 +114,7 @@ static const struct primitive product = {"kernel_product",         {[3] = FORM_O
                                          .splits = product_splits, .join = join_product,
                                          .shares_devices = true};
 
-/* `inputs` has room for the scales. */
+/* `inputs` has room for the settings. */
 static struct tensor *apply(const struct primitive *primitive, const struct pairwise *pairwise,
                             struct pairwise_params params, struct tensor **inputs, int count,
                             const struct shape *shape)
@@ -122,11 +123,12 @@ static struct tensor *apply(const struct primitive *primitive, const struct pair
     struct graph *graph = inputs[0]->graph;
     const struct tensor_type type = {pairwise->dtype, *shape, graph->device};
 
-    params = (struct pairwise_params){function->scale,  function->beta,    function->gamma,
-                                      function->degree, function->kind,    pairwise->scales != NULL,
-                                      params.paired,    params.accumulates};
-    if (pairwise->scales)
-        inputs[count++] = pairwise->scales;
+    params =
+        (struct pairwise_params){function->scale,  function->beta,    function->gamma,
+                                 function->degree, function->kind,    pairwise->settings != NULL,
+                                 params.paired,    params.accumulates};
+    if (pairwise->settings)
+        inputs[count++] = pairwise->settings;
     for (int i = 0; i < count; i++)
         inputs[i] = tensor_cast(tensor_to_device(inputs[i], graph->device), type.dtype);
     return primitive_apply(graph, &(struct application){primitive, WITH_PARAMS(params), inputs,

@@ -5,8 +5,9 @@
 
 struct pairwise {
     struct pairwise_function function;
-    enum dtype dtype;      /* that the operands are cast to */
-    struct tensor *scales; /* instead of the function's own pointer; may be NULL */
+    enum dtype dtype; /* that the operands are cast to */
+    /* The function's `scales`, or for one of inner products its `coefficients`. May be NULL. */
+    struct tensor *settings;
 };
 
 /* K(x, y), or with `paired` only its diagonal, as one column. */

@@ -7,11 +7,12 @@
 #include "ops/base/casts.h"
 #include "ops/base/rearrange.h"
 #include "ops/base/reducers.h"
+#include "ops/base/variables.h"
 
 struct ragged_args {
     struct tensor *x, *offsets, *initial, *index, *fill, *mask;
     int reducer;
-    double ddof;
+    struct variable ddof;
 };
 
 static bool check_shapes(struct call *call)
@@ -91,6 +92,15 @@ static struct tensor *include_initial(struct call *call, struct tensor *result,
     return tensor_binary(combine[reducer.kind], result, initial);
 }
 
+static struct tensor *count_reduced(const struct ragged_args *args, struct reducer reducer)
+{
+    struct tensor *status = NULL; /* the reduction itself has the same */
+
+    return reducer.skip_nan ? tensor_segment_reduce(reduction_count_numbers(args->x), args->offsets,
+                                                    (struct reducer){REDUCER_SUM}, &status)
+                            : count_items(args);
+}
+
 static void infer_segment_reduce(struct call *call)
 {
     const struct ragged_args *args = call->args;
@@ -103,9 +113,12 @@ static void infer_segment_reduce(struct call *call)
     if (!check_shapes(call))
         return;
     if (reduction) {
-        const struct reducer reducer = reduction_prepare(reduction, &x, args->ddof);
+        const struct reducer reducer = reduction_prepare(reduction, &x, args->ddof.real);
 
         x = tensor_segment_reduce(x, args->offsets, reducer, &status);
+        if (reduction_defers_ddof(reducer, &args->ddof))
+            x = reduction_apply_ddof(x, reducer, count_reduced(args, reducer),
+                                     call_real(call, &args->ddof, "ddof"));
         call->results[0] = args->initial ? include_initial(call, x, reducer) : x;
     } else {
         call->results[0] = count_items(args);
@@ -193,7 +206,7 @@ static const struct param reduce_params[] = {
      .doc = "As the dense reduction of that name; `count` gives the lists' lengths."},
     {PARAM(ragged_args, initial, PARAM_ARRAY), .own_dtype = true,
      .doc = "One more value for every list."},
-    {PARAM(ragged_args, ddof, PARAM_REAL), .doc = "As for `var`."},
+    {PARAM(ragged_args, ddof, PARAM_REAL), OR_REAL_ARRAY, .doc = "As for `var`."},
     {0},
 };
 

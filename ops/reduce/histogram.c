@@ -5,12 +5,14 @@
 #include "core/graph/reduce.h"
 #include "ops/array/creation.h"
 #include "ops/base/arguments.h"
+#include "ops/base/variables.h"
 
 enum { DEFAULT_BINS = 10 };
+#define BAD_RANGE "range must be two finite numbers, the lesser first"
 
 struct histogram_args {
     struct tensor *x, *bins, *weights;
-    struct numbers range;
+    struct variable range;
 };
 
 static const struct param histogram_params[] = {
@@ -18,7 +20,7 @@ static const struct param histogram_params[] = {
      .own_dtype = true, .doc = "Any shape. Values outside the bins are not counted."},
     {PARAM(histogram_args, bins, PARAM_ARRAY), .kinds = KINDS_REAL, .own_dtype = true,
      .doc = "A number of equal bins, 10 by default, or a vector of edges."},
-    {PARAM(histogram_args, range, PARAM_NUMBERS),
+    {PARAM(histogram_args, range, PARAM_NUMBERS), OR_REAL_ARRAY,
      .doc = "[low, high] of equal bins; by default, those of the data."},
     {PARAM(histogram_args, weights, PARAM_ARRAY), .kinds = KINDS_REAL, .own_dtype = true,
      .doc = "Shaped as `x`. Counts are then float64 sums of these."},
@@ -42,6 +44,27 @@ static void explain_edges(const struct check *check, int64_t status, struct erro
     error_add_detail(err, "position", status);
 }
 
+static void explain_given_range(const struct check *check, int64_t status, struct error *err)
+{
+    (void)status;
+    error_record(err, ERROR_INVALID_ARGUMENT, check->param, BAD_RANGE);
+}
+
+static bool split_range(struct call *call, struct tensor *range, struct tensor **low,
+                        struct tensor **high)
+{
+    if (!shape_equal(&range->shape, &(struct shape){1, {2}})) {
+        call_refuse(call, "range", BAD_RANGE);
+        return false;
+    }
+    range = dtype_is(range->dtype, KIND_FLOAT) ? range : tensor_cast(range, DTYPE_FLOAT64);
+    *low = tensor_window(range, &(struct window){.offset = 0});
+    *high = tensor_window(range, &(struct window){.offset = 1});
+    tensor_require_interval(*low, *high,
+                            (struct check){.explain = explain_given_range, .param = "range"});
+    return !call->graph->failed;
+}
+
 /* The ends have the dtype that NumPy spaces the edges in. */
 static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
                        struct tensor **high)
@@ -50,17 +73,20 @@ static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
     enum dtype dtype = DTYPE_FLOAT64;
     double ends[] = {0, 1};
 
+    if (args->range.array)
+        return split_range(call, args->range.array, low, high);
     if (call_has(call, &args->range)) {
-        const bool is_pair = args->range.shape.ndim == 1 && args->range.shape.dims[0] == 2;
+        const bool is_pair =
+            args->range.numbers.shape.ndim == 1 && args->range.numbers.shape.dims[0] == 2;
 
         for (int i = 0; is_pair && i < 2; i++)
-            ends[i] = numbers_at(&args->range, i, DTYPE_FLOAT64).re;
+            ends[i] = numbers_at(&args->range.numbers, i, DTYPE_FLOAT64).re;
         if (!is_pair || !(ends[0] <= ends[1]) || !isfinite(ends[1] - ends[0])) {
-            call_refuse(call, "range", "range must be two finite numbers, the lesser first");
+            call_refuse(call, "range", BAD_RANGE);
             return false;
         }
-        if (dtype_is(args->range.dtype, KIND_FLOAT))
-            dtype = args->range.dtype;
+        if (dtype_is(args->range.numbers.dtype, KIND_FLOAT))
+            dtype = args->range.numbers.dtype;
     } else if (shape_count(&x->shape) > 0) {
         *low = tensor_reduce_all(x, REDUCER_MIN);
         *high = tensor_reduce_all(x, REDUCER_MAX);

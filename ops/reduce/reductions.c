@@ -1,7 +1,10 @@
 /* Reductions over axes, and running sums. */
+#include <math.h>
+
 #include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
 #include "ops/base/reducers.h"
+#include "ops/base/variables.h"
 
 const struct reduction reductions[REDUCTION_COUNT] = {
 #define X(name, kind, skip_nan, reads, ...) {REDUCER_##kind, skip_nan, READS_##reads},
@@ -24,6 +27,30 @@ struct reducer reduction_prepare(const struct reduction *reduction, struct tenso
     return (struct reducer){kind, false, ddof};
 }
 
+bool reduction_defers_ddof(struct reducer reducer, const struct variable *ddof)
+{
+    return ddof->array && (reducer.kind == REDUCER_VAR || reducer.kind == REDUCER_STD);
+}
+
+struct tensor *reduction_apply_ddof(struct tensor *spread, struct reducer reducer,
+                                    struct tensor *counts, struct tensor *ddof)
+{
+    struct tensor *freedom = tensor_binary(EXPR_SUBTRACT, counts, ddof);
+    struct tensor *none = tensor_real(ddof->graph, DTYPE_FLOAT64, reducer.skip_nan ? NAN : 0);
+    struct tensor *factor =
+        tensor_binary(EXPR_DIVIDE, counts,
+                      tensor_where(tensor_with_real(EXPR_LESS_EQUAL, freedom, 0), none, freedom));
+
+    if (reducer.kind == REDUCER_STD)
+        factor = tensor_unary(EXPR_SQRT, factor);
+    return tensor_cast(tensor_binary(EXPR_MULTIPLY, spread, factor), spread->dtype);
+}
+
+struct tensor *reduction_count_numbers(struct tensor *x)
+{
+    return tensor_cast(tensor_not(tensor_unary(EXPR_ISNAN, x)), DTYPE_INT64);
+}
+
 struct tensor *reduction_keep_dims(struct tensor *result, struct shape shape, axis_set axes)
 {
     for (int i = 0; i < shape.ndim; i++)
@@ -36,7 +63,7 @@ struct reduce_args {
     struct tensor *x;
     struct int_list axis;
     bool keepdims;
-    double ddof;
+    struct variable ddof;
 };
 
 #define REDUCE_PARAMS                                                                              \
@@ -49,9 +76,21 @@ struct reduce_args {
 static const struct param reduce_params[] = {REDUCE_PARAMS, {0}};
 static const struct param spread_params[] = {
     REDUCE_PARAMS,
-    {PARAM(reduce_args, ddof, PARAM_REAL), .doc = "The divisor is the count less this."},
+    {PARAM(reduce_args, ddof, PARAM_REAL), OR_REAL_ARRAY,
+     .doc = "The divisor is the count less this."},
     {0},
 };
+
+static struct tensor *count_reduced(struct tensor *x, axis_set axes, struct reducer reducer)
+{
+    double count = 1;
+
+    if (reducer.skip_nan)
+        return tensor_reduce(reduction_count_numbers(x), axes, (struct reducer){REDUCER_SUM});
+    for (int i = 0; i < x->shape.ndim; i++)
+        count *= axes >> i & 1 ? (double)x->shape.dims[i] : 1;
+    return tensor_real(x->graph, DTYPE_FLOAT64, count);
+}
 
 static void infer_reduce(struct call *call)
 {
@@ -61,8 +100,11 @@ static void infer_reduce(struct call *call)
 
     if (!call_axis_set(call, &x->shape, &args->axis, "axis", &axes))
         return;
-    const struct reducer reducer = reduction_prepare(call->op->variant, &x, args->ddof);
+    const struct reducer reducer = reduction_prepare(call->op->variant, &x, args->ddof.real);
     struct tensor *result = tensor_reduce(x, axes, reducer);
+    if (reduction_defers_ddof(reducer, &args->ddof))
+        result = reduction_apply_ddof(result, reducer, count_reduced(x, axes, reducer),
+                                      call_real(call, &args->ddof, "ddof"));
     call->results[0] = args->keepdims ? reduction_keep_dims(result, x->shape, axes) : result;
 }
 

@@ -55,9 +55,9 @@ static void write_type(struct text *text, const struct param *param)
         text_printf(text, "%s`\"%s\"`", choice == param->choices ? "" : ", ", *choice);
     if (param->has_min)
         text_printf(text, " ≥ %" PRId64, param->min);
-    if (param->varies)
-        text_add(text, param->kind == PARAM_SLICES ? "" : ", or 0-d array");
-    else if (param->kinds && param->kinds != KINDS_ALL)
+    if (param->varies && param->kind != PARAM_SLICES)
+        text_add(text, param->kind == PARAM_NUMBERS ? ", or array" : ", or 0-d array");
+    if (!param->varies && param->kinds && param->kinds != KINDS_ALL)
         write_dtype_kinds(text, param->kinds);
 }
 

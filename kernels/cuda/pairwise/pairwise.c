@@ -83,6 +83,7 @@ static struct pairwise start(struct launch *launch, const struct pairwise_work *
                               .beta = function->beta,
                               .gamma = function->gamma,
                               .degree = function->degree,
+                              .coefficients = function->coefficients,
                               .out = work->out.data},
                              .held = 1};
 }

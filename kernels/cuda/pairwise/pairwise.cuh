@@ -65,6 +65,13 @@ struct Function {
                                                      : 1;
 
         factor = Real(IS_RADIAL ? weight * scale * scale : args.gamma);
+        if (!IS_RADIAL && args.coefficients) {
+            const Real *coefficients = static_cast<const Real *>(args.coefficients);
+
+            beta = coefficients[0];
+            factor = coefficients[1];
+            degree = coefficients[2];
+        }
     }
 
     Real operator()(Real measure) const

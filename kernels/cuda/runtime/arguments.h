@@ -146,6 +146,7 @@ struct pairwise_arguments {
     int dimension;
     const void *scales;
     double scale, beta, gamma, degree;
+    const void *coefficients; /* unless null, the last three instead */
     void *out;
     long long out_stride;
     void *centre;

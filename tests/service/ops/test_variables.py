@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from oracle import assert_same
+import arrayd
+from matrices import assert_near, kernel_matrix
+from oracle import assert_close, assert_same, quietly
 from samples import sample
 
 
@@ -112,3 +114,149 @@ def test_no_array_decides_a_shape(client, refuse, op, args, param):
 def test_digits_in_quotes_are_no_name(refuse):
     assert "not a string" in refuse("slice", {"x": [1, 2], "index": ["1"]}, "index").message
     refuse("slice", {"x": [1, 2], "index": ["absent"]}, code="not_found")
+
+
+def resident(client, **numbers):
+    """Keeps each number under its key, and gives arguments that name them."""
+    for key, number in numbers.items():
+        client.put(key, np.asarray(number))
+    return {key: key for key in numbers}
+
+
+UNIFORM = {"distribution": "uniform", "shape": [50], "seed": 3}
+NORMAL = {**UNIFORM, "distribution": "normal"}
+INTEGERS = {**UNIFORM, "distribution": "integers"}
+POINTS = np.arange(6.0).reshape(3, 2)
+
+
+@pytest.mark.parametrize(
+    ("op", "fixed", "numbers"),
+    [
+        ("linspace", {"num": 7}, {"start": -1.5, "stop": 4}),
+        ("linspace", {"start": 0, "num": 4, "endpoint": False, "dtype": "int8"}, {"stop": 160}),
+        ("eye", {"n": 3, "m": 4}, {"k": -1}),
+        ("tril", {"x": np.ones((2, 3, 4))}, {"k": 1}),
+        ("triu", {"x": np.ones((3, 4))}, {"k": -1}),
+        ("random", {"distribution": "normal", "shape": [50]}, {"seed": -5}),
+        ("random", UNIFORM, {"low": -2, "high": 0.5}),
+        ("random", {**UNIFORM, "dtype": "float32"}, {"high": 1}),
+        ("random", {**NORMAL, "dtype": "float32"}, {"loc": 3, "scale": 0.25}),
+        ("random", {**INTEGERS, "dtype": "int8"}, {"low": -128, "high": 128}),
+        ("random", {**INTEGERS, "dtype": "bool"}, {"high": 2}),
+        ("random", INTEGERS, {"low": -(2**63), "high": 2**63}),
+        ("random", {**INTEGERS, "high": 2**64, "dtype": "uint64"}, {"low": 2**63}),
+        ("kernel_matrix", {"x": POINTS, "kernel": {"name": "linear"}}, {"jitter": 0.5}),
+        ("kernel_matrix", {"x": POINTS, "kernel": {"name": "linear"}, "diag": True}, {"jitter": 2}),
+    ],
+)
+def test_an_array_gives_what_its_number_gives(client, op, fixed, numbers):
+    expected = client.call(op, **fixed, **numbers)
+    assert_same(client.call(op, **fixed, **resident(client, **numbers)), expected)
+
+
+def test_range_of_a_histogram(client, rng):
+    x = rng.normal(size=500)
+    result = client.call("histogram", x=x, bins=6, **resident(client, range=[-1, 2]))
+    counts, edges = np.histogram(x, 6, (-1, 2))
+    assert_same(result["counts"], counts)
+    assert_close(result["edges"], edges)
+
+
+@pytest.mark.parametrize("reducer", ["var", "std", "nanvar", "nanstd"])
+@pytest.mark.parametrize("ddof", [1, 3])
+def test_ddof(client, rng, reducer, ddof):
+    x = rng.normal(size=(3, 4)).astype("float32")
+    x[1, 2] = np.nan
+    with quietly():
+        expected = getattr(np, reducer)(x.astype("float64"), axis=1, ddof=ddof)
+    given = resident(client, ddof=ddof)
+    assert_close(client.call(reducer, x=x, axis=1, **given), expected, "float32")
+    lists = {"x": x.ravel(), "offsets": [0, 4, 8, 12], "reducer": reducer}
+    assert_close(client.call("segment_reduce", **lists, **given), expected, "float32")
+
+
+@pytest.mark.parametrize(
+    ("fixed", "numbers"),
+    [
+        ({"name": "gaussian"}, {"sigma": 9}),
+        ({"name": "matern", "nu": 1.5}, {"sigma": np.linspace(8, 12, 70)}),
+        ({"name": "polynomial", "gamma": 0.01}, {"beta": 2.0, "degree": 3}),
+        ({"name": "sigmoid"}, {"gamma": np.float32(0.03125)}),
+    ],
+)
+@pytest.mark.parametrize(("width", "dtype"), [(3, "float64"), (70, "float32")])
+def test_kernel_settings(client, rng, fixed, numbers, width, dtype):
+    x, y, v = (rng.normal(size=s).astype(dtype) for s in [(40, width), (30, width), (30, 2)])
+    numbers = {key: n[:width] if np.ndim(n) else n for key, n in numbers.items()}
+    expected = kernel_matrix(x, y, fixed | numbers)
+    kernel = fixed | resident(client, **numbers)
+    assert_near(client.call("kernel_matrix", x=x, y=y, kernel=kernel), expected, dtype)
+    assert_near(client.call("kernel_matvec", x=x, y=y, v=v, kernel=kernel), expected @ v, dtype)
+
+
+def test_kernel_settings_in_tiles(client, rng):
+    x, v = rng.normal(size=(600, 2)), rng.normal(size=600)
+    kernel = {"name": "gaussian", **resident(client, sigma=2.0)}
+    capped = {"out": "k", "out_device": "host", "max_device_memory": 1 << 20}
+    client.call("kernel_matrix", x=x, kernel=kernel, **capped)
+    assert_near(client.get("k") @ v, kernel_matrix(x, x, {"name": "gaussian", "sigma": 2}) @ v)
+
+
+def of_kernel(name, key):
+    return "kernel_matrix", {"x": POINTS, "kernel": {"name": name, key: "n"}}
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "number", "words"),
+    [
+        (*of_kernel("gaussian", "sigma"), -2, "must be positive, with an inverse that fits"),
+        (*of_kernel("gaussian", "sigma"), [1, 0], "; 0 is not"),
+        (*of_kernel("gaussian", "sigma"), np.nan, "nan is not"),
+        (*of_kernel("gaussian", "sigma"), [1, 2, 3], "or 2 of them"),
+        (*of_kernel("gaussian", "sigma"), 1j, "must be real"),
+        (*of_kernel("linear", "sigma"), 1, "takes no sigma"),
+        (*of_kernel("linear", "gamma"), np.inf, "finite number as gamma, not inf"),
+        (*of_kernel("linear", "beta"), [1.0], "must be 0-d"),
+        (*of_kernel("matern", "nu"), 1.5, "no array can stand for"),
+        ("random", {**NORMAL, "scale": "n"}, -0.5, "at least 0, not -0.5"),
+        ("random", {**UNIFORM, "low": "n"}, 3, "high - low is -2"),
+        ("random", {**INTEGERS, "high": "n"}, 0, "a high above low"),
+        ("random", {**INTEGERS, "high": "n"}, 2.5, "integers that int64 holds"),
+        ("random", {**INTEGERS, "high": "n", "dtype": "uint8"}, 257, "that uint8 holds"),
+        ("random", {**INTEGERS, "low": "n", "high": 9, "dtype": "uint64"}, -1, "that uint64 holds"),
+        ("linspace", {"start": 0, "stop": "n", "dtype": "int8"}, 128, "not a int8"),
+        ("histogram", {"x": [1], "range": "n"}, [2, 1], "the lesser first"),
+        ("histogram", {"x": [1], "range": "n"}, 2, "two finite numbers"),
+    ],
+)
+def test_bad_value(client, refuse, op, args, number, words):
+    client.put("n", np.asarray(number))
+    assert words in refuse(op, args).message
+
+
+def test_values_beyond_the_dtype_warn(client):
+    with pytest.warns(arrayd.ServerWarning, match="cannot hold"):
+        client.call("random", **NORMAL, dtype="float16", **resident(client, scale=1e5))
+
+
+def test_another_value_needs_no_other_plan(server):
+    def compiled(sigma):
+        kernel = {"name": "laplacian", "sigma": typed(sigma, "float32")}
+        call = {"x": POINTS.tolist(), "kernel": kernel}
+        return server.http("POST", "/v1/ops/kernel_matrix", call).json()["stats"]["compiled"]
+
+    compiled(1.5)
+    assert compiled(2.5) == "hit"
+
+
+def test_pipelined_calls_wait_for_the_array(client, connect):
+    peer = connect()
+    client.put("x", np.arange(40))
+    calls = []
+    for i in range(20):
+        calls.append({"op": "full", "shape": [], "value": i, "out": "i"})
+        calls.append({"op": "slice", "x": "x", "index": ["i"], "out": f"picked{i}"})
+        calls.append({"op": "linspace", "start": "i", "stop": 0, "num": 1, "out": f"first{i}"})
+    peer.exchange(calls)
+    for i in range(20):
+        assert client.get(f"picked{i}") == client.get(f"first{i}") == i
