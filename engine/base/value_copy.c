@@ -37,7 +37,9 @@ struct value *value_clone(struct arena *arena, const struct value *value)
     if (has_text(value))
         copy->string = arena_string(arena, value->string, strlen(value->string));
     else if (!has_items(value))
-        copy->big = value->big;
+        *copy = *value;
+    copy->key = NULL;
+    copy->next = NULL;
     if (!has_items(value))
         return copy;
     VALUE_FOR_EACH (item, value)

@@ -69,7 +69,7 @@ static bool expected(const struct binder *binder, const struct param *param, con
 static bool read_scalar(const struct value *value, enum dtype *dtype, union scalar *scalar)
 {
     if (value->kind != VALUE_ARRAY)
-        return literal_scalar(value, dtype, scalar);
+        return value->kind != VALUE_COMPLEX && literal_scalar(value, dtype, scalar);
     if (!value->array->bytes || shape_count(&value->array->shape) != 1)
         return false;
     *dtype = value->array->dtype;

@@ -38,6 +38,9 @@ bool literal_scalar(const struct value *value, enum dtype *dtype, union scalar *
         scalar->i = value->integer;
     } else if (value->kind == VALUE_REAL) {
         scalar->re = value->real;
+    } else if (value->kind == VALUE_COMPLEX) {
+        *dtype = DTYPE_COMPLEX128;
+        *scalar = (union scalar){.re = value->real, .im = value->imaginary};
     } else {
         for (size_t i = 0; value->kind == VALUE_STRING && i < COUNT_OF(non_finite); i++)
             if (strcmp(value->string, non_finite[i].name) == 0) {
@@ -93,6 +96,9 @@ static bool read_number(struct reader *reader, const struct value *value, enum d
     reader->kinds |= oversized ? KIND_SIGNED : dtype_kind(own);
     reader->negative |= own == DTYPE_INT64 && scalar->i < 0;
     reader->oversized |= oversized;
+    if (reader->typed && own == DTYPE_COMPLEX128 && dtype_kind(dtype) != KIND_COMPLEX)
+        return error_invalid(reader->err, reader->param, "%s is complex, which is not a %s",
+                             place_of(reader, reader->nesting.ndim).text, dtype_name(dtype));
     if (reader->typed &&
         (!scalar_fits(*scalar, own, dtype) || (oversized && dtype_is(dtype, KINDS_EXACT))))
         return error_invalid(reader->err, reader->param, "%s is %s%.17g, which is not a %s",
@@ -191,11 +197,13 @@ bool literal_untyped(struct arena *arena, const struct value *value, const char 
 
     if (!find_nesting(&reader, value) || !read_nested(&reader, value, 0))
         return false;
-    const bool is_exact = reader.kinds && !(reader.kinds & KIND_FLOAT);
+    const bool is_exact = reader.kinds && !(reader.kinds & KINDS_INEXACT);
     const bool is_unsigned = reader.kinds & KIND_UNSIGNED;
     const bool oversized = is_exact && (reader.oversized || (is_unsigned && reader.negative));
     if (reader.kinds == KIND_BOOL)
         reader.dtype = DTYPE_BOOL;
+    else if (reader.kinds & KIND_COMPLEX)
+        reader.dtype = DTYPE_COMPLEX128;
     else if (is_exact && !oversized)
         reader.dtype = is_unsigned ? DTYPE_UINT64 : DTYPE_INT64;
     if (!fill(arena, &reader, value, numbers))

@@ -35,6 +35,11 @@ struct value *value_real(struct arena *arena, double real)
     return value_from(arena, (struct value){.kind = VALUE_REAL, .real = real});
 }
 
+struct value *value_complex(struct arena *arena, double real, double imaginary)
+{
+    return value_from(arena, (struct value){VALUE_COMPLEX, .real = real, .imaginary = imaginary});
+}
+
 struct value *value_string(struct arena *arena, const char *string)
 {
     const char *copy = string ? arena_string(arena, string, strlen(string)) : NULL;
@@ -144,10 +149,17 @@ const char *value_word(const struct value *value)
 const char *value_kind_name(const struct value *value)
 {
     static const char *const names[] = {
-        [VALUE_NULL] = "null",       [VALUE_BOOL] = "a boolean",   [VALUE_INT] = "an integer",
-        [VALUE_UINT] = "an integer", [VALUE_REAL] = "a number",    [VALUE_STRING] = "a string",
-        [VALUE_LIST] = "a list",     [VALUE_OBJECT] = "an object", [VALUE_ARRAY] = "a binary array",
+        [VALUE_NULL] = "null",
+        [VALUE_BOOL] = "a boolean",
+        [VALUE_INT] = "an integer",
+        [VALUE_UINT] = "an integer",
+        [VALUE_REAL] = "a number",
+        [VALUE_STRING] = "a string",
+        [VALUE_LIST] = "a list",
+        [VALUE_OBJECT] = "an object",
+        [VALUE_ARRAY] = "a binary array",
         [VALUE_JSON] = "JSON text",
+        [VALUE_COMPLEX] = "a complex number",
     };
 
     return names[value->kind];

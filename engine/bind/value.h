@@ -11,8 +11,9 @@ enum value_kind {
     VALUE_NULL,
     VALUE_BOOL,
     VALUE_INT,
-    VALUE_UINT, /* only above INT64_MAX */
-    VALUE_REAL, /* written with a fraction or an exponent, or beyond 64 bits */
+    VALUE_UINT,    /* only above INT64_MAX */
+    VALUE_REAL,    /* written with a fraction or an exponent, or beyond 64 bits */
+    VALUE_COMPLEX, /* JSON has none: only a formula writes one */
     VALUE_STRING,
     VALUE_LIST,
     VALUE_OBJECT, /* keys keep their order, and may repeat: binding refuses that */
@@ -44,7 +45,10 @@ struct value {
         uint64_t big;
         struct {
             double real;
-            bool is_oversized; /* it was written as an integer, and is beyond 64 bits */
+            union {
+                bool is_oversized; /* it was written as an integer, and is beyond 64 bits */
+                double imaginary;
+            };
         };
         const char *string;
         struct value_array *array;
@@ -62,6 +66,7 @@ struct value *value_new(struct arena *arena, enum value_kind kind);
 struct value *value_bool(struct arena *arena, bool boolean);
 struct value *value_int(struct arena *arena, int64_t integer);
 struct value *value_real(struct arena *arena, double real);
+struct value *value_complex(struct arena *arena, double real, double imaginary);
 /* Copies the string. */
 struct value *value_string(struct arena *arena, const char *string);
 /* Copies the description. It takes no reference: defer the buffer's release in the arena. */

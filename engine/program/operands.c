@@ -50,7 +50,8 @@ static struct tensor *tensor_of(struct graph *graph, const struct value_array *d
 static enum dtype weak_dtype(enum dtype literal, enum dtype strong)
 {
     if (dtype_is(strong, KINDS_INEXACT))
-        return dtype_real(strong);
+        return dtype_is(literal, KIND_COMPLEX) ? dtype_promote(strong, DTYPE_COMPLEX64)
+                                               : dtype_real(strong);
     if (literal == DTYPE_BOOL || (dtype_is(literal, KINDS_INTEGER) && strong != DTYPE_BOOL))
         return strong;
     return literal;
@@ -125,7 +126,7 @@ static struct company find_company(const struct operand *operands)
     }
     /* Left to themselves, int64 and uint64 literals would promote each other to float64. */
     const bool is_unsigned = company.literal_kinds & KIND_UNSIGNED;
-    if (!company.has_strong && company.literal_kinds && !(company.literal_kinds & KIND_FLOAT) &&
+    if (!company.has_strong && company.literal_kinds && !(company.literal_kinds & KINDS_INEXACT) &&
         (is_unsigned || has_oversized))
         return (struct company){is_unsigned ? DTYPE_UINT64 : DTYPE_INT64, true};
     return company;
@@ -163,7 +164,7 @@ static void type_literals(struct graph *graph, const struct op *op, struct opera
 {
     const struct company company = find_company(operands);
     const bool has_floats =
-        dtype_is(company.strong, KINDS_INEXACT) || company.literal_kinds & KIND_FLOAT;
+        dtype_is(company.strong, KINDS_INEXACT) || company.literal_kinds & KINDS_INEXACT;
 
     for (struct operand *operand = operands; operand; operand = operand->next) {
         const struct param *param = operand->param;

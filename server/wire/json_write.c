@@ -88,6 +88,15 @@ static void write_real(struct text *text, double real, enum dtype dtype)
     }
 }
 
+static void write_complex(struct text *text, double re, double im, enum dtype part_dtype)
+{
+    text_add(text, "[");
+    write_real(text, re, part_dtype);
+    text_add(text, ",");
+    write_real(text, im, part_dtype);
+    text_add(text, "]");
+}
+
 static void write_element(struct text *text, enum dtype dtype, const void *element)
 {
     const union scalar scalar = scalar_load(dtype, element);
@@ -106,11 +115,7 @@ static void write_element(struct text *text, enum dtype dtype, const void *eleme
         write_real(text, scalar.re, dtype);
         break;
     case KIND_COMPLEX:
-        text_add(text, "[");
-        write_real(text, scalar.re, dtype_real(dtype));
-        text_add(text, ",");
-        write_real(text, scalar.im, dtype_real(dtype));
-        text_add(text, "]");
+        write_complex(text, scalar.re, scalar.im, dtype_real(dtype));
         break;
     }
 }
@@ -204,6 +209,9 @@ static bool write_value(const struct writer *writer, const struct value *value, 
         break;
     case VALUE_REAL:
         write_real(text, value->real, DTYPE_FLOAT64);
+        break;
+    case VALUE_COMPLEX:
+        write_complex(text, value->real, value->imaginary, DTYPE_FLOAT64);
         break;
     case VALUE_STRING:
         write_string(text, value->string);
