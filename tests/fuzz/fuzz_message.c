@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/state.h"
 #include "server/base/log.h"
 #include "server/options.h"
 #include "server/zmq/message.h"
 #include "tests/fuzz/fuzz.h"
 
-static struct service service;
+/* Decoding looks up operations and devices in the engine, and needs no more of it. */
+static struct engine engine;
+static struct service service = {.engine = &engine};
 static void *client, *server;
 
 static void set_up(void)
@@ -24,6 +27,8 @@ static void set_up(void)
         !log_set_level("error", &err) || !metrics_init(&service.metrics, &err) ||
         zmq_bind(server, "inproc://fuzz") != 0 || zmq_connect(client, "inproc://fuzz") != 0)
         abort();
+    engine.pool = fuzz_pool();
+    engine.catalog = engine_catalog();
     service.limits = options.limits;
     auth_init(&service.auth, NULL, NULL, (struct caller){0});
 }

@@ -1,5 +1,5 @@
 # fuzz_<name>.c, whose first inputs are in seeds/<name>.
-foreach name : ['call', 'message', 'npy', 'query', 'tokens']
+foreach name : ['call', 'formula', 'message', 'npy', 'query', 'tokens']
   executable(
     'fuzz_' + name,
     ['fuzz.c', 'fuzz_' + name + '.c'],
