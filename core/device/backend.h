@@ -30,9 +30,10 @@ struct device_facts {
     } attributes[DEVICE_MAX_ATTRIBUTES];
 };
 
-/* A kernel function is called once to prepare, with no stream and no lease: it compiles, and sets
- * scratch_bytes. Only the alignment of its pointers is meaningful then. It is called again for each
- * run, with the same shapes and a copy of that launch, and only enqueues. */
+/* A kernel function is called once to prepare, with no stream and no lease: it starts to compile,
+ * and sets scratch_bytes. Only the alignment of its pointers is meaningful then. Once the launch is
+ * ready, it is called for each run, with the same shapes and a copy of that launch, and only
+ * enqueues. */
 struct launch {
     struct backend_device *device;
     enum lane_id lane;
@@ -42,6 +43,8 @@ struct launch {
     void *kernel;        /* the backend's own, until launch_release */
     bool borrows_kernel; /* from the launch that was prepared */
 };
+
+enum launch_state { LAUNCH_PENDING, LAUNCH_READY, LAUNCH_FAILED };
 
 typedef bool kernel_entry_point(struct launch *launch, const void *work, struct error *err);
 
@@ -97,6 +100,9 @@ struct backend {
                          struct error *err);
     bool (*event_sync)(struct backend_event *event, struct error *err);
 
+    /* Waits for a prepared launch's kernel, until the monotonic clock reaches `until_us`. Optional:
+     * without it, a launch is ready as soon as it is prepared. */
+    enum launch_state (*launch_await)(struct launch *launch, int64_t until_us, struct error *err);
     void (*launch_release)(struct launch *launch);
     kernel_entry_point *kernels[KERNEL_COUNT]; /* one that is missing is `unsupported` */
 

@@ -77,6 +77,7 @@ const struct backend cuda_backend = {
     .event_destroy = cuda_event_destroy,
     .event_record = cuda_event_record,
     .event_sync = cuda_event_sync,
+    .launch_await = launcher_await,
     .launch_release = launcher_release,
     .kernels = {KERNELS(KERNEL_ENTRY)},
     .fft_create = cuda_fft_create,

@@ -89,6 +89,7 @@ if cuda_found
     'reduce/scatter.c',
     'reduce/segment.c',
     'runtime/comm.c',
+    'runtime/compilation.c',
     'runtime/compiler.c',
     'runtime/device.c',
     'runtime/disk_cache.c',

@@ -63,6 +63,11 @@ int tear_down(NO_STATE)
     return rmdir(cache_path) || load_count != unload_count;
 }
 
+bool await_launch(struct launch *launch, struct error *err)
+{
+    return cuda_backend.launch_await(launch, INT64_MAX, err) == LAUNCH_READY;
+}
+
 int add_node(struct expr *expr, enum expr_op op, enum dtype dtype, int arg_count, int first,
              int second)
 {

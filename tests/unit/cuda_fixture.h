@@ -21,6 +21,9 @@ int tear_down(void **state);
 /* Returns how many of them `visit` succeeded on. */
 int for_each_cached_file(int (*visit)(int directory, const char *name, int flags));
 
+/* Waits until a prepared launch is ready, or has failed. */
+bool await_launch(struct launch *launch, struct error *err);
+
 int add_node(struct expr *expr, enum expr_op op, enum dtype dtype, int arg_count, int first,
              int second);
 struct expr dense_input(enum dtype dtype, struct shape shape);

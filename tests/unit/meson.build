@@ -24,6 +24,7 @@ unit_tests = {
   'kernels/test_cpu_kernels': on_cpu,
   'kernels/test_cpu_streams': on_cpu,
   'kernels/test_cuda_caches': on_cuda,
+  'kernels/test_cuda_compilations': on_cuda + [declare_dependency(link_args: '-Wl,--wrap=compiler_build')],
   'kernels/test_cuda_kernels': on_cuda,
   'server/test_busy_poll': [server_dep],
   'server/test_order': [server_dep],

@@ -61,12 +61,21 @@ static const struct fft_plan **keep_ffts(struct lowering *lowering)
     return ffts;
 }
 
-/* Compiles each task's kernel, and gives it the scratch memory that it asks for. */
+/* Lets the call stop, if the time has come to ask again. */
+static void proceed_if_due(struct graph *graph, int64_t *due_us)
+{
+    if (graph->failed || monotonic_us() < *due_us)
+        return;
+    graph_require(graph, graph->context->proceed(graph->context, -1, graph->err));
+    *due_us = monotonic_us() + PROCEED_INTERVAL_US;
+}
+
+/* Starts to compile each task's kernel, and gives it the scratch memory that it asks for. */
 static void prepare_tasks(struct lowering *lowering)
 {
     struct graph *graph = lowering->graph;
     struct plan *plan = lowering->plan;
-    int64_t asked_us = monotonic_us();
+    int64_t due_us = monotonic_us() + PROCEED_INTERVAL_US;
 
     if (graph->failed)
         return;
@@ -88,10 +97,24 @@ static void prepare_tasks(struct lowering *lowering)
             task_scratch(task)->slot =
                 lowering_add_slot(lowering, task->device, task->launch.scratch_bytes);
         graph->step = -1;
-        if (!graph->failed && monotonic_us() - asked_us > PROCEED_INTERVAL_US) {
-            graph_require(graph, graph->context->proceed(graph->context, -1, graph->err));
-            asked_us = monotonic_us();
-        }
+        proceed_if_due(graph, &due_us);
+    }
+}
+
+static void await_kernels(struct graph *graph, struct plan *plan)
+{
+    const struct backend *backend = plan->pool->backend;
+    int64_t due_us = monotonic_us() + PROCEED_INTERVAL_US;
+
+    for (int t = 0; backend->launch_await && !graph->failed && t < plan->task_count;) {
+        struct task *task = &plan->tasks[t];
+        const enum launch_state state = backend->launch_await(&task->launch, due_us, graph->err);
+
+        graph->step = task->step;
+        graph_require(graph, state != LAUNCH_FAILED);
+        graph->step = -1;
+        t += state == LAUNCH_READY;
+        proceed_if_due(graph, &due_us);
     }
 }
 
@@ -121,6 +144,7 @@ struct plan *graph_lower(struct graph *graph, enum lowering_mode mode)
     plan->slot_count = lowering.slots.count;
     plan->slots = lowering_keep(&lowering, lowering.slots.items,
                                 (size_t)plan->slot_count * sizeof *plan->slots);
+    await_kernels(graph, plan);
     if (!graph->failed)
         return plan;
     plan_release(plan);

@@ -15,7 +15,13 @@ bool launcher_bind(struct launch *launch, const struct variant *variant, struct 
         return true;
     launcher_release(launch);
     launch->kernel = kernel_acquire(launch->device->kernels, variant, err);
-    return launch->kernel != NULL;
+    return launch->kernel &&
+           (launch_is_preparing(launch) || launcher_await(launch, INT64_MAX, err) == LAUNCH_READY);
+}
+
+enum launch_state launcher_await(struct launch *launch, int64_t until_us, struct error *err)
+{
+    return launch->kernel ? kernel_await(launch->kernel, until_us, err) : LAUNCH_READY;
 }
 
 void launcher_release(struct launch *launch)

@@ -13,8 +13,10 @@ struct grid {
 /* A grid of full-sized blocks that take `per_block` of `count` things each. */
 struct grid launcher_grid(int64_t count, int64_t per_block);
 
-/* Finds or compiles the kernel, unless the launch has it already. */
+/* Finds or compiles the kernel, unless the launch has it already. A launch that is preparing does
+ * not wait for that. */
 bool launcher_bind(struct launch *launch, const struct variant *variant, struct error *err);
+enum launch_state launcher_await(struct launch *launch, int64_t until_us, struct error *err);
 void launcher_release(struct launch *launch);
 
 /* The next aligned piece of the launch's scratch, counted in `used_bytes`. NULL while preparing. */

@@ -16,7 +16,7 @@ static bool prepare_copy(struct launch *launch, enum dtype dtype, int64_t length
     struct error err;
 
     *launch = (struct launch){.device = &device};
-    return cuda_backend.kernels[KERNEL_MAP](launch, &work, &err);
+    return cuda_backend.kernels[KERNEL_MAP](launch, &work, &err) && await_launch(launch, &err);
 }
 
 static void use_copy(enum dtype dtype, int64_t length, int expected_loads)

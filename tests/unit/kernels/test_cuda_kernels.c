@@ -5,8 +5,9 @@
 #include "kernels/cuda/fft/column_fft.h"
 #include "tests/unit/cuda_fixture.h"
 
-static void expect_prepared(struct launch *launch, bool ok, const struct error *err)
+static void expect_prepared(struct launch *launch, bool ok, struct error *err)
 {
+    ok = ok && await_launch(launch, err);
     cuda_backend.launch_release(launch);
     if (!ok)
         fail_msg("%s", err->message);
