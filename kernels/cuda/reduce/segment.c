@@ -6,6 +6,8 @@
 enum { SET_REDUCER, SET_SKIP_NAN, SET_BY_COLUMNS, SET_TILE, SET_UNROLLS };
 enum { ENTRY_CUT, ENTRY_REDUCE, ENTRY_JOIN };
 enum { MANY_COLUMNS = 8, COLUMN_TILE = 256 };
+/* With more of them the time goes to arithmetic, and unrolling only delays the compiler. */
+enum { MAX_UNROLLED_LONG_FUNCTIONS = 2 };
 
 static const struct family family = {
     "segment.cuh",
@@ -69,7 +71,9 @@ bool cuda_segment(struct launch *launch, const struct segment_work *work, struct
     variant.settings[SET_SKIP_NAN] = work->reducer.skip_nan && dtype_is(dtype, KINDS_INEXACT);
     variant.settings[SET_BY_COLUMNS] = by_columns;
     variant.settings[SET_TILE] = tile;
-    variant.settings[SET_UNROLLS] = !layout.is_general;
+    variant.settings[SET_UNROLLS] =
+        !layout.is_general &&
+        variant_count_long_functions(&variant, variant.node_count) <= MAX_UNROLLED_LONG_FUNCTIONS;
     args.ddof = work->reducer.ddof;
     args.lists = (struct list_arguments){
         .offsets = (const long long *)work->offsets,

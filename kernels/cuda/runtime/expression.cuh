@@ -16,6 +16,14 @@ using Arguments = kernel_arguments;
     extern "C" __global__ void __launch_bounds__(threads)                                          \
         name(const __grid_constant__ Arguments args)
 
+/* Defines a twin of a function that is compiled once, rather than at each use. */
+#define CALLED(name)                                                                               \
+    template <class... T>                                                                          \
+    __noinline__ auto called_##name(T... x)                                                        \
+    {                                                                                              \
+        return op_##name(x...);                                                                    \
+    }
+
 inline int64 thread_in_grid()
 {
     return int64(blockIdx.x) * BLOCK_THREADS + threadIdx.x;

@@ -4,6 +4,10 @@
 
 #include "core/base/util.h"
 
+/* Kernels unroll their expression up to 32 times. With dozens of long functions inlined in it, one
+ * would take 20 s to compile, so any beyond this many are called instead. */
+enum { MAX_INLINED_LONG_FUNCTIONS = 6 };
+
 static size_t used_bytes(const struct variant *variant)
 {
     return offsetof(struct variant, nodes) + variant->node_count * sizeof variant->nodes[0];
@@ -17,6 +21,41 @@ uint64_t variant_hash(const struct variant *variant)
 bool variant_equal(const struct variant *a, const struct variant *b)
 {
     return memcmp(a, b, used_bytes(a)) == 0;
+}
+
+static bool is_long_function(const struct expr_node *node)
+{
+    switch (node->op) {
+    case EXPR_POW:
+    case EXPR_ATAN2:
+    case EXPR_HYPOT:
+    case EXPR_LOGADDEXP:
+    case EXPR_RANDOM:
+        return true;
+    case EXPR_FLOOR_DIVIDE:
+    case EXPR_REMAINDER:
+        return dtype_is(node->dtype, KIND_FLOAT);
+    case EXPR_DIVIDE:
+    case EXPR_SIGN:
+        return dtype_is(node->dtype, KIND_COMPLEX);
+    default:
+        return node->op >= EXPR_EXP && node->op <= EXPR_ATANH;
+    }
+}
+
+int variant_count_long_functions(const struct variant *variant, int node_count)
+{
+    int count = 0;
+
+    for (int i = 0; i < node_count; i++)
+        count += is_long_function(&variant->nodes[i]);
+    return count;
+}
+
+static bool is_called(const struct variant *variant, int index)
+{
+    return is_long_function(&variant->nodes[index]) &&
+           variant_count_long_functions(variant, index) >= MAX_INLINED_LONG_FUNCTIONS;
 }
 
 static void print_settings(const struct variant *variant, struct text *source)
@@ -56,10 +95,26 @@ static bool works_on_bits(enum expr_op op)
     return op == EXPR_WHERE || op == EXPR_NEXTAFTER || op == EXPR_COPYSIGN || op == EXPR_SIGNBIT;
 }
 
-static void print_call(const struct variant *variant, const struct expr_node *node,
-                       struct text *source)
+static void print_called_functions(const struct variant *variant, struct text *source)
 {
-    text_printf(source, "cast<%s>(op_%s(", dtype_name(node->dtype), expr_function_name(node->op));
+    bool is_printed[UINT8_MAX + 1] = {false};
+
+    for (int i = 0; i < variant->node_count; i++) {
+        const uint8_t op = variant->nodes[i].op;
+
+        if (is_called(variant, i) && !is_printed[op]) {
+            text_printf(source, "CALLED(%s)\n", expr_function_name(op));
+            is_printed[op] = true;
+        }
+    }
+}
+
+static void print_call(const struct variant *variant, int index, struct text *source)
+{
+    const struct expr_node *node = &variant->nodes[index];
+
+    text_printf(source, "cast<%s>(%s_%s(", dtype_name(node->dtype),
+                is_called(variant, index) ? "called" : "op", expr_function_name(node->op));
     for (int i = 0; i < node->arg_count; i++) {
         const bool widens =
             variant->nodes[node->args[i]].dtype == DTYPE_FLOAT16 && !works_on_bits(node->op);
@@ -99,7 +154,7 @@ static void print_node(const struct variant *variant, int index, struct text *so
         text_printf(source, "Placed<%s>{v%d, v%d}", type, node->args[0], node->args[1]);
         break;
     default:
-        print_call(variant, node, source);
+        print_call(variant, index, source);
     }
     text_add(source, ";\n");
 }
@@ -124,6 +179,7 @@ void variant_print(const struct variant *variant, struct text *source)
     print_settings(variant, source);
     if (variant->node_count > 0) {
         print_operands(variant, source);
+        print_called_functions(variant, source);
         print_expression(variant, source);
     }
     text_printf(source, "#include \"%s\"\n", variant->family->file);
