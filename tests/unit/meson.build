@@ -1,5 +1,6 @@
 cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 on_cpu = [cpu_backend_dep, declare_dependency(sources: 'fixture.c')]
+on_graph = on_cpu + [declare_dependency(sources: 'graph_fixture.c')]
 on_cuda = [cuda_backend_dep, declare_dependency(sources: 'cuda_fixture.c')]
 injected_faults = declare_dependency(
   sources: 'faults.c',
@@ -15,6 +16,8 @@ unit_tests = {
   'core/test_expr': [],
   'core/test_fft_cache': on_cpu,
   'core/test_lease': [],
+  'core/test_lowering': on_graph,
+  'core/test_passes': on_graph,
   'core/test_shape': [],
   'core/test_text': [],
   'engine/test_faults': [cpu_backend_dep, server_dep, injected_faults],
@@ -26,6 +29,7 @@ unit_tests = {
   'kernels/test_cuda_caches': on_cuda,
   'kernels/test_cuda_compilations': on_cuda + [declare_dependency(link_args: '-Wl,--wrap=compiler_build')],
   'kernels/test_cuda_kernels': on_cuda,
+  'kernels/test_kernel_tables': [cpu_backend_dep, declare_dependency(dependencies: cuda_backend_dep)],
   'server/test_busy_poll': [server_dep],
   'server/test_order': [server_dep],
   'server/test_wire': [server_dep],

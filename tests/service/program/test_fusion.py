@@ -39,6 +39,16 @@ def test_chain_longer_than_one_kernel(client):
     assert_same(client.run(steps, ["$t"])["$t"], np.arange(100) + sum(range(300)))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_many_long_functions_in_one_kernel(client, rng, dtype):
+    """A GPU inlines the first few, and calls the rest."""
+    x = rng.uniform(0.1, 1, 10_000).astype(dtype)
+    steps = [step("copy", "$t", x=x)]
+    for name in ["sin", "exp", "tanh", "log1p"] * 3:
+        steps += [step(name, "$t", x="$t"), step("pow", "$t", a="$t", b=x)]
+    check(client, steps)
+
+
 def test_more_inputs_than_one_kernel_takes(client, rng):
     rows = sample(rng, (30, 50), "int64")
     steps = [step("add", "$t", a="$t" if i else 0, b=row) for i, row in enumerate(rows)]
