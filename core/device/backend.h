@@ -37,11 +37,11 @@ struct device_facts {
 struct launch {
     struct backend_device *device;
     enum lane_id lane;
+    bool borrows_kernel; /* from the launch that was prepared */
     struct backend_stream *stream;
     void *scratch;
     size_t scratch_bytes;
-    void *kernel;        /* the backend's own, until launch_release */
-    bool borrows_kernel; /* from the launch that was prepared */
+    void *kernel; /* the backend's own, until launch_release */
 };
 
 enum launch_state { LAUNCH_PENDING, LAUNCH_READY, LAUNCH_FAILED };

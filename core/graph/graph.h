@@ -188,7 +188,7 @@ void *graph_copy_bytes(struct graph *graph, const void *bytes, size_t size_bytes
 /* Appends to a GRAPH_LIST, and gives the item's position, or -1. */
 #define GRAPH_APPEND(graph, list, ...)                                                             \
     (((list).count < (list).capacity ||                                                            \
-      graph_grow(graph, &(list).items, &(list).capacity, sizeof *(list).items))                    \
+      graph_grow(graph, &(list).items, &(list).capacity, sizeof(__typeof__(*(list).items))))       \
          ? ((list).items[(list).count] = __VA_ARGS__, (list).count++)                              \
          : -1)
 bool graph_grow(struct graph *graph, void *items, int *capacity, size_t item_bytes);

@@ -2,6 +2,7 @@
  * splits, and its steps go through the joined ones. */
 #include "core/graph/streaming/stage.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ struct box {
 struct builder {
     const struct stage *stage;
     struct graph *graph;
-    const struct box *box; /* NULL for the whole */
+    const struct box *box; /* NULL for the whole, which has a `leaf` instead of a `step` */
     struct tensor *(*leaf)(const struct member *member, struct graph *graph, void *context);
     void *context;
     struct tile_step *step;
@@ -53,7 +54,7 @@ static struct tensor *build_leaf(const struct builder *builder, const struct mem
 {
     struct region region = member->region;
 
-    if (!builder->box)
+    if (builder->leaf)
         return builder->leaf(member, builder->graph, builder->context);
     crop(builder, &region.window, member->maps);
     return (member->is_in_place ? tile_in_place : tile_read)(builder->step, &region);
@@ -99,6 +100,7 @@ static struct tensor *build_node(const struct builder *builder, const struct mem
         return builder->box ? tensor_positions(graph, &window)
                             : tensor_index(graph, &window.shape, window.strides);
     case NODE_WINDOW:
+        assert(inputs[0]);
         return build_window(builder, member, inputs[0]);
     case NODE_PRIMITIVE:
         return build_primitive(builder, member, inputs);

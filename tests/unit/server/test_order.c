@@ -81,8 +81,8 @@ static void test_every_spelling_of_a_write(NO_STATE)
         "{\"op\":\"run\",\"steps\":[],\"free\":\"a\"}",
         "{\"op\":\"cholesky\",\"x\":\"a\",\"overwrite\":true}",
         "{\"op\":\"histogram\",\"out\":{\"counts\":\"a\"}}",
-        "{\"op\":\"run\",\"steps\":[{\"op\":\"abs\",\"out\":\"$t\"},{\"op\":[\"abs\"],\"out\":["
-        "\"a\"]}]}",
+        ("{\"op\":\"run\",\"steps\":[{\"op\":\"abs\",\"out\":\"$t\"},"
+         "{\"op\":[\"abs\"],\"out\":[\"a\"]}]}"),
         "{\"op\":\"lauum\",\"overwrite\":[1],\"x\":[\"a\"]}",
         "{\"op\":\"all_reduce\",\"out\":[null,\"a\"]}",
         "{\"op\":\"upload_commit\",\"upload\":\"u\",\"out\":\"a\"}",
