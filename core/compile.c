@@ -66,8 +66,7 @@ static struct survey survey_graph(const struct graph *graph)
 {
     struct survey survey = {0};
 
-    GRAPH_FOR_EACH(node, graph)
-    {
+    GRAPH_FOR_EACH (node, graph) {
         survey.has_effect |= node->primitive && node->primitive->has_effect;
         survey.is_shared |= node->primitive && node->primitive->shares_devices && node->devices;
         survey.has_device_input |= node->kind == NODE_INPUT && node->device;

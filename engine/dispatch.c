@@ -5,6 +5,7 @@
 #include "engine/calls/stack.h"
 #include "engine/commands/command.h"
 #include "engine/program/compute.h"
+#include "engine/program/function_plan.h"
 
 struct value *engine_dispatch(struct engine *engine, const struct request *request,
                               struct error *err)
@@ -12,8 +13,10 @@ struct value *engine_dispatch(struct engine *engine, const struct request *reque
     const struct op *op = catalog_find(engine->catalog, request->op, err);
     struct value *reply = NULL;
 
-    if (op == &op_run)
-        reply = compute_program(engine, request, err);
+    if (op == &op_function_plan)
+        reply = function_plan(engine, request, err);
+    else if (op_takes_program(op))
+        reply = compute_program(engine, request, op, err);
     else if (op && op->infer)
         reply = compute_call(engine, request, op, err);
     else if (op)
@@ -65,7 +68,7 @@ static struct value *route(struct engine *engine, struct request request, struct
 
     if (!op)
         return NULL;
-    if (op->infer || op == &op_run) {
+    if (op->infer || op_takes_program(op)) {
         peek(&request, "async", PARAM_BOOL, &async);
         peek(&request, "overwrite", PARAM_BOOL, &overwrite);
         peek(&request, "timeout_ms", PARAM_INT, &timeout_ms);

@@ -9,6 +9,7 @@
 #include "engine/bind/name.h"
 #include "engine/groups/groups.h"
 #include "engine/names/store.h"
+#include "engine/program/function_table.h"
 
 bool engine_check_namespace(const char *name, struct error *err)
 {
@@ -22,6 +23,7 @@ bool engine_check_namespace(const char *name, struct error *err)
 static void namespace_destroy(struct name_space *space)
 {
     groups_destroy(space->groups);
+    function_table_destroy(space->functions);
     store_destroy(space->store);
     pthread_mutex_destroy(&space->writing);
     turns_destroy(&space->turns);
@@ -56,7 +58,8 @@ static struct name_space *namespace_create(struct pool *pool, struct shared_limi
     space->next_expiry_ms = INT64_MAX;
     space->store = store_create(err);
     space->groups = groups_create(pool, max_groups, err);
-    if (space->store && space->groups)
+    space->functions = function_table_create(err);
+    if (space->store && space->groups && space->functions)
         return space;
     namespace_destroy(space);
     return NULL;

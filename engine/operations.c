@@ -1,8 +1,8 @@
-/* Every operation in one list: those of ops/, `run`, the collectives and the commands. */
+/* Every operation in one list: those of ops/, programs, the collectives and the commands. */
 #include "engine/operations.h"
 #include "engine/commands/command.h"
 #include "engine/groups/rendezvous.h"
-#include "engine/program/run_op.h"
+#include "engine/program/program_ops.h"
 #include "engine/program/step.h"
 #include "ops/registry.h"
 
@@ -17,17 +17,20 @@ static void add_family(const struct op *family)
 static void build_catalog(void)
 {
     static const struct command *const commands[] = {
-        array_commands,  upload_commands, file_commands,   job_commands,
-        device_commands, group_commands,  catalog_commands};
+        array_commands,  upload_commands, file_commands,    job_commands,
+        device_commands, group_commands,  catalog_commands, function_commands};
 
     for (const struct op *const *family = op_families; *family; family++)
         add_family(*family);
     catalog_add(&catalog, &op_run);
+    catalog_add(&catalog, &op_eval);
     add_family(collective_ops);
     add_family(pair_ops);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         for (const struct command *command = commands[i]; command->op.name; command++)
             catalog_add(&catalog, &command->op);
+    catalog_add(&catalog, &op_function_call);
+    catalog_add(&catalog, &op_function_plan);
 }
 
 const struct catalog *engine_catalog(void)
@@ -44,5 +47,5 @@ const struct param *engine_common_params(const struct op *op)
 
     if (op == &op_run)
         return program_params;
-    return op->infer ? call_params : none;
+    return op->infer || op_takes_program(op) ? call_params : none;
 }

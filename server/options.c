@@ -58,6 +58,7 @@ static const struct flag flags[] = {
     {"max-groups", FLAG_COUNT, AT(engine.max_groups), "64", "groups that a namespace is in", 1},
     {"max-arrays", FLAG_COUNT, AT(engine.max_arrays), "1000000", "resident arrays", 1},
     {"max-steps", FLAG_COUNT, AT(engine.max_steps), "10000", "steps in a program", 1},
+    {"max-loop-times", FLAG_COUNT, AT(engine.max_loop_times), "100000000", "passes of one loop", 1},
     {"max-uploads", FLAG_COUNT, AT(engine.max_uploads), "1024", "open uploads in pieces", 1},
     {"max-upload-ranges", FLAG_COUNT, AT(engine.max_upload_ranges), "4096",
      "separate ranges written in one of them", 1},

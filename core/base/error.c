@@ -34,7 +34,7 @@ void error_record(struct error *err, enum error_code code, const char *param, co
     va_list args;
 
     err->code = code;
-    err->detail_count = 0;
+    err->detail_count = err->path_length = 0;
     snprintf(err->param, sizeof err->param, "%s", param ? param : "");
     va_start(args, format);
     vsnprintf(err->message, sizeof err->message, format, args);
@@ -47,6 +47,14 @@ void error_add_detail(struct error *err, const char *key, int64_t value)
         return;
     err->details[err->detail_count].key = key;
     err->details[err->detail_count++].value = value;
+}
+
+int64_t *error_detail(struct error *err, const char *key)
+{
+    for (int i = 0; i < err->detail_count; i++)
+        if (strcmp(err->details[i].key, key) == 0)
+            return &err->details[i].value;
+    return NULL;
 }
 
 void error_prefix(struct error *err, const char *format, ...)

@@ -24,7 +24,7 @@ enum error_code {
     ERROR_DEVICE_LOST,
     ERROR_OUT_OF_MEMORY,
 };
-enum { ERROR_CODE_COUNT = ERROR_OUT_OF_MEMORY + 1, ERROR_MAX_DETAILS = 4 };
+enum { ERROR_CODE_COUNT = ERROR_OUT_OF_MEMORY + 1, ERROR_MAX_DETAILS = 8, ERROR_MAX_PATH = 20 };
 
 struct error {
     enum error_code code;
@@ -35,6 +35,8 @@ struct error {
         const char *key; /* a string literal */
         int64_t value;
     } details[ERROR_MAX_DETAILS];
+    /* The step at fault, and then each loop or function call around it. */
+    int path_length, path[ERROR_MAX_PATH];
 };
 
 /* `param` may be NULL. */
@@ -51,6 +53,8 @@ static inline bool error_no_memory(struct error *err)
 }
 
 void error_add_detail(struct error *err, const char *key, int64_t value);
+/* NULL if it has none under that key. */
+int64_t *error_detail(struct error *err, const char *key);
 void error_prefix(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 const char *error_code_name(enum error_code code);

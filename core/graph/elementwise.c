@@ -45,20 +45,11 @@ struct tensor *tensor_zero(struct tensor *like)
     return tensor_real(like->graph, like->dtype, 0);
 }
 
-/* A parameter's value is known here unless it is drawn, or was made for another graph. */
-static bool has_value(const struct tensor *x)
-{
-    const struct graph *graph = x->graph;
-
-    return x->kind == NODE_SCALAR &&
-           (x->index < 0 || (graph->owns_parameters && !graph->parameters.items[x->index].stream));
-}
-
 struct tensor *tensor_cast(struct tensor *x, enum dtype dtype)
 {
     if (x->dtype == dtype)
         return x;
-    if (!has_value(x))
+    if (!tensor_has_value(x))
         return add_function(x->graph, EXPR_CAST, dtype, 1, &x);
     return tensor_broadcast((x->index < 0 ? tensor_scalar : tensor_parameter)(
                                 x->graph, dtype, scalar_cast(x->value, x->dtype, dtype)),

@@ -124,8 +124,7 @@ void graph_clone(struct graph *copy, struct graph *graph, struct arena *arena)
     copy->parameters.items = graph->parameters.items;
     copy->parameters.count = copy->parameters.capacity = graph->parameters.count;
     struct tensor **copies = graph_alloc(copy, (size_t)graph->node_count * sizeof(struct tensor *));
-    GRAPH_FOR_EACH(node, graph)
-    {
+    GRAPH_FOR_EACH (node, graph) {
         copy->step = node->step;
         struct tensor *added = graph_add(copy, node);
         if (copy->failed)
@@ -231,8 +230,7 @@ void graph_rewrite(struct graph *graph, struct tensor *(*rewrite)(struct tensor 
 
 void graph_count_users(struct graph *graph)
 {
-    GRAPH_FOR_EACH(node, graph)
-    {
+    GRAPH_FOR_EACH (node, graph) {
         node->users = 0;
         node->is_output = false;
         for (int i = 0; i < node->input_count; i++)

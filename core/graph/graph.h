@@ -63,13 +63,20 @@ struct graph_input {
     struct buffer *buffer; /* with `bytes`, this run's data; neither in a dry run */
     const void *bytes;
     bool is_pinned;
-    bool is_own; /* an earlier run of the same call has made the buffer */
+    bool is_own;   /* an earlier run of the same call has made the buffer */
+    bool was_read; /* building has looked at `bytes` */
 };
 
 /* A number that a plan does not depend on. */
 struct parameter {
     union scalar value;
-    /* If set, the value is the start of the next `draws` of this device's random counters. */
+    enum parameter_source {
+        PARAMETER_GIVEN,          /* building may look at it, and so make the graph depend on it */
+        PARAMETER_VARIABLE,       /* building may not */
+        PARAMETER_PASS,           /* the number of a loop's pass; `value` is that of the first */
+        PARAMETER_RANDOM_KEY,     /* of `stream` */
+        PARAMETER_RANDOM_COUNTER, /* the start of the next `draws` of `stream` */
+    } source;
     struct device *stream;
     uint64_t draws;
 };
@@ -103,6 +110,11 @@ struct check {
     int step, output;
 };
 
+static inline bool check_fails(const struct check *check, int64_t status)
+{
+    return check->explain && status < STATUS_DOUBTFUL;
+}
+
 enum { MAX_WARNINGS = 8 };
 
 /* A reply carries each code once. */
@@ -117,6 +129,7 @@ struct graph_context {
     struct error *err;
     int failed_step; /* or -1 */
     bool dry_run;
+    bool repeats;      /* the graph is the body of a loop */
     size_t cap_bytes;  /* the most that the graph may add on a device */
     size_t held_bytes; /* what the call has added already, and its own cap is larger by */
     struct warnings warnings;

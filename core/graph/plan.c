@@ -22,6 +22,11 @@ void plan_release(void *object)
     free(plan);
 }
 
+size_t plan_size_bytes(const struct plan *plan)
+{
+    return sizeof *plan + plan->arena.size_bytes + plan->retained.size_bytes;
+}
+
 size_t plan_peak_bytes(const struct plan *plan)
 {
     size_t most = 0;

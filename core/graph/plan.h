@@ -9,6 +9,8 @@
 
 enum { SLOT_ALIGNMENT = 256 };
 #define NOT_STAGED SIZE_MAX
+/* The work between two pauses, unless one task is longer. Twice this is ahead of the device. */
+#define PLAN_STRETCH_US 2000.0
 
 enum slot_home {
     SLOT_UNUSED,
@@ -97,6 +99,8 @@ struct plan {
 struct plan *plan_retain(struct plan *plan);
 /* Takes void so that it can be deferred. */
 void plan_release(void *plan);
+/* Of main memory, for the plan itself. */
+size_t plan_size_bytes(const struct plan *plan);
 /* The most that a run adds on any device. */
 size_t plan_peak_bytes(const struct plan *plan);
 

@@ -60,9 +60,9 @@ static void put_node(struct signature *signature, const struct tensor *node)
 static void put_graph(struct signature *signature, const struct graph *graph)
 {
     put(signature, graph->context->cap_bytes);
-    put(signature, (uint64_t)graph->node_count << 32 | device_bit(graph->device));
-    GRAPH_FOR_EACH(node, graph)
-    {
+    put(signature, (uint64_t)graph->node_count << 33 | (uint64_t)graph->context->repeats << 32 |
+                       device_bit(graph->device));
+    GRAPH_FOR_EACH (node, graph) {
         const bool is_pinned =
             node->kind == NODE_INPUT && graph->inputs.items[node->index].is_pinned;
 
@@ -94,14 +94,16 @@ struct signature signature_of_node(const struct tensor *node)
     return signature;
 }
 
-struct signature signature_of_graph(struct graph *graph)
+struct signature signature_of_graph(struct graph *graph, const uint64_t *more, size_t more_count)
 {
-    struct signature signature = {0};
+    struct signature signature = {.count = more_count};
 
     put_graph(&signature, graph);
     signature = make_room(graph, &signature);
-    if (signature.words)
+    if (signature.words) {
         put_graph(&signature, graph);
+        put_bytes(&signature, more, more_count * sizeof *more);
+    }
     return signature;
 }
 

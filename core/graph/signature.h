@@ -12,5 +12,6 @@ struct signature {
 
 /* Both are in the graph's arena, and are empty if it fails. A node's refers to its inputs by id. */
 struct signature signature_of_node(const struct tensor *node);
-struct signature signature_of_graph(struct graph *graph);
+/* The words in `more` are appended. */
+struct signature signature_of_graph(struct graph *graph, const uint64_t *more, size_t more_count);
 bool signature_equal(const struct signature *a, const struct signature *b);

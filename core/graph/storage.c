@@ -82,9 +82,11 @@ const void *tensor_request_bytes(struct tensor *x)
 {
     if (tensor_is_whole(x) && tensor_base(x)->primitive == &primitive_move)
         x = tensor_base(x)->inputs[0];
-    return tensor_is_whole(x) && tensor_base(x)->kind == NODE_INPUT
-               ? x->graph->inputs.items[tensor_base(x)->index].bytes
-               : NULL;
+    if (!tensor_is_whole(x) || tensor_base(x)->kind != NODE_INPUT)
+        return NULL;
+    struct graph_input *input = &x->graph->inputs.items[tensor_base(x)->index];
+    input->was_read |= input->bytes != NULL;
+    return input->bytes;
 }
 
 bool tensor_is_dense(struct tensor *x)

@@ -56,11 +56,16 @@ struct tensor *tensor_real(struct graph *graph, enum dtype dtype, double value)
                          scalar_cast((union scalar){.re = value}, DTYPE_FLOAT64, dtype));
 }
 
+struct tensor *tensor_variable(struct graph *graph, enum dtype dtype, struct parameter parameter)
+{
+    parameter.value = scalar_cast(parameter.value, dtype, dtype);
+    return add_scalar(graph, dtype, parameter.value,
+                      GRAPH_APPEND(graph, graph->parameters, parameter));
+}
+
 struct tensor *tensor_parameter(struct graph *graph, enum dtype dtype, union scalar value)
 {
-    const struct parameter parameter = {scalar_cast(value, dtype, dtype)};
-
-    return add_scalar(graph, dtype, value, GRAPH_APPEND(graph, graph->parameters, parameter));
+    return tensor_variable(graph, dtype, (struct parameter){value});
 }
 
 struct tensor *tensor_real_parameter(struct graph *graph, enum dtype dtype, double value)
@@ -69,12 +74,20 @@ struct tensor *tensor_real_parameter(struct graph *graph, enum dtype dtype, doub
                             scalar_cast((union scalar){.re = value}, DTYPE_FLOAT64, dtype));
 }
 
-struct tensor *tensor_random_counter(struct graph *graph, uint64_t draws)
+bool tensor_has_value(const struct tensor *x)
 {
-    const struct parameter parameter = {.stream = graph->device, .draws = draws};
+    const struct graph *graph = x->graph;
 
-    return add_scalar(graph, DTYPE_UINT64, parameter.value,
-                      GRAPH_APPEND(graph, graph->parameters, parameter));
+    return x->kind == NODE_SCALAR &&
+           (x->index < 0 || (graph->owns_parameters &&
+                             graph->parameters.items[x->index].source == PARAMETER_GIVEN));
+}
+
+bool tensor_scalar_now(const struct tensor *x, union scalar *value)
+{
+    *value = x->value;
+    return x->kind == NODE_SCALAR && x->shape.ndim == 0 &&
+           (x->index < 0 || !x->graph->parameters.items[x->index].stream);
 }
 
 struct tensor *tensor_index(struct graph *graph, const struct shape *shape, const int64_t *strides)

@@ -21,8 +21,12 @@ struct tensor *tensor_real(struct graph *graph, enum dtype dtype, double value);
 /* A scalar whose value belongs to the run, so that one plan serves every value. */
 struct tensor *tensor_parameter(struct graph *graph, enum dtype dtype, union scalar value);
 struct tensor *tensor_real_parameter(struct graph *graph, enum dtype dtype, double value);
-/* A uint64 parameter: where each run's `draws` begin in the device's random stream. */
-struct tensor *tensor_random_counter(struct graph *graph, uint64_t draws);
+/* The same, from any source. */
+struct tensor *tensor_variable(struct graph *graph, enum dtype dtype, struct parameter parameter);
+/* Whether it is a scalar whose `value` may shape the graph. */
+bool tensor_has_value(const struct tensor *x);
+/* Whether it is a 0-d scalar that the host knows for this run. No plan may depend on the value. */
+bool tensor_scalar_now(const struct tensor *x, union scalar *value);
 /* The int64 positions that a window selects. */
 struct tensor *tensor_positions(struct graph *graph, const struct window *window);
 /* The int64 sum of each axis's position times its stride. */

@@ -23,6 +23,7 @@ struct engine_limits {
     int64_t max_queued;           /* --max-queued */
     int64_t max_arrays;           /* --max-arrays */
     int64_t max_steps;            /* --max-steps */
+    int64_t max_loop_times;       /* --max-loop-times */
     int64_t memory_wait_ms;       /* --memory-wait */
     int64_t group_wait_ms;        /* --group-wait */
     int64_t max_groups;           /* --max-groups */

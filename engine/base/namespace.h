@@ -19,6 +19,7 @@ struct name_space {
     struct share share;
     struct store *store;
     struct groups *groups;
+    struct function_table *functions;
     struct turns turns;
     /* Held by whoever changes a name, so that what it has checked stays true while it syncs. */
     pthread_mutex_t writing;

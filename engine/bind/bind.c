@@ -435,7 +435,7 @@ static bool bind_param(struct binder *binder, struct binding *binding, const str
     void *member = (char *)binding->args + param->offset;
     const bool earlier = opposite && *(bool *)member;
 
-    binding->given |= UINT32_C(1) << (param - binding->params);
+    binding->given |= UINT64_C(1) << (param - binding->params);
     return bind_value(binder, param, value, member) &&
            (!opposite || *(bool *)member == earlier ||
             error_invalid(binder->err, param->name, "%s contradicts %s; give one of them",

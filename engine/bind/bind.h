@@ -14,6 +14,7 @@ struct operand {
     struct value_array data;
     enum literal_loss loss;
     bool untyped;
+    bool is_weak;    /* its name is that of a number without a dtype */
     bool lacks_data; /* only a dtype and a shape were given, as a dry run allows */
 };
 
@@ -27,7 +28,7 @@ struct binder {
 struct binding {
     const struct param *params; /* may be NULL */
     void *args;                 /* zeroed */
-    uint32_t given;
+    uint64_t given;
 };
 
 /* Each key of `object` must belong to one of the bindings. `owner` is for messages. */

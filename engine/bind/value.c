@@ -77,6 +77,10 @@ struct value *value_error(struct arena *arena, const struct error *err)
     struct value *details = value_set(error, "details", value_new(arena, VALUE_OBJECT));
     for (int i = 0; i < err->detail_count; i++)
         value_set(details, err->details[i].key, value_int(arena, err->details[i].value));
+    struct value *path =
+        err->path_length > 1 ? value_set(details, "path", value_new(arena, VALUE_LIST)) : NULL;
+    for (int i = err->path_length - 1; path && i >= 0; i--)
+        value_append(path, value_int(arena, err->path[i]));
     return error;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/bind/catalog.h"
 #include "engine/program/build.h"
 #include "engine/program/evaluate.h"
+#include "engine/program/expand.h"
 #include "engine/program/results.h"
 
 /* A stack this large still passes through the staging buffer, with one synchronisation. */
@@ -115,8 +116,9 @@ void stack_run(struct engine *engine, struct pending_call *const *calls, int cou
     struct error ignored; /* each call will meet its own error when it runs alone */
 
     request.arena = &arena;
-    if (program_begin_call(&program, engine, &request, calls[0]->key->op, &ignored) &&
-        build_program(&program) && stack_graph(&program, calls, count) && evaluate_graph(&program))
+    program_begin(&program, engine, &request, &ignored);
+    if (expand_call(&program, calls[0]->key->op, request.args) && build_program(&program) &&
+        stack_graph(&program, calls, count) && evaluate_graph(&program))
         for (int i = 0; i < count; i++)
             calls[i]->reply = share_reply(&program, calls[i]->request.arena, i, count);
     program_end(&program);

@@ -13,7 +13,7 @@ struct stack_key {
     int capacity; /* how many such calls a stack can hold */
     const struct op *op;
     const void *args;
-    uint32_t given;
+    uint64_t given;
     struct device *device; /* or NULL for any */
     const struct value_array *x;
 };

@@ -54,7 +54,7 @@ static bool attend(struct call *call)
 static bool check_arguments(struct call *call, const struct collective *collective)
 {
     const struct collective_args *args = call->args;
-    const struct step *step = ((const struct program *)call->context)->steps;
+    const struct step *step = ((const struct program *)call->context)->call;
     const int count = collective->devices->count;
 
     if (args->root >= collective->world_size)
@@ -73,7 +73,7 @@ static bool check_arguments(struct call *call, const struct collective *collecti
 /* An array on a rank that only receives is ignored. */
 static bool place_inputs(struct call *call, const struct collective *collective)
 {
-    const struct step *step = ((const struct program *)call->context)->steps;
+    const struct step *step = ((const struct program *)call->context)->call;
 
     for (const struct operand *operand = step->operands; operand; operand = operand->next) {
         const int i = (int)(operand->tensor - collective->inputs);

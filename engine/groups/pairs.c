@@ -78,7 +78,7 @@ static bool agree_with_peer(struct call *call)
 static void prepare_pair(struct call *call)
 {
     struct pair_args *args = call->args;
-    const struct step *step = ((const struct program *)call->context)->steps;
+    const struct step *step = ((const struct program *)call->context)->call;
     struct graph *graph = call->graph;
 
     if (!attend(call))

@@ -1,6 +1,9 @@
 #include "engine/program/build.h"
 
-#include "engine/program/evaluate.h"
+#include "engine/program/cut.h"
+#include "engine/program/expand.h"
+#include "engine/program/liveness.h"
+#include "engine/program/loop.h"
 #include "engine/program/operands.h"
 #include "engine/program/overwrite.h"
 #include "engine/program/snapshot.h"
@@ -11,12 +14,14 @@ static void place(struct program *program, const struct step *step)
     struct tally tally = {0};
 
     for (const struct operand *operand = step->operands; operand; operand = operand->next) {
-        if (!operand->symbol)
+        const struct symbol *symbol = operand->symbol;
+
+        if (!symbol || !symbol_has_value(symbol))
             continue;
-        const struct tensor *x = *operand->tensor =
-            scope_read(&program->scope, operand->symbol, graph);
-        const struct tensor_type type = tensor_type_of(x);
-        tally_add(&tally, operand, x->kind == NODE_SCALAR ? NULL : &type);
+        const struct tensor_type type = symbol_type(symbol);
+        const bool is_scalar =
+            symbol->tensor ? symbol->tensor->kind == NODE_SCALAR : symbol->held->is_scalar;
+        tally_add(&tally, operand, is_scalar || symbol->is_weak ? NULL : &type);
     }
     graph->device = step->common.device ? step->common.device : program->common.device;
     if (!graph->device)
@@ -31,7 +36,7 @@ static bool measure(struct program *program, struct step *step)
     struct tensor *length = step->call.op->measure(&step->call);
 
     if (graph->failed || !graph->context->dry_run)
-        return !graph->failed && evaluate_before(program, step, length);
+        return !graph->failed && cut_before(program, step, length);
     /* It would be computed, so it counts towards the peak. */
     tensor_output(length, OUTPUT_FETCHED);
     step->call.length = -1;
@@ -45,51 +50,118 @@ static bool places_results(const struct step *step)
     return step->common.has_out_device || step->call.op->runs_on_host || step->call.op->conclude;
 }
 
-static void store_results(struct program *program, const struct step *step)
+static void store_result(struct program *program, const struct step *step, int i, bool is_weak,
+                         bool is_placed)
 {
-    for (int i = 0; i < step->out_count; i++) {
-        struct symbol *symbol = step->out_symbols[i];
-        struct tensor **result = &step->call.results[i];
+    struct symbol *symbol = step->out_symbols[i];
+    struct tensor **result = &step->call.results[i];
 
-        if (symbol && !*result)
-            symbol->last_write = -1;
-        if (!symbol || !*result)
-            continue;
-        if (step->common.has_out_device)
-            *result = tensor_to_device(*result, step->common.out_device);
-        /* A value that leaves the program is stored now, so that its inputs can be freed. */
-        if (symbol->last_write == program->graph.step &&
-            (symbol->returned || symbol_is_published(symbol)))
-            *result = tensor_whole(*result);
-        symbol->is_placed = places_results(step);
-        scope_write(&program->scope, symbol, *result);
-    }
+    if (symbol && !*result)
+        symbol->last_write = -1;
+    if (!symbol || !*result)
+        return;
+    if (step->common.has_out_device)
+        *result = tensor_to_device(*result, step->common.out_device);
+    /* A value that leaves the program is stored now, so that its inputs can be freed. */
+    if (symbol->last_write == program->graph.step &&
+        (symbol->returned || symbol_is_published(symbol)))
+        *result = tensor_whole(*result);
+    symbol->is_placed = is_placed || places_results(step);
+    symbol->is_weak = is_weak && symbol_is_temporary(symbol);
+    scope_write(&program->scope, symbol, *result);
 }
 
-static bool build_step(struct program *program, struct step *step)
+static bool allows_transfer(const struct program *program, const struct step *step)
+{
+    return step->common.has_transfer ? step->common.transfer : program->common.transfer;
+}
+
+static void resolve(struct program *program, const struct op *op, struct operand *operands)
+{
+    for (struct operand *operand = operands; operand; operand = operand->next)
+        if (operand->symbol) {
+            *operand->tensor = program_read(program, operand->symbol, operand->param->name);
+            operand->is_weak = operand->symbol->is_weak;
+        }
+    if (!program->graph.failed)
+        operands_resolve(&program->graph, op, operands, program->describes_sent);
+}
+
+static void take_operands(struct program *program, struct step *step)
+{
+    place(program, step);
+    resolve(program, step->call.op, step->operands);
+}
+
+static void build_call(struct program *program, struct step *step)
 {
     struct graph *graph = &program->graph;
     struct call *call = &step->call;
 
-    place(program, step);
-    operands_resolve(graph, call->op, step->operands);
+    take_operands(program, step);
     struct tensor *original = step->overwritten ? *step->overwritten->tensor : NULL;
     if (!graph->failed)
-        operands_bring(graph, step->operands,
-                       step->common.has_transfer ? step->common.transfer
-                                                 : program->common.transfer);
+        operands_bring(graph, step->operands, allows_transfer(program, step));
     graph->devices = call->op->splits && call->devices.count > 1 ? &call->devices : NULL;
     if (!graph->failed && call->op->prepare)
         call->op->prepare(call);
     if (graph->failed || (call->op->measure && !measure(program, step)))
-        return false;
+        return;
     call->op->infer(call);
     graph->devices = NULL;
     if (original && !graph->failed)
         overwrite_check_result(step, original);
+    const bool is_weak = call->op->keeps_weak && operands_are_weak(step->operands);
+    for (int i = 0; !graph->failed && i < step->out_count; i++)
+        store_result(program, step, i, is_weak, false);
+}
+
+/* Data that came with the call goes to the device here, once for all the steps that use it. The
+ * operands are taken one by one, so that a described array has the node that a named one would. */
+static void build_alias(struct program *program, struct step *step)
+{
+    struct graph *graph = &program->graph;
+    uint64_t weak = 0, placed = 0;
+    int i = 0;
+
+    place(program, step);
+    for (const struct operand *next = step->operands; next && !graph->failed; next = next->next) {
+        struct operand operand = *next;
+
+        operand.next = NULL;
+        resolve(program, step->call.op, &operand);
+        if (!operand.name && !graph->failed)
+            operand_bring(graph, &operand, true);
+        weak |= (uint64_t)operand_is_number(&operand) << i;
+        placed |= (uint64_t)(operand.symbol && operand.symbol->is_placed) << i;
+        step->call.results[i++] = *operand.tensor;
+    }
+    for (i = 0; !graph->failed && i < step->out_count; i++)
+        store_result(program, step, i, weak >> i & 1, placed >> i & 1);
+}
+
+/* Returns the next step. */
+static int build_step(struct program *program, int index)
+{
+    struct graph *graph = &program->graph;
+    struct step *step = program->steps[index];
+
+    graph->step = index;
+    if (step->kind == STEP_END)
+        return loop_end(program, step->loop);
+    if (program->loop && step->kind != STEP_ALIAS &&
+        !graph_require(graph, step_rewind(step, &program->arena) || error_no_memory(graph->err)))
+        return -1;
+    if (step->kind == STEP_CALL)
+        build_call(program, step);
+    else if (step->kind == STEP_ALIAS)
+        build_alias(program, step);
+    if (step->kind != STEP_LOOP)
+        return index + 1;
+    take_operands(program, step);
     if (!graph->failed)
-        store_results(program, step);
-    return !graph->failed;
+        operands_bring(graph, step->operands, true);
+    return graph->failed ? -1 : loop_start(program, step);
 }
 
 static const struct result *add_result(struct program *program, struct tensor *x,
@@ -117,26 +189,60 @@ static void add_unnamed_results(struct program *program, const struct step *step
                                              step->call.op->conclude != NULL);
 }
 
-bool build_program(struct program *program)
+static void add_results(struct program *program)
 {
     struct graph *graph = &program->graph;
 
-    graph->context->dry_run = program->ffts.is_unobserved = program->common.dry_run;
-    if (!snapshot_take(program))
-        return false;
-    for (int i = 0; i < program->step_count; i++) {
-        graph->step = i;
-        if (!build_step(program, &program->steps[i]))
-            return false;
-    }
     graph->step = -1;
-    if (program->returns_unnamed)
-        add_unnamed_results(program, program->steps);
+    if (program->call)
+        add_unnamed_results(program, program->call);
     for (struct symbol *symbol = program->scope.symbols; symbol && !graph->failed;
-         symbol = symbol->next)
+         symbol = symbol->next) {
+        if (!symbol_has_value(symbol))
+            symbol->last_write = -1;
         if (symbol->returned || symbol_is_published(symbol))
-            symbol->result = add_result(program, scope_read(&program->scope, symbol, graph),
+            symbol->result = add_result(program, program_read(program, symbol, "return"),
                                         symbol_is_published(symbol) ? OUTPUT_KEPT : OUTPUT_FETCHED,
                                         symbol->is_placed && symbol_is_published(symbol));
+    }
+}
+
+bool build_begin(struct program *program)
+{
+    struct graph *graph = &program->graph;
+
+    graph->context->dry_run = program->common.dry_run;
+    program->ffts.is_unobserved = program->common.dry_run && !program->keeps_ffts;
+    if (!liveness_find(program) || !snapshot_take(program))
+        return false;
+    if (program->script.first && program->script.first->position < 0 &&
+        program->script.first->kind == STATEMENT_FUNCTION) {
+        program->next_step = build_step(program, 0);
+        /* The function's plan must not depend on the numbers that it is given. */
+        for (int i = 0; i < graph->parameters.count; i++)
+            graph->parameters.items[i].source = PARAMETER_VARIABLE;
+    }
+    for (struct symbol *symbol = program->unexpanded ? program->scope.symbols : NULL; symbol;
+         symbol = symbol->next)
+        if (symbol->held)
+            scope_read(&program->scope, symbol, graph);
+    return !graph->failed;
+}
+
+bool build_rest(struct program *program)
+{
+    struct graph *graph = &program->graph;
+
+    if (program->unexpanded && !(expand_body(program) && liveness_find(program)))
+        return false;
+    while (!graph->failed && program->next_step < program->step_count)
+        program->next_step = build_step(program, program->next_step);
+    if (!graph->failed)
+        add_results(program);
     return !graph->failed && graph_require(graph, overwrite_begin(program));
+}
+
+bool build_program(struct program *program)
+{
+    return build_begin(program) && build_rest(program);
 }

@@ -1,12 +1,12 @@
 #include "engine/program/compute.h"
 
-#include <inttypes.h>
-
-#include "engine/bind/catalog.h"
 #include "engine/bind/name.h"
 #include "engine/names/unmerge.h"
 #include "engine/program/build.h"
 #include "engine/program/evaluate.h"
+#include "engine/program/expand.h"
+#include "engine/program/function_table.h"
+#include "engine/program/recipe.h"
 #include "engine/program/results.h"
 #include "engine/program/snapshot.h"
 
@@ -24,21 +24,26 @@ static struct value *publish(struct program *program, struct value *fetched)
     return results_publish(program);
 }
 
+static bool is_kept(const struct step *step, int result)
+{
+    return result < step->out_count && step->out_symbols[result] &&
+           step->out_symbols[result]->result;
+}
+
 static struct value *finish_call(struct program *program, struct arena *arena)
 {
-    const struct step *step = program->steps;
+    const struct step *step = program->call;
     const struct op *op = step->call.op;
     struct value *fetched = value_new(arena, VALUE_OBJECT);
     struct value *results = value_new(arena, op->lists_results ? VALUE_LIST : VALUE_OBJECT);
 
     for (int i = 0; i < step->call.result_count; i++)
-        if (!step->outs[i] || !step->call.results[i])
+        if (!is_kept(step, i))
             value_set(fetched, "", results_fetch(program, program->unnamed[i]));
     struct value *infos = publish(program, fetched);
     for (int i = 0; infos && i < step->call.result_count; i++) {
-        struct value *result = step->outs[i] && step->call.results[i]
-                                   ? value_take(infos, step->outs[i])
-                                   : value_take(fetched, "");
+        struct value *result =
+            is_kept(step, i) ? value_take(infos, step->outs[i]) : value_take(fetched, "");
 
         if (op->lists_results)
             value_append(results, result);
@@ -47,79 +52,13 @@ static struct value *finish_call(struct program *program, struct arena *arena)
         else
             results = result;
     }
-    return infos ? results_reply(program, arena, results) : NULL;
-}
-
-static bool prepare_overwrite(struct program *program)
-{
-    const struct step *step = program->steps;
-
-    return !step->overwritten || step->common.dry_run ||
-           unmerge_name(program->engine, &program->request, step->overwritten->name,
-                        program->graph.err);
-}
-
-struct value *compute_call(struct engine *engine, const struct request *request,
-                           const struct op *op, struct error *err)
-{
-    struct program program;
-    struct value *reply = NULL;
-
-    if (program_begin_call(&program, engine, request, op, err) && prepare_overwrite(&program)) {
-        if (build_program(&program))
-            evaluate_graph(&program);
-        if (op->conclude)
-            op->conclude(&program.steps->call);
-        if (!program.graph.failed)
-            reply = finish_call(&program, request->arena);
-    }
-    program_end(&program);
+    struct value *reply = infos ? results_reply(program, arena, results) : NULL;
+    if (infos && infos->count > 0)
+        value_set(reply, "kept", infos);
     return reply;
 }
 
-static bool bind_step(struct program *program, struct step *step, const struct value *args)
-{
-    struct error *err = program->graph.err;
-    const char *name = value_word(value_find(args, "op"));
-
-    if (!name)
-        return error_invalid(err, "steps", "a step is an object whose \"op\" names an operation");
-    const struct op *op = catalog_find(program->engine->catalog, name, err);
-    if (op && (!op->infer || op->conclude))
-        return error_invalid(err, "op", "%s cannot be a step of a program", op->name);
-    return op && step_bind(step, &program->graph, &program->arena, op, args, true);
-}
-
-static bool bind_steps(struct program *program, const struct run_args *args)
-{
-    struct error *err = program->graph.err;
-
-    program->graph.step = 0;
-    VALUE_FOR_EACH (item, args->steps) {
-        if (!graph_require(&program->graph,
-                           bind_step(program, &program->steps[program->graph.step], item)))
-            return false;
-        program->graph.step++;
-    }
-    program->graph.step = -1;
-    if (!args->returns)
-        return true;
-    VALUE_FOR_EACH (item, args->returns) {
-        const char *name = value_word(item);
-
-        if (!name)
-            return error_invalid(err, "return", "return lists names, not %s",
-                                 value_kind_name(item));
-        struct symbol *symbol =
-            name_check(name + (*name == '$'), "return", err) ? program_symbol(program, name) : NULL;
-        if (!symbol)
-            return false;
-        symbol->returned = true;
-    }
-    return true;
-}
-
-static struct value *finish_program(struct program *program, struct arena *arena)
+static struct value *finish_run(struct program *program, struct arena *arena)
 {
     struct value *results = value_new(arena, VALUE_OBJECT);
 
@@ -134,51 +73,144 @@ static struct value *finish_program(struct program *program, struct arena *arena
     return reply;
 }
 
-static bool bind_program(struct engine *engine, const struct request *request,
-                         struct run_args *args, struct common_args *common, struct error *err)
+static bool prepare_overwrite(struct program *program)
 {
-    struct binder binder = {request->arena, engine->pool, err};
+    const struct step *step = program->call;
 
-    if (!common_bind(&binder, request->args, op_run.name, &(struct binding){op_run.params, args, 0},
-                     program_params, common))
-        return false;
-    if (args->steps->kind != VALUE_LIST)
-        return error_invalid(err, "steps", "steps must be a list of calls");
-    if (args->returns && args->returns->kind != VALUE_LIST)
-        return error_invalid(err, "return", "return must be a list of names");
-    if (common->has_device && !common->device)
-        return error_invalid(err, "device", "a program runs on a device, not on \"host\"");
-    if (args->steps->count > engine->limits.max_steps)
-        return error_set(err, ERROR_TOO_LARGE, "steps",
-                         "the program has %d steps, and --max-steps allows %" PRId64,
-                         args->steps->count, engine->limits.max_steps);
-    return true;
+    return !step->overwritten || step->common.dry_run ||
+           unmerge_name(program->engine, &program->request, step->overwritten->name,
+                        program->graph.err);
 }
 
-struct value *compute_program(struct engine *engine, const struct request *request,
-                              struct error *err)
+struct value *compute_call(struct engine *engine, const struct request *request,
+                           const struct op *op, struct error *err)
 {
-    struct run_args args = {0};
-    struct common_args common = {0};
     struct program program;
     struct value *reply = NULL;
 
-    if (!bind_program(engine, request, &args, &common, err)) {
-        program_free_names(engine, request);
-        return NULL;
-    }
-    if (program_begin(&program, engine, request, args.steps->count, err)) {
-        program.common = common;
-        if (bind_steps(&program, &args) && build_program(&program) && evaluate_graph(&program))
-            reply = finish_program(&program, request->arena);
-    }
-    const int step = program.execution.context.failed_step;
-    if (!reply && step >= 0) {
-        const struct op *op = program.steps[step].call.op;
-
-        error_prefix(err, op ? "step %d (%s): " : "step %d%s: ", step, op ? op->name : "");
-        error_add_detail(err, "step", step);
+    program_begin(&program, engine, request, err);
+    if (expand_call(&program, op, request->args) && prepare_overwrite(&program)) {
+        if (build_program(&program))
+            evaluate_graph(&program);
+        if (op->conclude)
+            op->conclude(&program.call->call);
+        if (!program.graph.failed)
+            reply = finish_call(&program, request->arena);
     }
     program_end(&program);
     return reply;
+}
+
+static bool bind_returns(struct program *program, const struct value *returns)
+{
+    struct error *err = program->graph.err;
+
+    if (returns->kind != VALUE_LIST)
+        return error_invalid(err, "return", "return must be a list of names");
+    VALUE_FOR_EACH (item, returns) {
+        const char *name = value_word(item);
+
+        if (!name)
+            return error_invalid(err, "return", "return lists names, not %s",
+                                 value_kind_name(item));
+        struct symbol *symbol = name_check(name + (*name == '$'), "return", err)
+                                    ? program_symbol(program, 0, name)
+                                    : NULL;
+        if (!symbol)
+            return false;
+        symbol->returned = true;
+    }
+    return true;
+}
+
+static bool read_run(struct program *program, const struct script_reader *reader,
+                     struct script *script)
+{
+    struct error *err = program->graph.err;
+    struct binder binder = {&program->arena, program->engine->pool, err};
+    struct run_args args = {0};
+
+    if (!common_bind(&binder, program->request.args, op_run.name,
+                     &(struct binding){op_run.params, &args, 0}, program_params, NULL,
+                     &program->common))
+        return false;
+    if (program->common.has_device && !program->common.device)
+        return error_invalid(err, "device", "a program runs on a device, not on \"host\"");
+    return script_read(reader, args.steps, script, err) &&
+           (!args.returns || bind_returns(program, args.returns));
+}
+
+static bool read_function_call(struct program *program, const struct script_reader *reader,
+                               struct script *script)
+{
+    const struct value *args = program->request.args;
+    const char *name = value_word(value_find(args, "function"));
+    const struct function *function = program->request.function;
+    struct error *err = program->graph.err;
+    struct script body = function ? function->script : (struct script){0};
+
+    if (!name && !function)
+        return error_invalid(err, "function", "the argument \"function\" must name a function");
+    const struct op *table =
+        function ? &function->op : reader->find_function(reader->context, name, &body, err);
+    return table && script_of_function(reader->arena, table, &body, args, script, err);
+}
+
+static bool bind_program(struct program *program, const struct op *op)
+{
+    const struct engine *engine = program->engine;
+    /* The reply borrows names from the functions. */
+    struct function_finder finder = {functions_source(program->request.caller.space),
+                                     program->request.arena};
+    const struct script_reader reader = {&program->arena, engine->catalog, engine->limits.max_steps,
+                                         function_finder_find, &finder};
+    struct graph *graph = &program->graph;
+    struct script script;
+    bool ok;
+
+    if (op == &op_run)
+        ok = read_run(program, &reader, &script);
+    else if (op == &op_eval)
+        ok = script_read_eval(&reader, program->request.args, call_params, &script, graph->err);
+    else
+        ok = read_function_call(program, &reader, &script);
+    return graph_require(graph, ok) && expand_script(program, &script, op != &op_run) &&
+           (!program->call || !program->call->overwritten ||
+            graph_fail(graph, ERROR_INVALID_ARGUMENT, "overwrite",
+                       "a formula cannot overwrite a name; call the operation itself"));
+}
+
+static struct value *answer(struct program *program, const struct op *op)
+{
+    struct arena *arena = program->request.arena;
+    struct value *reply = NULL;
+
+    if (bind_program(program, op) && build_begin(program) &&
+        (program->unexpanded ? recipe_evaluate(program)
+                             : build_rest(program) && evaluate_graph(program)))
+        reply = program->call ? finish_call(program, arena) : finish_run(program, arena);
+    else
+        expand_blame(program);
+    program_end(program);
+    return reply;
+}
+
+struct value *compute_program(struct engine *engine, const struct request *request,
+                              const struct op *op, struct error *err)
+{
+    struct program program;
+
+    program_begin(&program, engine, request, err);
+    return answer(&program, op);
+}
+
+struct value *compute_rehearsal(struct engine *engine, const struct request *request, bool is_sent,
+                                struct error *err)
+{
+    struct program program;
+
+    program_begin(&program, engine, request, err);
+    program.describes_sent = is_sent;
+    program.keeps_ffts = true;
+    return answer(&program, &op_function_call);
 }

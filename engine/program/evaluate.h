@@ -5,8 +5,10 @@
 
 /* Sets the program's plan and outputs. The graph's nodes are used up. */
 bool evaluate_graph(struct program *program);
+/* The same, with the bytes of fetched outputs in `arena` instead of the request's. */
+bool evaluate_into(struct program *program, struct arena *arena);
 
-/* For a step that cannot be built until `length`, a 0-d int64, is known. Evaluates the graph so far
- * and starts another, which has the step's operands and `memo` and gets later values as they are
- * read. Sets the step's length. */
-bool evaluate_before(struct program *program, struct step *step, struct tensor *length);
+/* Its parts. The first is what the call's cap leaves for this graph; the second includes it. */
+void evaluate_set_cap(struct program *program);
+bool evaluate_find_plan(struct program *program);
+bool evaluate_plan(struct program *program, struct arena *arena);

@@ -114,7 +114,7 @@ static struct company find_company(const struct operand *operands)
 
         if (operand->param->own_dtype)
             continue;
-        if (!operand->untyped) {
+        if (!operand->untyped && !operand->is_weak) {
             company.strong = dtype_promote(company.strong, dtype);
             company.has_strong = true;
         } else if (operand->loss == LOSS_OVERSIZED ||
@@ -160,6 +160,29 @@ static void type_oversized(struct graph *graph, const struct op *op, struct oper
                    param->name);
 }
 
+/* As `convert`, for a value that may be known only when the graph runs. An integer that could fail
+ * to fit keeps its own dtype where the operation allows. */
+static void convert_weak(struct graph *graph, const struct op *op, const struct operand *operand,
+                         enum dtype dtype)
+{
+    const struct param *param = operand->param;
+    struct tensor *x = tensor_to_device(*operand->tensor, graph->device);
+
+    if (dtype_is(dtype, KINDS_INEXACT)) {
+        /* A check costs a kernel, which only the narrow range of float16 is worth. */
+        x = tensor_has_value(x) || dtype == DTYPE_FLOAT16 ? cast_implicitly(x, dtype)
+                                                          : tensor_cast(x, dtype);
+    } else if (op->misfits == MISFITS_REFUSED && x->dtype != dtype) {
+        const union scalar limit = scalar_limit(dtype, param->bounds == BOUNDS_ABOVE);
+
+        if (param->bounds && scalar_fits(limit, dtype, x->dtype))
+            x = tensor_binary(param->bounds == BOUNDS_ABOVE ? EXPR_MINIMUM : EXPR_MAXIMUM, x,
+                              tensor_scalar(graph, x->dtype, limit));
+        x = cast_exactly(x, dtype, param->name);
+    }
+    *operand->tensor = x;
+}
+
 static void type_literals(struct graph *graph, const struct op *op, struct operand *operands)
 {
     const struct company company = find_company(operands);
@@ -176,6 +199,8 @@ static void type_literals(struct graph *graph, const struct op *op, struct opera
             type_oversized(graph, op, operand, &company);
         else if (operand->untyped && company.has_strong && !param->own_dtype)
             convert(graph, op, operand, weak_dtype(operand->data.dtype, company.strong));
+        else if (operand->is_weak && company.has_strong && !param->own_dtype)
+            convert_weak(graph, op, operand, weak_dtype((*operand->tensor)->dtype, company.strong));
         if (operand->loss == LOSS_OVERFLOWED)
             graph_warn(graph, cast_changed_values.code, cast_changed_values.message);
     }
@@ -192,7 +217,8 @@ void operand_bring(struct graph *graph, const struct operand *operand, bool tran
 {
     const struct tensor *x = *operand->tensor;
 
-    if (operand->name && x->device && x->device != graph->device && x->kind != NODE_SCALAR) {
+    if (operand->name && x->device && x->device != graph->device && x->kind != NODE_SCALAR &&
+        !operand->is_weak) {
         if (!transfer)
             graph_fail(graph, ERROR_DEVICE_MISMATCH, operand->param->name,
                        "\"%s\" is on device %d and the call runs on device %d; copy it there, or "
@@ -204,7 +230,38 @@ void operand_bring(struct graph *graph, const struct operand *operand, bool tran
     *operand->tensor = tensor_to_device(*operand->tensor, graph->device);
 }
 
-void operands_resolve(struct graph *graph, const struct op *op, struct operand *operands)
+bool operand_is_number(const struct operand *operand)
+{
+    return operand->is_weak || (operand->untyped && operand->data.shape.ndim == 0);
+}
+
+bool operands_are_weak(const struct operand *operands)
+{
+    bool has_weak = false;
+
+    for (const struct operand *operand = operands; operand; operand = operand->next) {
+        if (!operand_is_number(operand))
+            return false;
+        has_weak |= operand->is_weak;
+    }
+    return has_weak;
+}
+
+/* The array of a dry run that has no data, as if the call had brought it or named it. */
+static struct tensor *described(struct graph *graph, const struct operand *operand, bool is_sent)
+{
+    static const union scalar zero;
+    struct value_array data = operand->data;
+
+    data.bytes = &zero;
+    return is_sent
+               ? tensor_of(graph, &data, operand->param->stays)
+               : tensor_input(graph, &(struct tensor_type){data.dtype, data.shape, graph->device},
+                              (struct graph_input){0});
+}
+
+void operands_resolve(struct graph *graph, const struct op *op, struct operand *operands,
+                      bool describes_sent)
 {
     type_literals(graph, op, operands);
     for (const struct operand *operand = operands; operand; operand = operand->next) {
@@ -215,10 +272,7 @@ void operands_resolve(struct graph *graph, const struct op *op, struct operand *
                        "in %s: an array literal needs \"data\" or \"part\", except in a dry run",
                        param->name);
         if (operand->lacks_data)
-            *operand->tensor = tensor_input(
-                graph,
-                &(struct tensor_type){operand->data.dtype, operand->data.shape, graph->device},
-                (struct graph_input){0});
+            *operand->tensor = described(graph, operand, describes_sent);
         else if (!operand->name)
             *operand->tensor = tensor_of(graph, &operand->data, param->stays);
         if (param->kinds && !dtype_is((*operand->tensor)->dtype, param->kinds))

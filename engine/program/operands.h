@@ -17,7 +17,13 @@ struct device *tally_winner(const struct tally *tally, struct pool *pool);
  * if it is a named array on another. */
 void operand_bring(struct graph *graph, const struct operand *operand, bool transfer);
 
-/* Operands with names must have their tensors already. Failures are recorded in the graph. */
-void operands_resolve(struct graph *graph, const struct op *op, struct operand *operands);
+/* Operands with names must have their tensors already. Failures are recorded in the graph.
+ * `describes_sent` is the program's. */
+void operands_resolve(struct graph *graph, const struct op *op, struct operand *operands,
+                      bool describes_sent);
+/* Whether it is one number without a dtype: a literal, or a weak symbol. */
+bool operand_is_number(const struct operand *operand);
+/* Whether all are such numbers, and not all are literals. */
+bool operands_are_weak(const struct operand *operands);
 /* operand_bring, for all that do not stay. */
 void operands_bring(struct graph *graph, const struct operand *operands, bool transfer);

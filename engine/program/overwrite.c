@@ -16,10 +16,10 @@ void overwrite_check_result(struct step *step, struct tensor *original)
 
 bool overwrite_begin(struct program *program)
 {
-    const struct step *step = program->steps;
+    const struct step *step = program->call;
     struct graph *graph = &program->graph;
 
-    if (program->step_count != 1 || !step->overwritten || symbol_is_temporary(step->out_symbols[0]))
+    if (!step || !step->overwritten || symbol_is_temporary(step->out_symbols[0]))
         return true;
     graph->outputs.items[step->out_symbols[0]->result->output].target = step->original;
     if (graph->context->dry_run)

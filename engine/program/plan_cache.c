@@ -8,17 +8,21 @@
 #define LEAST_PLAN_BYTES (32 * KIB)
 
 struct cached_plan {
-    struct signature signature; /* first, so that it can stand for the entry in a search */
+    struct signature signature;
+    const struct cached_kind *kind;
     struct link link;
-    struct plan *plan;
+    void *object;
     size_t size_bytes;
     uint64_t words[];
 };
 
 static int compare(const void *first, const void *second)
 {
-    const struct signature *a = first, *b = second;
+    const struct cached_plan *one = first, *other = second;
+    const struct signature *a = &one->signature, *b = &other->signature;
 
+    if (one->kind != other->kind)
+        return (uintptr_t)one->kind < (uintptr_t)other->kind ? -1 : 1;
     if (a->hash != b->hash)
         return a->hash < b->hash ? -1 : 1;
     if (a->count != b->count)
@@ -48,7 +52,7 @@ static void shrink(struct plan_cache *cache, size_t most_bytes)
         pthread_mutex_unlock(&cache->mutex);
         if (!oldest)
             return;
-        plan_release(oldest->plan);
+        oldest->kind->release(oldest->object);
         free(oldest);
     }
 }
@@ -58,45 +62,56 @@ void plan_cache_clear(struct plan_cache *cache)
     shrink(cache, 0);
 }
 
-struct plan *plan_cache_find(struct plan_cache *cache, const struct signature *signature)
+void *plan_cache_find(struct plan_cache *cache, const struct signature *signature,
+                      const struct cached_kind *kind)
 {
-    struct plan *plan = NULL;
+    const struct cached_plan wanted = {*signature, kind};
+    void *object = NULL;
 
     pthread_mutex_lock(&cache->mutex);
-    struct cached_plan *const *found = tfind(signature, &cache->tree, compare);
+    struct cached_plan *const *found = tfind(&wanted, &cache->tree, compare);
     if (found) {
         list_move_to_end(&cache->entries, &(*found)->link);
-        plan = plan_retain((*found)->plan);
+        object = kind->retain((*found)->object);
     }
     pthread_mutex_unlock(&cache->mutex);
-    return plan;
+    return object;
 }
 
-bool plan_cache_add(struct plan_cache *cache, const struct signature *signature, struct plan *plan,
+static size_t entry_bytes(const struct signature *signature, size_t size_bytes)
+{
+    return MAX(signature->count * sizeof *signature->words + size_bytes, LEAST_PLAN_BYTES);
+}
+
+bool plan_cache_has_room(const struct plan_cache *cache, const struct signature *signature,
+                         size_t size_bytes)
+{
+    return entry_bytes(signature, size_bytes) <= cache->max_bytes;
+}
+
+bool plan_cache_add(struct plan_cache *cache, const struct signature *signature,
+                    const struct cached_kind *kind, void *object, size_t size_bytes,
                     struct error *err)
 {
     const size_t key_bytes = signature->count * sizeof *signature->words;
-    const size_t size_bytes =
-        MAX(key_bytes + sizeof *plan + plan->arena.size_bytes + plan->retained.size_bytes,
-            LEAST_PLAN_BYTES);
 
-    if (size_bytes > cache->max_bytes)
+    if (!plan_cache_has_room(cache, signature, size_bytes))
         return true;
     struct cached_plan *entry = malloc(sizeof *entry + key_bytes);
     if (!entry)
         return error_no_memory(err);
-    *entry = (struct cached_plan){
-        {entry->words, signature->count, signature->hash}, .plan = plan, .size_bytes = size_bytes};
+    *entry = (struct cached_plan){{entry->words, signature->count, signature->hash},
+                                  kind,
+                                  .object = object,
+                                  entry_bytes(signature, size_bytes)};
     memcpy(entry->words, signature->words, key_bytes);
     pthread_mutex_lock(&cache->mutex);
     struct cached_plan *const *found = tsearch(entry, &cache->tree, compare);
     const bool is_added = found && *found == entry;
     if (is_added) {
-        arena_leave_budget(&plan->arena);
-        arena_leave_budget(&plan->retained);
-        plan_retain(plan);
+        kind->retain(object);
         list_append(&cache->entries, &entry->link);
-        cache->used_bytes += size_bytes;
+        cache->used_bytes += entry->size_bytes;
     }
     pthread_mutex_unlock(&cache->mutex);
     if (!is_added)

@@ -1,8 +1,8 @@
-/* The plans that calls have compiled, by the signatures of their graphs. All namespaces share them,
- * since a plan holds no data. The least recently used go first. Any thread may call. */
+/* The plans that calls have compiled, by the signatures of their graphs, and the recipes of
+ * functions. All namespaces share the plans, which hold no data. The least recently used go first.
+ * Any thread may call. */
 #pragma once
 
-#include "core/graph/plan.h"
 #include "core/graph/signature.h"
 
 struct plan_cache {
@@ -15,9 +15,18 @@ struct plan_cache {
 void plan_cache_init(struct plan_cache *cache, size_t max_bytes);
 void plan_cache_clear(struct plan_cache *cache);
 
+/* What an entry holds. Entries of different kinds never match. */
+struct cached_kind {
+    void *(*retain)(void *object);
+    void (*release)(void *object);
+};
+
 /* Returns a new reference, or NULL. */
-struct plan *plan_cache_find(struct plan_cache *cache, const struct signature *signature);
-/* Takes a reference to a plan that only the caller has, and takes that out of its arena's budget.
- * Does nothing for one that is larger than the cache, or is there already. */
-bool plan_cache_add(struct plan_cache *cache, const struct signature *signature, struct plan *plan,
+void *plan_cache_find(struct plan_cache *cache, const struct signature *signature,
+                      const struct cached_kind *kind);
+bool plan_cache_has_room(const struct plan_cache *cache, const struct signature *signature,
+                         size_t size_bytes);
+/* Takes a reference, unless the cache has no room for such an object, or has one already. */
+bool plan_cache_add(struct plan_cache *cache, const struct signature *signature,
+                    const struct cached_kind *kind, void *object, size_t size_bytes,
                     struct error *err);

@@ -3,21 +3,32 @@
 #include <stdio.h>
 #include <string.h>
 
+/* How much of the program is done when this many steps of the current passes are. */
+static double share_done(const struct program *program, double steps)
+{
+    for (const struct loop *loop = program->loop; loop; loop = loop->outer) {
+        const double length = loop->last - loop->first;
+        const double pass = (double)loop->repetition.pass + (steps - loop->first) / length;
+
+        steps = loop->first + length * pass / (double)loop->repetition.end;
+    }
+    return MIN(steps / program->step_count, 1);
+}
+
 static bool proceed(const struct graph_context *context, double progress, struct error *err)
 {
     const struct program *program = (const struct program *)context;
     const struct request *request = &program->request;
+    const int first = program->first_step;
 
     if (request->on_progress && progress >= 0)
-        request->on_progress(
-            request->context,
-            (program->first_step + progress * (program->end_step - program->first_step)) /
-                program->step_count);
+        request->on_progress(request->context,
+                             share_done(program, first + progress * (program->end_step - first)));
     return request_is_wanted(request, err);
 }
 
-bool program_begin(struct program *program, struct engine *engine, const struct request *request,
-                   int step_count, struct error *err)
+void program_begin(struct program *program, struct engine *engine, const struct request *request,
+                   struct error *err)
 {
     *program = (struct program){
         .execution = {{engine->pool, err, .failed_step = -1, .cap_bytes = SIZE_MAX,
@@ -30,27 +41,10 @@ bool program_begin(struct program *program, struct engine *engine, const struct 
         .arena.budget = &program->budget.arenas,
         .graph_arena.budget = &program->budget.arenas,
         .ffts.pool = engine->pool,
-        .step_count = step_count,
     };
     program_budget_init(&program->budget, engine->pool, &program->request.caller);
     scope_init(&program->scope, &program->arena);
     program_start_graph(program, 0);
-    program->steps = program_alloc(program, (size_t)step_count * sizeof *program->steps);
-    return program->steps != NULL;
-}
-
-bool program_begin_call(struct program *program, struct engine *engine,
-                        const struct request *request, const struct op *op, struct error *err)
-{
-    if (!program_begin(program, engine, request, 1, err) ||
-        !graph_require(&program->graph, step_bind(program->steps, &program->graph, &program->arena,
-                                                  op, request->args, false)))
-        return false;
-    program->common = program->steps->common;
-    program->returns_unnamed = true;
-    program->steps->call.context = program;
-    program->execution.call_context = program->steps->call.args;
-    return true;
 }
 
 void program_start_graph(struct program *program, int first_step)
@@ -74,22 +68,38 @@ void *program_alloc(struct program *program, size_t size_bytes)
     return memory;
 }
 
-struct symbol *program_symbol(struct program *program, const char *name)
+struct symbol *program_symbol(struct program *program, int frame, const char *name)
 {
-    struct symbol *symbol = program->graph.failed ? NULL : scope_intern(&program->scope, name);
+    struct symbol *symbol =
+        program->graph.failed ? NULL : scope_intern(&program->scope, frame, name);
 
     graph_require(&program->graph,
                   symbol || program->graph.failed || error_no_memory(program->graph.err));
     return symbol;
 }
 
-void program_drop(struct program *program, const struct held *held)
+struct tensor *program_read(struct program *program, struct symbol *symbol, const char *param)
 {
+    struct graph *graph = &program->graph;
+
+    if (symbol_has_value(symbol))
+        return scope_read(&program->scope, symbol, graph);
+    graph_fail(graph, ERROR_INVALID_ARGUMENT, param,
+               "\"%s\" has no value, since the loop that assigns it made no pass; give it one "
+               "before the loop",
+               symbol->name);
+    return &graph->placeholder;
+}
+
+void program_drop(struct program *program, struct symbol *symbol)
+{
+    const struct held *held = symbol->held;
     struct buffer *buffer = held && held->is_own ? held->array.buffer : NULL;
 
-    if (buffer && buffer->home && buffer->references == 1)
-        program->held_bytes[buffer->home->index] -= buffer->size_bytes;
+    if (held && held->is_own && held->home && (!buffer || buffer->references == 1))
+        program->held_bytes[held->home->index] -= held_bytes(held);
     buffer_release(buffer);
+    symbol->held = NULL;
 }
 
 void program_free_names(struct engine *engine, const struct request *request)
@@ -111,7 +121,7 @@ static void end_overwrite(struct program *program)
 {
     if (!program->overwritten)
         return;
-    const char *name = program->steps->overwritten->name;
+    const char *name = program->call->overwritten->name;
     char *message = program->graph.err->message;
     if (names_end_overwrite(program->engine, program->request.caller.space, name,
                             program->overwritten, program->execution.has_begun))
@@ -133,8 +143,8 @@ void program_end(struct program *program)
         program->device->calls--;
     end_overwrite(program);
     turn_end(&program->turn);
-    for (const struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
-        program_drop(program, symbol->held);
+    for (struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
+        program_drop(program, symbol);
     plan_release(program->plan);
     fft_set_release(&program->ffts);
     arena_clear(&program->graph_arena);

@@ -1,10 +1,12 @@
 /* A program from its bound steps to its published results. A single call is a program of one step.
- * It goes through the other files of this folder in the order snapshot, build, evaluate, results.
+ * It goes through the other files of this folder in the order expand, liveness, snapshot, build,
+ * evaluate, results.
  *
  * One thread at a time. Failures are recorded in `graph`, and the step at fault in its context. */
 #pragma once
 
 #include "engine/base/state.h"
+#include "engine/program/function.h"
 #include "engine/program/program_budget.h"
 #include "engine/program/scope.h"
 #include "engine/program/step.h"
@@ -22,28 +24,32 @@ struct program {
     struct scope scope;
     struct turn turn; /* for the names that it writes */
     struct common_args common;
-    struct step *steps;
+    struct script script; /* empty for a single call */
+    struct step **steps;
+    struct step *call; /* the last, if it stands for the whole call; its results are the reply */
+    const struct function *unexpanded; /* whose body's steps are still NULL */
+    struct loop *loop;                 /* the innermost that is running */
     int step_count;
-    int first_step, end_step;
+    int first_step, end_step;            /* of the graph */
+    int next_step;                       /* to build */
     size_t held_bytes[POOL_MAX_DEVICES]; /* that earlier graphs have left */
     bool has_freed;
-    bool returns_unnamed; /* of a single call: results without a name go back in the reply */
-    const struct result **unnamed; /* those, by their position; NULL for any other */
+    bool describes_sent; /* in a dry run, an array without data stands for one in the request */
+    bool keeps_ffts;     /* a dry run leaves its FFT plans in their cache */
+    const struct result **unnamed; /* the call's results that have no name; NULL for any other */
     struct device *device;         /* for steps that have no other reason to be anywhere */
     struct buffer *overwritten;    /* that of a named array, once the store has hidden it */
 
     /* Of the latest graph that has been evaluated. */
     struct plan *plan;
     struct run_output *outputs;
-    bool has_compiled; /* any of them */
+    bool has_compiled;   /* any of them */
+    struct value *tasks; /* of them all, with `explain` */
 };
 
-/* Call program_end whatever this returns. Then fill in the steps and `common`. */
-bool program_begin(struct program *program, struct engine *engine, const struct request *request,
-                   int step_count, struct error *err);
-/* The same for a single call, which it binds. */
-bool program_begin_call(struct program *program, struct engine *engine,
-                        const struct request *request, const struct op *op, struct error *err);
+/* The steps come next, from expand.h. `common` is the caller's to fill in, unless a step has it. */
+void program_begin(struct program *program, struct engine *engine, const struct request *request,
+                   struct error *err);
 void program_end(struct program *program);
 
 /* Replaces the graph by an empty one, for the steps from `first_step` on. */
@@ -51,9 +57,11 @@ void program_start_graph(struct program *program, int first_step);
 /* Zeroed memory that lasts as long as the program, or NULL. */
 void *program_alloc(struct program *program, size_t size_bytes);
 /* As scope_intern. */
-struct symbol *program_symbol(struct program *program, const char *name);
-/* Lets go of a value that an earlier graph has left. It may be NULL. */
-void program_drop(struct program *program, const struct held *held);
+struct symbol *program_symbol(struct program *program, int frame, const char *name);
+/* As scope_read, but it fails if a loop of no passes has left the symbol without a value. */
+struct tensor *program_read(struct program *program, struct symbol *symbol, const char *param);
+/* Lets go of the value that an earlier graph has left, if there is one. */
+void program_drop(struct program *program, struct symbol *symbol);
 
 /* Removes the names that a call lists under `free`, for one that fails before it has a program. */
 void program_free_names(struct engine *engine, const struct request *request);

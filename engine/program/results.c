@@ -1,5 +1,7 @@
 #include "engine/program/results.h"
 
+#include <string.h>
+
 #include "engine/program/snapshot.h"
 
 /* More than an info takes, or half of the rest of a reply. */
@@ -8,6 +10,14 @@
 static struct value *describe(struct arena *arena, const struct result *x)
 {
     return value_add_layout(arena, value_new(arena, VALUE_OBJECT), x->dtype, &x->shape);
+}
+
+/* One from a formula lives only as long as the program. */
+static const char *copy_name(struct arena *arena, const char *name)
+{
+    const char *copy = arena_string(arena, name, strlen(name));
+
+    return copy ? copy : "";
 }
 
 struct value *results_publish(struct program *program)
@@ -25,7 +35,7 @@ struct value *results_publish(struct program *program)
         const struct result *x = symbol->result;
 
         if (symbol_is_published(symbol) && graph->context->dry_run)
-            value_set(infos, symbol->name, describe(arena, x));
+            value_set(infos, copy_name(arena, symbol->name), describe(arena, x));
         else if (symbol_is_published(symbol))
             items[count++] = (struct stored){
                 symbol->name, {program->outputs[x->output].buffer, x->dtype, x->shape}};
@@ -39,7 +49,7 @@ struct value *results_publish(struct program *program)
                                      items, count, graph->err)))
         return NULL;
     for (int i = 0; i < count; i++)
-        value_set(infos, items[i].name, stored_describe(arena, &items[i]));
+        value_set(infos, copy_name(arena, items[i].name), stored_describe(arena, &items[i]));
     return infos;
 }
 
@@ -77,23 +87,40 @@ static struct value *describe_run(struct arena *arena, const struct program *pro
     return stats;
 }
 
-static struct value *describe_tasks(struct arena *arena, const struct plan *plan)
+/* Several of the steps that run may be parts of one that the client wrote. */
+static struct value *describe_steps(struct arena *arena, const struct program *program,
+                                    const struct task *task)
 {
-    struct value *tasks = value_new(arena, VALUE_LIST);
+    struct value *steps = value_new(arena, VALUE_LIST);
+    int previous = -1;
 
+    for (int i = 0; i < task->step_count; i++) {
+        const int position = MAX(program->steps[task->steps[i]]->position, 0);
+
+        if (position > previous)
+            value_append(steps, value_int(arena, position));
+        previous = MAX(previous, position);
+    }
+    return steps;
+}
+
+void results_explain(struct program *program)
+{
+    struct arena *arena = program->request.arena;
+    const struct plan *plan = program->plan;
+
+    if (!program->tasks)
+        program->tasks = value_new(arena, VALUE_LIST);
     for (const struct task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
-        struct value *item = value_append(tasks, value_new(arena, VALUE_OBJECT));
+        struct value *item = value_append(program->tasks, value_new(arena, VALUE_OBJECT));
 
         value_set(item, "kernel", value_string(arena, task->primitive->name));
-        struct value *steps = value_set(item, "steps", value_new(arena, VALUE_LIST));
-        for (int i = 0; i < task->step_count; i++)
-            value_append(steps, value_int(arena, task->steps[i]));
+        value_set(item, "steps", describe_steps(arena, program, task));
         value_set(item, "device",
                   task->device ? value_int(arena, task->device->index)
                                : value_string(arena, "host"));
         value_set(item, "bytes", value_int(arena, (int64_t)task->moved_bytes));
     }
-    return tasks;
 }
 
 struct value *results_reply(const struct program *program, struct arena *arena,
@@ -112,6 +139,6 @@ struct value *results_reply(const struct program *program, struct arena *arena,
         value_set(warning, "message", value_string(arena, given->items[i].message));
     }
     if (program->common.explain)
-        value_set(reply, "tasks", describe_tasks(arena, program->plan));
+        value_set(reply, "tasks", program->tasks);
     return reply;
 }

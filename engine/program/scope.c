@@ -7,14 +7,16 @@ void scope_init(struct scope *scope, struct arena *arena)
     *scope = (struct scope){arena, .end = &scope->symbols};
 }
 
-static struct symbol **bucket_of(const struct scope *scope, const char *name)
+static struct symbol **bucket_of(const struct scope *scope, int frame, const char *name)
 {
-    return &scope->buckets[hash_bytes(HASH_SEED, name, strlen(name)) % scope->bucket_count];
+    const uint64_t seed = hash_bytes(HASH_SEED, &frame, sizeof frame);
+
+    return &scope->buckets[hash_bytes(seed, name, strlen(name)) % scope->bucket_count];
 }
 
 static void add_to_bucket(const struct scope *scope, struct symbol *symbol)
 {
-    struct symbol **bucket = symbol->name ? bucket_of(scope, symbol->name) : NULL;
+    struct symbol **bucket = symbol->name ? bucket_of(scope, symbol->frame, symbol->name) : NULL;
 
     if (bucket) {
         symbol->next_in_bucket = *bucket;
@@ -36,18 +38,25 @@ static bool grow(struct scope *scope)
     return true;
 }
 
-struct symbol *scope_intern(struct scope *scope, const char *name)
+struct symbol *scope_intern(struct scope *scope, int frame, const char *name)
 {
-    for (struct symbol *symbol = name && scope->buckets ? *bucket_of(scope, name) : NULL; symbol;
-         symbol = symbol->next_in_bucket)
-        if (strcmp(symbol->name, name) == 0)
+    frame = name && *name == '$' ? frame : 0;
+    for (struct symbol *symbol = name && scope->buckets ? *bucket_of(scope, frame, name) : NULL;
+         symbol; symbol = symbol->next_in_bucket)
+        if (symbol->frame == frame && strcmp(symbol->name, name) == 0)
             return symbol;
     struct symbol *symbol = scope->count < scope->bucket_count || grow(scope)
                                 ? arena_alloc(scope->arena, sizeof *symbol)
                                 : NULL;
     if (!symbol)
         return NULL;
-    *symbol = (struct symbol){.name = name, .last_read = -1, .last_write = -1};
+    *symbol = (struct symbol){name,
+                              frame,
+                              (int)scope->count,
+                              .last_read = -1,
+                              .last_write = -1,
+                              .sure_write = -1,
+                              .carried_until = -1};
     add_to_bucket(scope, symbol);
     *scope->end = symbol;
     scope->end = &symbol->next;
@@ -60,13 +69,18 @@ void scope_write(struct scope *scope, struct symbol *symbol, struct tensor *valu
     if (!symbol->tensor) {
         symbol->next_in_graph = scope->in_graph;
         scope->in_graph = symbol;
+        symbol->input = INPUT_UNREAD;
     }
     symbol->tensor = value;
 }
 
 struct tensor *scope_read(struct scope *scope, struct symbol *symbol, struct graph *graph)
 {
-    if (!symbol->tensor)
+    const int input = graph->inputs.count;
+
+    if (!symbol->tensor) {
         scope_write(scope, symbol, held_to_tensor(symbol->held, graph));
+        symbol->input = input;
+    }
     return symbol->tensor;
 }

@@ -6,6 +6,7 @@
 
 #include "engine/base/request.h"
 #include "engine/bind/name.h"
+#include "engine/program/program_ops.h"
 
 /* A step takes all but the first WHOLE_CALL_KEYS. */
 enum { WHOLE_CALL_KEYS = 9 };
@@ -72,16 +73,18 @@ static void note_given(const struct binding *binding, struct common_args *common
         params_given(binding->params, binding->given, offsetof(struct common_args, transfer));
 }
 
-bool common_bind(struct binder *binder, const struct value *args, const char *owner,
-                 struct binding *own, const struct param *table, struct common_args *common)
-{
-    struct op_key {
-        const char *op;
-    } key = {0};
-    static const struct param key_params[] = {{PARAM(op_key, op, PARAM_STRING)}, {0}};
-    struct binding bindings[] = {*own, {table, common, 0}, {key_params, &key, 0}};
+/* The keys that say what is called. They have been looked at already. */
+static const struct param naming_params[] = {
+    {"op", .kind = PARAM_STRING}, {"function", .kind = PARAM_STRING}, {0}};
 
-    if (!bind_object(binder, args, owner, bindings, table == step_params ? 3 : 2))
+bool common_bind(struct binder *binder, const struct value *args, const char *owner,
+                 struct binding *own, const struct param *table, const struct param *named,
+                 struct common_args *common)
+{
+    const char *name = NULL;
+    struct binding bindings[] = {*own, {table, common, 0}, {named, &name, 0}};
+
+    if (!bind_object(binder, args, owner, bindings, COUNT_OF(bindings)))
         return false;
     own->given = bindings[0].given;
     note_given(&bindings[1], common);
@@ -141,6 +144,8 @@ static bool bind_outs(struct step *step, bool in_program, struct error *err)
 {
     const struct op *op = step->call.op;
 
+    if (step->call.result_count == 0)
+        return error_invalid(err, "out", "%s returns nothing, so it takes no out", op->name);
     if (!op->lists_results && step->call.result_count == 1)
         return bind_out(step->common.out, in_program, &step->outs[step->out_count++], err);
     if (!(op->lists_results ? bind_out_list(step, err) : bind_out_object(step, in_program, err)))
@@ -215,8 +220,11 @@ static bool bind_overwrite(struct step *step, bool in_program, struct error *err
 }
 
 bool step_bind(struct step *step, struct graph *graph, struct arena *arena, const struct op *op,
-               const struct value *args, bool in_program)
+               const struct value *args, enum step_form form)
 {
+    static const struct param op_key[] = {{"op", .kind = PARAM_STRING}, {0}};
+    const bool in_program = form == STEP_IN_PROGRAM;
+    const struct param *named = form == STEP_IS_CALL ? NULL : op->infer ? op_key : naming_params;
     const size_t most_results = op->lists_results ? POOL_MAX_DEVICES : (size_t)op_result_count(op);
     struct binder binder = {arena, graph->context->pool, graph->err};
     struct binding own = {op->params, arena_alloc(arena, op->args_bytes), 0};
@@ -230,7 +238,7 @@ bool step_bind(struct step *step, struct graph *graph, struct arena *arena, cons
     step->outs = arena_alloc(arena, most_results * sizeof *step->outs);
     if (!own.args || !step->call.results || !step->outs)
         return error_no_memory(graph->err);
-    if (!common_bind(&binder, args, op->name, &own, in_program ? step_params : call_params,
+    if (!common_bind(&binder, args, op->name, &own, in_program ? step_params : call_params, named,
                      &step->common))
         return false;
     step->call.given = own.given;
@@ -245,6 +253,62 @@ bool step_bind(struct step *step, struct graph *graph, struct arena *arena, cons
         return false;
     if (step->overwritten)
         return bind_overwrite(step, in_program, graph->err);
-    return step->common.out || !(in_program || op->needs_out || step->common.has_out_device) ||
+    return step->common.out || step->call.result_count == 0 ||
+           !(in_program || op->needs_out || step->common.has_out_device) ||
            error_invalid(graph->err, "out", "%s needs \"out\" here, to name its result", op->name);
+}
+
+bool step_bind_loop(struct step *step, struct graph *graph, struct arena *arena,
+                    const struct value *args)
+{
+    struct binder binder = {arena, graph->context->pool, graph->err};
+    struct loop_args *bound = arena_alloc(arena, sizeof *bound);
+    struct binding own = {op_loop.params, bound, 0};
+
+    if (!bound)
+        return error_no_memory(graph->err);
+    if (!common_bind(&binder, args, op_loop.name, &own, (const struct param[]){{0}}, naming_params,
+                     &step->common))
+        return false;
+    step->call = (struct call){&op_loop, graph, bound, own.given};
+    step->operands = binder.operands;
+    for (const struct operand *operand = step->operands; operand; operand = operand->next)
+        if (operand->tensor == &bound->flag && !operand->name)
+            return error_invalid(graph->err, "while",
+                                 "while must name a 0-d temporary, which the steps assign");
+    if (bound->index && *bound->index != '$')
+        return error_invalid(graph->err, "index", "index must name a temporary, such as \"$i\"");
+    return !bound->index || name_check(bound->index + 1, "index", graph->err);
+}
+
+struct bound_step {
+    void *args;
+    struct operand operands[];
+};
+
+bool step_rewind(struct step *step, struct arena *arena)
+{
+    const size_t args_bytes = step->call.op->args_bytes;
+    struct bound_step *bound = step->as_bound;
+    size_t count = 0;
+
+    if (bound) {
+        for (struct operand *operand = step->operands; operand; operand = operand->next)
+            *operand = bound->operands[count++];
+        memcpy(step->call.args, bound->args, args_bytes);
+        step->call.memo = NULL;
+        return true;
+    }
+    for (const struct operand *operand = step->operands; operand; operand = operand->next)
+        count++;
+    bound = arena_alloc(arena, sizeof *bound + count * sizeof *bound->operands + args_bytes);
+    if (!bound)
+        return false;
+    bound->args = &bound->operands[count];
+    memcpy(bound->args, step->call.args, args_bytes);
+    count = 0;
+    for (const struct operand *operand = step->operands; operand; operand = operand->next)
+        bound->operands[count++] = *operand;
+    step->as_bound = bound;
+    return true;
 }

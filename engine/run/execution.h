@@ -5,12 +5,28 @@
 #include "core/graph/plan.h"
 #include "engine/run/scheduler.h"
 
+/* An output of one pass that is an input of the next. They are dense, and of one type. */
+struct feed {
+    int input, output;
+};
+
+/* Asks a run to make further passes of a loop. If its plan does not allow that, it makes one. It
+ * also ends after a pass whose flag or checks are not STATUS_OK. Its outputs are those of its last.
+ */
+struct repetition {
+    int64_t pass, end; /* the run leaves `pass` at the last that it has made */
+    const struct feed *feeds;
+    int feed_count;
+    int flag_output; /* a fetched 0-d int64, or -1 */
+};
+
 struct execution {
     struct graph_context context;
     struct scheduler *scheduler;
     const struct request *request;
     struct arena_budget *budget;
-    void *call_context; /* see struct run_services */
+    void *call_context;            /* see struct run_services */
+    struct repetition *repetition; /* for the next run; may be NULL */
 
     int64_t queue_us, run_us;
     size_t peak_bytes;

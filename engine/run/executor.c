@@ -3,23 +3,7 @@
 #include <string.h>
 
 #include "engine/run/enqueue.h"
-#include "engine/run/leases.h"
 #include "engine/run/tiles.h"
-
-struct executor {
-    struct run_services services; /* first, so that a task's services lead back here */
-    struct execution *execution;
-    const struct plan *plan;
-    struct run_memory *memory;
-    struct error *err;
-    struct task_bindings bindings;
-    struct leases leases;
-    int64_t leased_at_us;
-    bool is_uploading; /* the upload streams have work of this run */
-    int pause_count;   /* since the leases were taken */
-    double done_us;    /* of the plan's cost */
-    const struct task *task;
-};
 
 static struct lane *lane_of(const struct executor *executor, struct device *device)
 {
@@ -43,7 +27,7 @@ static bool allocate_early(struct executor *executor)
     return run_memory_allocate(executor->memory, true, executor->err);
 }
 
-static bool take_leases(struct executor *executor)
+bool executor_take_leases(struct executor *executor)
 {
     if (executor->leases.are_held)
         return true;
@@ -87,13 +71,12 @@ static bool proceed(const void *context, double share, struct error *err)
         call, (executor->done_us + share * executor->task->cost_us) / executor->plan->cost_us, err);
 }
 
-/* Waits for the work before the previous pause, so that the devices are never left without any. */
-static bool pause_between_tasks(struct executor *executor)
+bool executor_pause(struct executor *executor, bool yields)
 {
     const int turn = executor->pause_count++ % 2;
     bool ok = true;
 
-    if (!executor->leases.are_held || leases_are_wanted(&executor->leases))
+    if (!executor->leases.are_held || yields)
         return drain(executor);
     POOL_FOR_EACH (device, executor->plan->pool, executor->plan->devices) {
         const struct lane *lane = lane_of(executor, device);
@@ -150,7 +133,7 @@ static bool run_task(struct executor *executor, const struct task *task)
         return allocate_early(executor) && upload(executor, task);
     if (task->timing == TASK_BLOCKING)
         return run_blocking(executor, task);
-    if (!take_leases(executor))
+    if (!executor_take_leases(executor))
         return false;
     if (task->timing == TASK_STAGED_UPLOAD)
         return upload(executor, task);
@@ -169,8 +152,10 @@ static bool run_tasks(struct executor *executor, struct graph *graph)
     for (int t = 0; t < plan->task_count && !graph->failed; t++) {
         const struct task *task = executor->task = &plan->tasks[t];
 
+        if (executor->pass_count > 0 && task->timing < TASK_PRESET)
+            continue;
         if (task->pauses)
-            graph_require(graph, pause_between_tasks(executor));
+            graph_require(graph, executor_pause(executor, leases_are_wanted(&executor->leases)));
         else if (task->drains)
             graph_require(graph, drain(executor) &&
                                      run_memory_advance(executor->memory, t, executor->err));
@@ -198,9 +183,9 @@ static bool send_results(struct executor *executor)
         if (!is_staged(slot) || slot->home == SLOT_IN_STAGING)
             continue;
         const struct lane *lane = lane_of(executor, slot->device);
-        const struct copy_work work = copy_flat(lane->staging + slot->staging_offset,
+        const struct copy_work work = copy_flat(run_memory_staged(executor->memory, slot),
                                                 executor->memory->addresses[i], slot->size_bytes);
-        if (!take_leases(executor) ||
+        if (!executor_take_leases(executor) ||
             !slot->device->backend->copy(lane->stream, &work, executor->err))
             return false;
     }
@@ -218,8 +203,7 @@ static bool collect_results(const struct executor *executor, struct arena *arena
         if (!bytes)
             return error_no_memory(executor->err);
         executor->memory->addresses[i] =
-            memcpy(bytes, lane_of(executor, slot->device)->staging + slot->staging_offset,
-                   slot->size_bytes);
+            memcpy(bytes, run_memory_staged(executor->memory, slot), slot->size_bytes);
     }
     return true;
 }
@@ -233,41 +217,64 @@ static bool run_tiles(const struct invocation *invocation, struct error *err)
                      err);
 }
 
-static const union scalar *draw_parameters(struct graph *graph)
-{
-    union scalar *values = graph_alloc(graph, (size_t)graph->parameters.count * sizeof *values);
-
-    for (int i = 0; values && i < graph->parameters.count; i++) {
-        const struct parameter *parameter = &graph->parameters.items[i];
-
-        values[i] = parameter->value;
-        if (parameter->stream)
-            values[i].u = atomic_fetch_add(&parameter->stream->random_counter, parameter->draws);
-    }
-    return values;
-}
-
-bool executor_run(struct execution *execution, struct graph *graph, struct run_memory *memory,
-                  const struct fft_plan *const *ffts, struct arena *arena)
+void executor_begin(struct executor *executor, struct execution *execution, struct graph *graph,
+                    struct run_memory *memory, const struct fft_plan *const *ffts)
 {
     const struct plan *plan = memory->plan;
-    struct executor executor = {
+    union scalar *parameters =
+        graph_alloc(graph, (size_t)graph->parameters.count * sizeof *parameters);
+
+    *executor = (struct executor){
         {run_tiles, execution->call_context},
         execution,
+        graph,
         plan,
         memory,
         graph->err,
-        {memory->addresses, draw_parameters(graph), ffts, &executor.services,
+        parameters,
+        {memory->addresses, parameters, ffts, &executor->services,
          graph_alloc(graph, (size_t)plan->most_operands * sizeof(struct view))},
         {execution, plan->lane, plan->devices},
     };
-    struct error later;
+}
 
-    bool ok = run_tasks(&executor, graph) && allocate_early(&executor) && send_results(&executor);
-    if (ok && executor.leases.are_held)
-        run_memory_free_blocks(memory);
-    ok =
-        synchronise(&executor, ok ? graph->err : &later) && ok && collect_results(&executor, arena);
-    leases_return(&executor.leases);
-    return graph_require(graph, ok);
+static void draw_parameters(const struct executor *executor)
+{
+    const struct graph *graph = executor->graph;
+
+    for (int i = 0; !graph->failed && i < graph->parameters.count; i++) {
+        const struct parameter *parameter = &graph->parameters.items[i];
+        union scalar *value = &executor->parameters[i];
+
+        *value = parameter->value;
+        if (parameter->source == PARAMETER_PASS)
+            value->i += executor->pass_count;
+        else if (parameter->source == PARAMETER_RANDOM_KEY)
+            value->u = parameter->stream->random_key;
+        else if (parameter->source == PARAMETER_RANDOM_COUNTER)
+            value->u = atomic_fetch_add(&parameter->stream->random_counter, parameter->draws);
+    }
+}
+
+bool executor_enqueue_pass(struct executor *executor)
+{
+    executor->done_us = 0;
+    draw_parameters(executor);
+    const bool ok =
+        run_tasks(executor, executor->graph) && allocate_early(executor) && send_results(executor);
+    executor->pass_count++;
+    return graph_require(executor->graph, ok);
+}
+
+bool executor_end(struct executor *executor, struct arena *arena)
+{
+    struct error later;
+    bool ok = !executor->graph->failed;
+
+    if (ok && executor->leases.are_held)
+        run_memory_free_blocks(executor->memory);
+    ok = synchronise(executor, ok ? executor->err : &later) && ok &&
+         collect_results(executor, arena);
+    leases_return(&executor->leases);
+    return graph_require(executor->graph, ok);
 }

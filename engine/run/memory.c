@@ -70,6 +70,23 @@ static bool allocate(const struct run_memory *memory, struct device *device, siz
     return size_bytes == 0 || *data;
 }
 
+char *run_memory_staged(const struct run_memory *memory, const struct slot *slot)
+{
+    return lane_of(memory, slot->device)->staging + memory->staging_shift + slot->staging_offset;
+}
+
+static void find_guests(struct run_memory *memory)
+{
+    for (int i = 0; i < memory->plan->slot_count; i++) {
+        const struct slot *slot = &memory->plan->slots[i];
+
+        if (slot->home == SLOT_IN_RESULT)
+            memory->addresses[i] = memory->addresses[slot->index];
+        else if (slot->home == SLOT_IN_STAGING)
+            memory->addresses[i] = run_memory_staged(memory, slot);
+    }
+}
+
 bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error *err)
 {
     const struct plan *plan = memory->plan;
@@ -86,17 +103,41 @@ bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error 
 
         if (slot->home == SLOT_IN_BLOCK)
             memory->addresses[i] = memory->blocks[slot->device->index] + slot->offset;
-        else if (slot->home == SLOT_IN_STAGING)
-            memory->addresses[i] = lane_of(memory, slot->device)->staging + slot->staging_offset;
         else if (slot->home == SLOT_OWN && slot->device &&
                  !allocate(memory, slot->device, slot->size_bytes, is_early, &memory->addresses[i],
                            err))
             return false;
     }
-    for (int i = 0; i < plan->slot_count; i++)
-        if (plan->slots[i].home == SLOT_IN_RESULT)
-            memory->addresses[i] = memory->addresses[plan->slots[i].index];
+    find_guests(memory);
     return true;
+}
+
+bool run_memory_allocate_spares(struct run_memory *memory, struct error *err)
+{
+    const struct plan *plan = memory->plan;
+
+    for (const int *output = plan->outputs; output < plan->outputs + plan->output_count; output++) {
+        const struct slot *slot = &plan->slots[*output];
+
+        if (slot->home == SLOT_OWN && !memory->spares[*output] &&
+            !allocate(memory, slot->device, slot->size_bytes, false, &memory->spares[*output], err))
+            return false;
+    }
+    return true;
+}
+
+void run_memory_swap(struct run_memory *memory)
+{
+    for (int i = 0; i < memory->plan->slot_count; i++) {
+        char *spare = memory->spares[i];
+
+        if (spare) {
+            memory->spares[i] = memory->addresses[i];
+            memory->addresses[i] = spare;
+        }
+    }
+    memory->staging_shift = STAGING_BYTES / 2 - memory->staging_shift;
+    find_guests(memory);
 }
 
 static bool is_host_temporary(const struct plan *plan, int slot)
@@ -163,6 +204,9 @@ void run_memory_end(struct run_memory *memory)
 
         if (slot->device && slot->home == SLOT_OWN && memory->addresses[i] && !memory->buffers[i])
             slot->device->backend->free(lane_of(memory, slot->device)->stream, memory->addresses[i],
+                                        slot->size_bytes);
+        if (memory->spares && memory->spares[i])
+            slot->device->backend->free(lane_of(memory, slot->device)->stream, memory->spares[i],
                                         slot->size_bytes);
         if (unclaimed_input(memory, slot))
             buffer_unpin(unclaimed_input(memory, slot));

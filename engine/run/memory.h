@@ -12,6 +12,10 @@ struct run_memory {
     struct buffer **buffers;
     char *blocks[POOL_MAX_DEVICES];
     bool is_allocated; /* on the devices, at least in part */
+    /* In a repetition, passes take turns with two sets of results and two halves of the staging
+     * buffer. `spares` has the other set, by slot. Otherwise it is NULL. */
+    char **spares;
+    size_t staging_shift;
 };
 
 /* The lists come from the graph's arena, and a failure is recorded there. */
@@ -26,6 +30,12 @@ void run_memory_find_inputs(struct run_memory *memory);
 /* Makes the blocks and the results. The lane's stream orders that, or with `is_early` the upload
  * stream. It does nothing the second time. */
 bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error *err);
+/* Where a staged result of the current pass is. */
+char *run_memory_staged(const struct run_memory *memory, const struct slot *slot);
+/* Makes the spares, once the rest is there. `spares` has been set to a zeroed list. */
+bool run_memory_allocate_spares(struct run_memory *memory, struct error *err);
+/* Changes to the other set of results. */
+void run_memory_swap(struct run_memory *memory);
 /* Frees the temporaries in main memory that the task before was the last to use, and makes those
  * that this one is the first to use. The devices are idle. */
 bool run_memory_advance(struct run_memory *memory, int task, struct error *err);

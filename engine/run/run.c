@@ -4,7 +4,7 @@
 
 #include "core/compile.h"
 #include "engine/run/enqueue.h"
-#include "engine/run/executor.h"
+#include "engine/run/repeat.h"
 
 bool run_output_read(const struct run_output *output, size_t offset, void *to, size_t size_bytes,
                      struct error *err)
@@ -15,15 +15,37 @@ bool run_output_read(const struct run_output *output, size_t offset, void *to, s
     return true;
 }
 
+/* Returns what repeating the plan adds to its peak. Without room for that, it makes one pass. */
+static size_t settle_repetition(struct execution *execution, const struct plan *plan)
+{
+    const struct fft_set *ffts = execution->context.ffts;
+    size_t spare_bytes = 0;
+
+    if (execution->repetition && repeat_is_possible(plan, execution->repetition, &spare_bytes)) {
+        const struct device *device = pool_next_in(plan->pool, plan->devices, 0);
+        const int i = device->index;
+        const size_t peak_bytes =
+            plan->peak_bytes[i] + spare_bytes + ffts->charged_bytes[i] + ffts->uncharged_bytes[i];
+
+        if (peak_bytes <= execution->context.cap_bytes &&
+            peak_bytes + plan->input_bytes[i] <= device->ledger.budget_bytes)
+            return spare_bytes;
+    }
+    execution->repetition = NULL;
+    return 0;
+}
+
 /* FFT plans that were made for the call count as its own memory. */
 static bool claim_peak(struct execution *execution, const struct plan *plan, struct claim *claim)
 {
+    const size_t spare_bytes = settle_repetition(execution, plan);
     const struct graph_context *context = &execution->context;
     size_t most_bytes = 0;
 
     claim->devices = plan->devices;
     for (int i = 0; i < plan->pool->device_count; i++) {
         claim->bytes[i] = plan->peak_bytes[i] + context->ffts->uncharged_bytes[i];
+        claim->bytes[i] += plan->devices >> i & 1 ? spare_bytes : 0;
         claim->devices |= claim->bytes[i] > 0 ? device_bit(&plan->pool->devices[i]) : 0;
         most_bytes = MAX(most_bytes, claim->bytes[i] + context->ffts->charged_bytes[i]);
     }
@@ -50,8 +72,14 @@ static bool run_admitted(struct execution *execution, struct graph *graph,
         return false;
     execution->queue_us += monotonic_us() - asked_us;
     run_memory_find_inputs(memory);
-    const bool ok = executor_run(execution, graph, memory, ffts, arena) &&
-                    run_memory_adopt_results(memory, claim, graph->err);
+    struct executor executor;
+    executor_begin(&executor, execution, graph, memory, ffts);
+    if (execution->repetition)
+        repeat_passes(&executor, execution->repetition);
+    else
+        executor_enqueue_pass(&executor);
+    const bool ok =
+        executor_end(&executor, arena) && run_memory_adopt_results(memory, claim, graph->err);
     run_memory_end(memory);
     scheduler_release(execution->scheduler, claim);
     return ok;
@@ -90,7 +118,7 @@ static void look_at_checks(struct graph *graph, const struct run_output *outputs
                                                   sizeof status, graph->err)) ||
             status == STATUS_OK)
             continue;
-        if (check->explain && status < STATUS_DOUBTFUL) {
+        if (check_fails(check, status)) {
             check->explain(check, status, graph->err);
             graph_require(graph, false);
         } else {
@@ -103,7 +131,7 @@ static void look_at_checks(struct graph *graph, const struct run_output *outputs
 struct run_output *run_plan(struct execution *execution, const struct plan *plan,
                             struct graph *graph, struct arena *arena)
 {
-    struct run_output *outputs = graph_alloc(graph, (size_t)graph->outputs.count * sizeof *outputs);
+    struct run_output *outputs = graph_alloc(graph, (size_t)plan->output_count * sizeof *outputs);
     const struct fft_plan **ffts = enqueue_find_ffts(plan, graph);
     struct claim claim = {0};
     struct run_memory memory;

@@ -44,7 +44,7 @@ static void explain_negative_power(const struct check *check, int64_t status, st
 
 static struct tensor *power(enum expr_op op, struct tensor *a, struct tensor *b)
 {
-    const bool constant = b->kind == NODE_SCALAR && b->shape.ndim == 0;
+    const bool constant = tensor_has_value(b) && b->shape.ndim == 0;
     const union scalar exponent = scalar_cast(b->value, b->dtype, DTYPE_COMPLEX128);
 
     if (constant && exponent.re == 2 && exponent.im == 0)
@@ -123,7 +123,7 @@ static void infer_clip(struct call *call)
     {                                                                                              \
         .name = (op_name), .summary = (text), .example = "{\"a\": [1, 2], \"b\": 2}",              \
         TAKES(binary), .variant = &(const struct elementwise){__VA_ARGS__}, .misfits = (rule),     \
-        .infer = infer_binary                                                                      \
+        .keeps_weak = true, .infer = infer_binary                                                  \
     }
 #define ARITHMETIC(op_name, text, ...) BINARY(op_name, text, MISFITS_REFUSED, __VA_ARGS__)
 #define MATHS(op_name, text, op) BINARY(op_name, text, MISFITS_WIDEN, KINDS_REAL, WIDEN_INEXACT, op)

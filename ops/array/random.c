@@ -42,6 +42,13 @@ static struct tensor *word(struct graph *graph, uint64_t value)
     return tensor_parameter(graph, DTYPE_UINT64, (union scalar){.u = value});
 }
 
+static struct tensor *from_stream(struct graph *graph, enum parameter_source source, int64_t draws)
+{
+    return tensor_variable(
+        graph, DTYPE_UINT64,
+        (struct parameter){.source = source, .stream = graph->device, .draws = (uint64_t)draws});
+}
+
 static struct tensor *key_of(struct call *call)
 {
     const struct variable *seed = &((const struct random_args *)call->args)->seed;
@@ -49,7 +56,8 @@ static struct tensor *key_of(struct call *call)
 
     if (seed->array && call_is_number(call, seed->array, "seed"))
         return tensor_cast(seed->array, DTYPE_UINT64);
-    return word(graph, call_has(call, seed) ? (uint64_t)seed->integer : graph->device->random_key);
+    return call_has(call, seed) ? word(graph, (uint64_t)seed->integer)
+                                : from_stream(graph, PARAMETER_RANDOM_KEY, 0);
 }
 
 static struct draws draw(struct call *call, const struct shape *shape)
@@ -59,8 +67,9 @@ static struct draws draw(struct call *call, const struct shape *shape)
     const struct window all = window_of(shape);
     struct graph *graph = call->graph;
     struct tensor *key = key_of(call);
-    struct tensor *start =
-        is_seeded ? word(graph, 0) : tensor_random_counter(graph, (uint64_t)shape_count(shape));
+    struct tensor *start = is_seeded
+                               ? word(graph, 0)
+                               : from_stream(graph, PARAMETER_RANDOM_COUNTER, shape_count(shape));
     struct tensor *counter = tensor_binary(
         EXPR_ADD, tensor_cast(tensor_index(graph, shape, all.strides), DTYPE_UINT64), start);
 

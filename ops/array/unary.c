@@ -70,7 +70,8 @@ BUILDER(is_finite)
 #define UNARY(op_name, text, ...)                                                                  \
     {                                                                                              \
         .name = (op_name), .summary = (text), .example = "{\"x\": [1, 2]}", TAKES(unary),          \
-        .variant = &(const struct elementwise){__VA_ARGS__}, .infer = infer_unary                  \
+        .keeps_weak = true, .variant = &(const struct elementwise){__VA_ARGS__},                   \
+        .infer = infer_unary                                                                       \
     }
 #define MATHS(op_name, text, op) UNARY(op_name, text, KINDS_ALL, WIDEN_INEXACT, op)
 

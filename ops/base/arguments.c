@@ -1,6 +1,6 @@
 #include "ops/base/arguments.h"
 
-bool params_given(const struct param *params, uint32_t given, size_t offset)
+bool params_given(const struct param *params, uint64_t given, size_t offset)
 {
     for (int i = 0; params[i].name; i++)
         if (params[i].offset == offset && given >> i & 1)
@@ -20,7 +20,7 @@ int op_result_count(const struct op *op)
 
     while (op->results && op->results[count])
         count++;
-    return op->lists_results ? POOL_MAX_DEVICES : MAX(count, 1);
+    return op->lists_results ? POOL_MAX_DEVICES : op->results ? count : 1;
 }
 
 bool call_axis(struct call *call, const struct shape *shape, int64_t given, const char *param,

@@ -87,7 +87,7 @@ static struct tensor *changes(struct tensor *x, enum dtype dtype)
 
 struct tensor *cast_implicitly(struct tensor *x, enum dtype dtype)
 {
-    if (x->kind != NODE_SCALAR) {
+    if (!tensor_has_value(x)) {
         struct tensor *changed = changes(x, dtype);
 
         if (changed)
@@ -152,6 +152,19 @@ static void explain_misfit(const struct check *check, int64_t status, struct err
                  check->param, dtype_name((enum dtype)check->number));
 }
 
+struct tensor *cast_exactly(struct tensor *x, enum dtype dtype, const char *param)
+{
+    struct tensor *changed = tensor_has_value(x) ? NULL : changes(x, dtype);
+
+    if (changed)
+        tensor_check(tensor_first_true(changed),
+                     (struct check){.explain = explain_misfit, .param = param, .number = dtype});
+    if (tensor_has_value(x) && !scalar_fits(x->value, x->dtype, dtype))
+        graph_fail(x->graph, ERROR_INVALID_ARGUMENT, param, "%s is %s, which is not a %s", param,
+                   format_number(x->value, x->dtype).text, dtype_name(dtype));
+    return tensor_cast(x, dtype);
+}
+
 struct tensor *call_single_value(struct call *call, struct tensor *value, enum dtype dtype,
                                  const char *param)
 {
@@ -163,16 +176,8 @@ struct tensor *call_single_value(struct call *call, struct tensor *value, enum d
         return value;
     }
     value = tensor_reshape(value, &(struct shape){0});
-    if (dtype_is(dtype, KINDS_INEXACT))
-        return cast_implicitly(value, dtype);
-    struct tensor *changed = value->kind == NODE_SCALAR ? NULL : changes(value, dtype);
-    if (changed)
-        tensor_check(tensor_first_true(changed),
-                     (struct check){.explain = explain_misfit, .param = param, .number = dtype});
-    if (value->kind == NODE_SCALAR && !scalar_fits(value->value, value->dtype, dtype))
-        call_refuse(call, param, "%s is %s, which is not a %s", param,
-                    format_number(value->value, value->dtype).text, dtype_name(dtype));
-    return tensor_cast(value, dtype);
+    return dtype_is(dtype, KINDS_INEXACT) ? cast_implicitly(value, dtype)
+                                          : cast_exactly(value, dtype, param);
 }
 
 bool call_reaches(struct call *call, union scalar value, enum dtype from, enum dtype dtype)

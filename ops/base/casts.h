@@ -16,6 +16,8 @@ struct tensor *cast_sum(struct tensor *a, struct tensor *b);
 /* For a cast that was asked for, where dropping fractions and wrapping integers is the purpose. It
  * warns of dropped imaginary parts, and of floats that an integer dtype cannot hold. */
 struct tensor *cast_explicitly(struct tensor *x, enum dtype dtype);
+/* To an integer or bool dtype. It fails the call, for `param`, if a value would change. */
+struct tensor *cast_exactly(struct tensor *x, enum dtype dtype, const char *param);
 
 /* One value that `dtype` can hold, as a 0-d tensor of that dtype. NULL gives zero. */
 struct tensor *call_single_value(struct call *call, struct tensor *value, enum dtype dtype,

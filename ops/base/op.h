@@ -136,7 +136,7 @@ struct call {
     const struct op *op;
     struct graph *graph;
     void *args;
-    uint32_t given; /* bit i: op->params[i] was given */
+    uint64_t given; /* bit i: op->params[i] was given */
     int64_t length; /* the value of `measure`, or -1 in a dry run, which cannot know it */
     struct device_list devices; /* to split it over; the first is the graph's. Often empty */
     int result_count;           /* preset, unless the operation lists its results */
@@ -163,8 +163,9 @@ struct op {
     } misfits;
     bool runs_on_host; /* `device` may be "host" */
     bool needs_out;
-    bool splits;        /* it makes use of `devices` */
-    bool stacks;        /* small calls that differ only in their one array may run as one */
+    bool keeps_weak; /* of numbers without a dtype, it makes another, as Python's arithmetic does */
+    bool splits;     /* it makes use of `devices` */
+    bool stacks;     /* small calls that differ only in their one array may run as one */
     bool lists_results; /* one for each rank, so `out` is a list too */
 
     /* For what has an effect of its own, such as agreeing with other ranks. It comes first. */
@@ -184,7 +185,7 @@ struct op {
 int op_result_count(const struct op *op);
 
 /* Whether `given` has the bit of the parameter whose member is at `offset`. */
-bool params_given(const struct param *params, uint32_t given, size_t offset);
+bool params_given(const struct param *params, uint64_t given, size_t offset);
 /* Whether the client gave the argument that `member` of call->args received. */
 bool call_has(const struct call *call, const void *member);
 

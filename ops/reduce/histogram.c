@@ -106,8 +106,8 @@ static int64_t bin_count(struct tensor *bins)
 {
     if (!bins)
         return DEFAULT_BINS;
-    const void *bytes = bins->kind == NODE_SCALAR ? NULL : tensor_request_bytes(bins);
-    if (bins->kind != NODE_SCALAR && !bytes)
+    const void *bytes = tensor_has_value(bins) ? NULL : tensor_request_bytes(bins);
+    if (!tensor_has_value(bins) && !bytes)
         return 0;
     const union scalar value = bytes ? scalar_load(bins->dtype, bytes) : bins->value;
     return scalar_fits(value, bins->dtype, DTYPE_INT64)

@@ -310,6 +310,11 @@ static void emit_node(const struct emitter *emitter, const struct tensor *node)
         return;
     if (node->kind == NODE_PRIMITIVE) {
         emit_primitive(emitter, node);
+        /* What the first pass of a loop uploads stays for the others. */
+        if (emitter->graph->context->repeats && lowering->mode == LOWER_WHOLE &&
+            node->primitive == &primitive_move && !node->inputs[0]->device &&
+            tensor_base(node->inputs[0])->kind == NODE_INPUT)
+            slot_at(emitter, emitter->numbers[node->id])->use = SLOT_KEPT;
     } else if (node->kind == NODE_INPUT) {
         slot_at(emitter, emitter->numbers[node->id])->home = SLOT_INPUT;
         slot_at(emitter, emitter->numbers[node->id])->index = node->index;

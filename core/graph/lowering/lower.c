@@ -10,22 +10,22 @@ enum { PROCEED_INTERVAL_US = 20000 };
 /* Planning an FFT is slow and takes memory of its own, so a hopeless size is found before it. */
 static void look_for_hopeless_size(const struct graph *graph, struct plan *plan)
 {
-    GRAPH_FOR_EACH(node, graph)
-    for (int i = 0; node->primitive && i < node->result_count + node->input_count; i++) {
-        const int input = i - node->result_count;
+    GRAPH_FOR_EACH (node, graph)
+        for (int i = 0; node->primitive && i < node->result_count + node->input_count; i++) {
+            const int input = i - node->result_count;
 
-        if (input >= 0 && primitive_form(node->primitive, input) != FORM_DENSE)
-            continue;
-        const struct tensor_type type =
-            input < 0 ? tensor_result_type(node, i) : tensor_type_of(node->inputs[input]);
-        const size_t size_bytes = shape_bytes(&type.shape, type.dtype);
-        if (!type.device || size_bytes <= type.device->ledger.budget_bytes)
-            continue;
-        plan->is_hopeless = true;
-        plan->devices |= device_bit(type.device);
-        plan->peak_bytes[type.device->index] =
-            MAX(plan->peak_bytes[type.device->index], size_bytes);
-    }
+            if (input >= 0 && primitive_form(node->primitive, input) != FORM_DENSE)
+                continue;
+            const struct tensor_type type =
+                input < 0 ? tensor_result_type(node, i) : tensor_type_of(node->inputs[input]);
+            const size_t size_bytes = shape_bytes(&type.shape, type.dtype);
+            if (!type.device || size_bytes <= type.device->ledger.budget_bytes)
+                continue;
+            plan->is_hopeless = true;
+            plan->devices |= device_bit(type.device);
+            plan->peak_bytes[type.device->index] =
+                MAX(plan->peak_bytes[type.device->index], size_bytes);
+        }
 }
 
 static void run_passes(struct graph *graph)

@@ -6,8 +6,6 @@
 
 /* A plan that is forecast to take no longer runs in the short lane. */
 #define SHORT_PLAN_US 250.0
-/* The work between two pauses, unless one task is longer. Twice this is ahead of the device. */
-#define STRETCH_US 2000.0
 /* Up to this size, passing through the staging buffer on the lane's stream beats a second wait. */
 #define MAX_STAGED_BYTES (128 * KIB)
 /* Up to this size, a kernel's own writes across the bus beat a copy. */
@@ -90,7 +88,7 @@ static bool changes_host_memory(const struct schedule *schedule, int t, bool at_
 static int place_pauses(const struct schedule *schedule)
 {
     struct lowering *lowering = schedule->lowering;
-    bool blocks = false;
+    bool is_long = lowering->graph->context->repeats;
     double stretch_us = 0, leased_us = 0;
     int last_pause = 0;
 
@@ -102,14 +100,14 @@ static int place_pauses(const struct schedule *schedule)
             continue;
         task->drains = task->timing == TASK_BLOCKING || changes_host_memory(schedule, t, false) ||
                        (t > 0 && changes_host_memory(schedule, t - 1, true));
-        task->pauses = !task->drains && stretch_us >= STRETCH_US;
+        task->pauses = !task->drains && stretch_us >= PLAN_STRETCH_US;
         stretch_us = (task->pauses || task->drains ? 0 : stretch_us) + task->cost_us;
         leased_us += task->cost_us;
-        blocks |= task->timing == TASK_BLOCKING;
+        is_long |= task->timing == TASK_BLOCKING;
         if (task->pauses || task->drains)
             last_pause = t + (task->timing == TASK_BLOCKING);
     }
-    lowering->plan->lane = lowering->mode == LOWER_WHOLE && !blocks && leased_us <= SHORT_PLAN_US
+    lowering->plan->lane = lowering->mode == LOWER_WHOLE && !is_long && leased_us <= SHORT_PLAN_US
                                ? LANE_SHORT
                                : LANE_LONG;
     return last_pause;

@@ -25,8 +25,7 @@ void pass_drop_dead(struct graph *graph)
     }
     graph->first = next;
     graph->last = NULL;
-    GRAPH_FOR_EACH(node, graph)
-    {
+    GRAPH_FOR_EACH (node, graph) {
         node->id = count++;
         node->previous = graph->last;
         graph->last = node;

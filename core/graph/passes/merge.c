@@ -43,8 +43,8 @@ void pass_merge_equal(struct graph *graph)
     if (!table.entries)
         return;
     graph_count_users(graph);
-    GRAPH_FOR_EACH(node, graph)
-    if (node->kind == NODE_RESULT)
-        node->inputs[0]->is_output |= node->is_output;
+    GRAPH_FOR_EACH (node, graph)
+        if (node->kind == NODE_RESULT)
+            node->inputs[0]->is_output |= node->is_output;
     graph_rewrite(graph, merge, &table);
 }

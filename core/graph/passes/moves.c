@@ -25,13 +25,13 @@ void pass_trim_moves(struct graph *graph)
     if (!used_bytes)
         return;
     graph_count_users(graph);
-    GRAPH_FOR_EACH(node, graph)
-    for (int i = 0; i < node->input_count; i++)
-        used_bytes[node->inputs[i]->id] +=
-            (double)tensor_bytes(is_part_of_move(node) ? node : node->inputs[i]);
-    GRAPH_FOR_EACH(node, graph)
-    if (is_part_of_move(node) && node->device && !node->inputs[0]->is_output &&
-        used_bytes[node->inputs[0]->id] <= (double)tensor_bytes(node->inputs[0]) / 2)
-        node->visit = marked;
+    GRAPH_FOR_EACH (node, graph)
+        for (int i = 0; i < node->input_count; i++)
+            used_bytes[node->inputs[i]->id] +=
+                (double)tensor_bytes(is_part_of_move(node) ? node : node->inputs[i]);
+    GRAPH_FOR_EACH (node, graph)
+        if (is_part_of_move(node) && node->device && !node->inputs[0]->is_output &&
+            used_bytes[node->inputs[0]->id] <= (double)tensor_bytes(node->inputs[0]) / 2)
+            node->visit = marked;
     graph_rewrite(graph, move_part, &marked);
 }

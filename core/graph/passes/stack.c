@@ -119,8 +119,8 @@ bool pass_stack(struct graph *graph, int64_t height)
 {
     struct stacking stacking = {height, ++graph->visit};
 
-    GRAPH_FOR_EACH(node, graph)
-    stacking.is_refused |= node->shape.ndim == MAX_DIMS;
+    GRAPH_FOR_EACH (node, graph)
+        stacking.is_refused |= node->shape.ndim == MAX_DIMS;
     if (!graph->failed)
         graph_rewrite(graph, stack_if_needed, &stacking);
     for (int i = 0; i < graph->outputs.count; i++)

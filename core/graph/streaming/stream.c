@@ -334,8 +334,7 @@ static void release_dead(struct streaming *streaming, struct tensor *x, int read
 
 static bool add_stages(struct streaming *streaming)
 {
-    GRAPH_FOR_EACH(node, &streaming->old)
-    {
+    GRAPH_FOR_EACH (node, &streaming->old) {
         const struct scheduled *scheduled = streaming->stages.items[node->id];
 
         if (node->kind == NODE_INPUT) {
@@ -365,9 +364,9 @@ static bool add_stages(struct streaming *streaming)
 
 static void count_held_inputs(struct streaming *streaming, const struct graph *graph)
 {
-    GRAPH_FOR_EACH(node, graph)
-    if (node->kind == NODE_INPUT && node->device && streaming->policy != STREAM_LEAVE_INPUTS)
-        streaming->held_bytes[node->device->index] += tensor_bytes(node);
+    GRAPH_FOR_EACH (node, graph)
+        if (node->kind == NODE_INPUT && node->device && streaming->policy != STREAM_LEAVE_INPUTS)
+            streaming->held_bytes[node->device->index] += tensor_bytes(node);
     for (int i = 0; streaming->policy == STREAM_LEAVE_INPUTS && i < graph->outputs.count; i++) {
         const struct tensor *target = graph->outputs.items[i].target;
 

@@ -18,8 +18,8 @@ static int count_primitives(const struct graph *graph, const struct primitive *p
 {
     int count = 0;
 
-    GRAPH_FOR_EACH(node, graph)
-    count += node->primitive == primitive;
+    GRAPH_FOR_EACH (node, graph)
+        count += node->primitive == primitive;
     return count;
 }
 
@@ -208,8 +208,7 @@ static void test_cut_keeps_to_each_limit_with_few_stores(void **state)
     keep(sines(matrix(graph, 4, 6), 2 * EXPR_MAX_NODES));
     pass_cut(graph);
     assert_int_equal(count_primitives(graph, &primitive_store), 2 + 1 + 3);
-    GRAPH_FOR_EACH(node, graph)
-    {
+    GRAPH_FOR_EACH (node, graph) {
         const struct expression_size size = expression_measure(node);
 
         assert_in_range(size.nodes, 1, EXPR_MAX_NODES);

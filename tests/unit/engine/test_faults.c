@@ -179,11 +179,39 @@ static void test_larger_calls(void **state)
     }
 }
 
+static void test_loops_and_functions(void **state)
+{
+    static const char *const calls[][2] = {
+        {"function_call", "{\"function\": \"f\", \"x\": \"a\"}"},
+        {"function_call", "{\"function\": \"f\", \"x\": [1, 2], \"k\": 3, \"out\": \"y\"}"},
+        {"function_plan", "{\"function\": \"f\", \"x\": {\"dtype\": \"int8\", \"shape\": [3]}}"},
+        {"eval", "{\"formula\": \"f($z) + 1\", \"z\": [1, 2]}"},
+        {"run", "{\"steps\": [\"$x = a\", \"$go = True\", {\"op\": \"loop\", \"times\": 9, "
+                "\"while\": \"$go\", \"index\": \"$i\", \"steps\": [\"$x = f($x) + a[$i]\", "
+                "\"$go = $i < 2\"]}, \"y = $x\"]}"},
+        {"run", "{\"steps\": [\"$s = 0\", {\"op\": \"loop\", \"times\": 2, \"steps\": [{\"op\": "
+                "\"loop\", \"times\": 3, \"steps\": [\"$s += sum(a)\"]}]}, \"y = $s\"]}"},
+    };
+    struct engine *engine = *state;
+
+    prepare(engine, "eye", "{\"n\": 4, \"out\": \"a\"}");
+    prepare(engine, "function_put",
+            "{\"name\": \"f\", \"inputs\": [\"x\", \"k\"], \"defaults\": {\"k\": 2}, "
+            "\"steps\": [\"$y = $x * $k + [1]\"], \"return\": [\"$y\"]}");
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        const struct outcome outcome = sweep(engine, calls[i][0], calls[i][1], NULL);
+
+        if (!outcome.succeeded)
+            fail_msg("%s: %s", calls[i][0], outcome.err.message);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_every_example, open_engine, close_engine),
         cmocka_unit_test_setup_teardown(test_larger_calls, open_engine, close_engine),
+        cmocka_unit_test_setup_teardown(test_loops_and_functions, open_engine, close_engine),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
