@@ -13,6 +13,7 @@ core_sources = files(
   'device/heap.c',
   'device/lease.c',
   'device/pool.c',
+  'device/recordings.c',
   'device/transfer.c',
   'graph/block.c',
   'graph/elementwise.c',

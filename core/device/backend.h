@@ -10,6 +10,7 @@ struct backend_stream;
 struct backend_event;
 struct backend_fft;
 struct backend_spread_fft;
+struct backend_recording;
 
 enum { DEVICE_MAX_ATTRIBUTES = 40 };
 
@@ -37,7 +38,8 @@ struct device_facts {
 struct launch {
     struct backend_device *device;
     enum lane_id lane;
-    bool borrows_kernel; /* from the launch that was prepared */
+    bool borrows_kernel;  /* from the launch that was prepared */
+    bool is_unrecordable; /* preparing sets it if the launch may wait for the device */
     struct backend_stream *stream;
     void *scratch;
     size_t scratch_bytes;
@@ -64,6 +66,9 @@ struct copy_work {
     size_t row_bytes, rows;
     size_t to_pitch_bytes, from_pitch_bytes;
 };
+
+/* Enqueues launches and copies on the stream. */
+typedef bool stream_filler(void *context, struct backend_stream *stream, struct error *err);
 
 struct fft_cost {
     size_t held_bytes; /* tables that the plan keeps; an estimate where the library hides them */
@@ -105,6 +110,14 @@ struct backend {
     enum launch_state (*launch_await)(struct launch *launch, int64_t until_us, struct error *err);
     void (*launch_release)(struct launch *launch);
     kernel_entry_point *kernels[KERNEL_COUNT]; /* one that is missing is `unsupported` */
+
+    /* Optional. `record` notes what `fill` enqueues, without doing it, so that `replay` can enqueue
+     * it all at once. It may return NULL for any reason. The caller holds the lane's lease. */
+    struct backend_recording *(*record)(struct backend_device *device, stream_filler *fill,
+                                        void *context);
+    bool (*replay)(struct backend_stream *stream, struct backend_recording *recording,
+                   struct error *err);
+    void (*recording_destroy)(struct backend_recording *recording);
 
     struct backend_fft *(*fft_create)(struct backend_device *device,
                                       const struct fft_layout *layout, struct fft_cost *cost,

@@ -28,8 +28,10 @@ static void device_init(struct device *device, struct pool *pool, int ordinal)
     device->backend = pool->backend;
     device->index = (int)(device - pool->devices);
     device->ordinal = ordinal;
-    for (int i = 0; i < LANE_COUNT; i++)
+    for (int i = 0; i < LANE_COUNT; i++) {
         lease_init(&device->lanes[i].lease);
+        recordings_init(&device->lanes[i].recordings, pool->backend);
+    }
     link_init(&device->buffers);
     link_init(&device->fft_cache.plans);
     pthread_mutex_init(&device->planning, NULL);
@@ -85,6 +87,7 @@ static void device_close(struct device *device)
 
     for (struct lane *lane = device->lanes; lane < device->lanes + LANE_COUNT; lane++) {
         backend->stream_destroy(lane->stream);
+        recordings_clear(&lane->recordings);
         backend->event_destroy(lane->handover);
         backend->event_destroy(lane->paces[0]);
         backend->event_destroy(lane->paces[1]);

@@ -6,6 +6,7 @@
 #include "core/base/util.h"
 #include "core/device/backend.h"
 #include "core/device/lease.h"
+#include "core/device/recordings.h"
 
 enum { POOL_MAX_DEVICES = 32, RING_CHUNKS = 32 };
 #define RING_CHUNK_BYTES MIB
@@ -41,6 +42,7 @@ struct lane {
     char *staging;                  /* pinned; small inputs and results pass through it */
     struct backend_event *handover; /* orders the streams of two devices */
     struct backend_event *paces[2]; /* recorded at the last two pauses of a long plan */
+    struct recordings recordings;
 };
 
 struct device {

@@ -73,6 +73,7 @@ struct task {
 
 struct plan {
     atomic_int references;
+    uint64_t serial;              /* no other plan has had it */
     struct arena arena, retained; /* the latter holds what its tilings refer to */
     struct pool *pool;
     enum lane_id lane;

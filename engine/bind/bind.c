@@ -281,7 +281,8 @@ static bool bind_typed_literal(struct binder *binder, const struct param *param,
         shape.dims[shape.ndim] = args.shape.items[shape.ndim];
     if (!args.data) {
         *numbers = (struct numbers){args.dtype, shape};
-        return (binding.given & 1 && param->kind != PARAM_NUMBERS)
+        return (binding.given & 1 &&
+                (param->kind != PARAM_NUMBERS || (param->varies && shape.ndim == 0)))
                    ? shape_check(&shape, args.dtype, param->name, binder->err)
                    : error_invalid(binder->err, param->name,
                                    "in %s: an array literal needs the argument \"data\"",

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "engine/bind/formula.h"
-#include "engine/program/blame.h"
 #include "engine/program/program_ops.h"
 
 /* Where a statement is. A frame is the number of the step that opens it, from 1. */
@@ -289,7 +288,7 @@ static void blame_within(const struct program *program, const struct script *scr
     if (is_inside)
         blame_within(program, &statement->body, first + 1, failed);
     if (is_inside || statement->position >= 0 || statement->column > 0)
-        blame_statement(statement, pass_of(program, first), program->graph.err);
+        statement_blame(statement, pass_of(program, first), program->graph.err);
 }
 
 void expand_blame(const struct program *program)

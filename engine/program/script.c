@@ -5,7 +5,6 @@
 
 #include "engine/bind/formula.h"
 #include "engine/bind/name.h"
-#include "engine/program/blame.h"
 #include "engine/program/program_ops.h"
 
 /* One list of steps, while it is read. */
@@ -172,7 +171,7 @@ static bool read_steps(struct reading *reading, const struct value *steps)
         struct statement failed = {.position = reading->position};
 
         if (!read_step(reading, step, &failed.op)) {
-            blame_statement(&failed, -1, reading->err);
+            statement_blame(&failed, -1, reading->err);
             return false;
         }
         reading->position++;
@@ -238,7 +237,7 @@ bool script_read_eval(const struct script_reader *reader, const struct value *ar
     const struct formula_call *calls =
         formula_translate_expression(reader->arena, &callees, value_word(formula), err);
     if (!calls) {
-        blame_statement(&(struct statement){.position = -1}, -1, err);
+        statement_blame(&(struct statement){.position = -1}, -1, err);
         return false;
     }
     const struct formula_call *last = calls;

@@ -3,31 +3,10 @@
 #pragma once
 
 #include "engine/bind/catalog.h"
-#include "engine/bind/value.h"
+#include "engine/program/statement.h"
 
 /* Of loops and functions within each other. */
 enum { SCRIPT_MAX_DEPTH = 16 };
-
-struct script {
-    struct statement *first;
-    int step_count; /* with loops and functions written out: see statement_step_count */
-    int depth;
-};
-
-struct statement {
-    struct statement *next;
-    enum statement_kind {
-        STATEMENT_CALL,
-        STATEMENT_ALIAS, /* gives its one array a further name, `out` */
-        STATEMENT_LOOP,
-        STATEMENT_FUNCTION,
-    } kind;
-    const struct op *op; /* for a function, the table that starts its struct function */
-    const struct value *args;
-    struct script body; /* of a loop or a function */
-    int position;       /* of the step that it comes from, in that step's own list; or -1 */
-    int column;         /* within that step if it is a formula, from 1; otherwise 0 */
-};
 
 struct script_reader {
     struct arena *arena; /* holds the statements, which also borrow from the steps */
@@ -50,9 +29,3 @@ bool script_of_function(struct arena *arena, const struct op *table, const struc
 
 /* The table of an operation that takes these arrays, and gives them back as its results. */
 struct param *script_array_params(struct arena *arena, const char *const *names, int count);
-
-/* A loop or a function has a step before its body and one after it. */
-static inline int statement_step_count(const struct statement *statement)
-{
-    return statement->kind >= STATEMENT_LOOP ? statement->body.step_count + 2 : 1;
-}

@@ -10,23 +10,32 @@ static bool order(const struct plan *plan, const struct device *first, const str
            backend->stream_wait(then->lanes[plan->lane].stream, lane->handover, err);
 }
 
+bool enqueue_task_on(struct backend_stream *stream, const struct plan *plan,
+                     const struct task *task, const struct task_bindings *bindings,
+                     struct error *err)
+{
+    struct launch launch = task->launch;
+
+    launch.stream = stream;
+    launch.scratch = slot_use_address(*task_scratch(task), bindings->addresses);
+    launch.borrows_kernel = true;
+    const bool ok = task_invoke(plan, task, bindings, &launch, err);
+    plan->pool->backend->launch_release(&launch);
+    return ok;
+}
+
 bool enqueue_task(const struct plan *plan, const struct task *task,
                   const struct task_bindings *bindings, struct error *err)
 {
-
-    struct launch launch = task->launch;
+    /* A task of the host needs a stream only to show that it is not being prepared. */
+    const struct device *device = task->device ? task->device : plan->pool->devices;
     bool ok = true;
 
-    /* A task of the host needs a stream only to show that it is not being prepared. */
-    launch.stream = (task->device ? task->device : plan->pool->devices)->lanes[plan->lane].stream;
-    launch.scratch = slot_use_address(*task_scratch(task), bindings->addresses);
-    launch.borrows_kernel = true;
     POOL_FOR_EACH (other, plan->pool, task->others)
         ok = ok && order(plan, other, task->device, err);
-    ok = ok && task_invoke(plan, task, bindings, &launch, err);
+    ok = ok && enqueue_task_on(device->lanes[plan->lane].stream, plan, task, bindings, err);
     POOL_FOR_EACH (other, plan->pool, task->others)
         ok = ok && order(plan, task->device, other, err);
-    plan->pool->backend->launch_release(&launch);
     return ok;
 }
 

@@ -29,6 +29,7 @@ struct execution {
     struct repetition *repetition; /* for the next run; may be NULL */
 
     int64_t queue_us, run_us;
+    int64_t replayed_count; /* of tasks */
     size_t peak_bytes;
     bool has_begun; /* a task may have written something */
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/run/enqueue.h"
+#include "engine/run/replay.h"
 #include "engine/run/tiles.h"
 
 static struct lane *lane_of(const struct executor *executor, struct device *device)
@@ -127,7 +128,23 @@ static bool run_blocking(struct executor *executor, const struct task *task)
     return ok;
 }
 
-static bool run_task(struct executor *executor, const struct task *task)
+/* The stretch is the latest that has been found. */
+static bool launch(struct executor *executor, const struct task *task, struct stretch *stretch)
+{
+    const int t = (int)(task - executor->plan->tasks);
+
+    executor->execution->has_begun = true;
+    if (t >= stretch->first + stretch->count) {
+        stretch->first = t;
+        if (!replay_stretch(stretch, executor->err))
+            return false;
+    }
+    executor->execution->replayed_count += stretch->is_replayed;
+    return stretch->is_replayed ||
+           enqueue_task(executor->plan, task, &executor->bindings, executor->err);
+}
+
+static bool run_task(struct executor *executor, const struct task *task, struct stretch *stretch)
 {
     if (task->timing == TASK_EARLY_UPLOAD)
         return allocate_early(executor) && upload(executor, task);
@@ -141,13 +158,14 @@ static bool run_task(struct executor *executor, const struct task *task)
         preset(executor, task);
         return true;
     }
-    executor->execution->has_begun = true;
-    return enqueue_task(executor->plan, task, &executor->bindings, executor->err);
+    return launch(executor, task, stretch);
 }
 
 static bool run_tasks(struct executor *executor, struct graph *graph)
 {
     const struct plan *plan = executor->plan;
+    struct stretch stretch = {plan, &executor->bindings, graph->parameters.items,
+                              graph->context->repeats};
 
     for (int t = 0; t < plan->task_count && !graph->failed; t++) {
         const struct task *task = executor->task = &plan->tasks[t];
@@ -163,7 +181,7 @@ static bool run_tasks(struct executor *executor, struct graph *graph)
         if ((task->pauses || task->drains) && !graph->failed && !task->primitive->has_effect)
             graph_require(graph, proceed(executor, 0, executor->err));
         graph->step = task->step;
-        graph_require(graph, graph->failed || run_task(executor, task));
+        graph_require(graph, graph->failed || run_task(executor, task, &stretch));
         graph->step = -1;
         executor->done_us += task->cost_us;
     }

@@ -11,7 +11,7 @@
 #include "kernels/cuda/runtime/device.h"
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/memory.h"
-#include "kernels/cuda/runtime/stream.h"
+#include "kernels/cuda/runtime/recording.h"
 
 static struct backend_device *open_device(int ordinal, struct device_facts *facts,
                                           struct error *err)
@@ -80,6 +80,9 @@ const struct backend cuda_backend = {
     .launch_await = launcher_await,
     .launch_release = launcher_release,
     .kernels = {KERNELS(KERNEL_ENTRY)},
+    .record = cuda_record,
+    .replay = cuda_replay,
+    .recording_destroy = cuda_recording_destroy,
     .fft_create = cuda_fft_create,
     .fft_destroy = cuda_fft_destroy,
     .spread_fft_create = cuda_spread_fft_create,

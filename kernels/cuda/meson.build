@@ -97,6 +97,7 @@ if cuda_found
     'runtime/launcher.c',
     'runtime/layout.c',
     'runtime/memory.c',
+    'runtime/recording.c',
     'runtime/status.c',
     'runtime/stream.c',
     'runtime/variant.c',

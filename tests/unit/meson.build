@@ -18,6 +18,7 @@ unit_tests = {
   'core/test_lease': [],
   'core/test_lowering': on_graph,
   'core/test_passes': on_graph,
+  'core/test_recordings': [],
   'core/test_shape': [],
   'core/test_text': [],
   'engine/test_faults': [cpu_backend_dep, server_dep, injected_faults],

@@ -127,7 +127,9 @@ struct plan *graph_lower(struct graph *graph, enum lowering_mode mode)
         graph_require(graph, graph->failed || error_no_memory(graph->err));
         return NULL;
     }
+    static _Atomic uint64_t last_serial;
     plan->references = 1;
+    plan->serial = ++last_serial;
     plan->arena.budget = graph->arena->budget;
     plan->pool = graph->context->pool;
     plan->is_capped = mode != LOWER_WHOLE || graph->context->cap_bytes != SIZE_MAX;

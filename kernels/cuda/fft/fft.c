@@ -6,7 +6,7 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/fft/column_fft.h"
-#include "kernels/cuda/runtime/stream.h"
+#include "kernels/cuda/runtime/recording.h"
 
 struct backend_fft {
     struct backend_device *device;
@@ -89,8 +89,10 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         free(plan);
         return NULL;
     }
-    if (!cuda_fft_check(make_plan(plan, layout), "plan an FFT", err) ||
-        !cuda_device_await_setup(device, err)) {
+    recording_forbid();
+    const cufftResult status = make_plan(plan, layout);
+    recording_allow();
+    if (!cuda_fft_check(status, "plan an FFT", err) || !cuda_device_await_setup(device, err)) {
         cuda_fft_destroy(plan);
         return NULL;
     }
@@ -102,7 +104,9 @@ void cuda_fft_destroy(struct backend_fft *plan)
 {
     if (plan && plan->has_handle) {
         cuda_device_select(plan->device);
+        recording_forbid();
         cufftDestroy(plan->handle);
+        recording_allow();
     }
     free(plan);
 }

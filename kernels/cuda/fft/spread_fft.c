@@ -7,6 +7,7 @@
 #include "core/base/util.h"
 #include "kernels/cuda/fft/fft.h"
 #include "kernels/cuda/runtime/device.h"
+#include "kernels/cuda/runtime/recording.h"
 
 struct backend_spread_fft {
     pthread_mutex_t mutex; /* a plan runs without a lease, and serves one call at a time */
@@ -63,7 +64,9 @@ struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *
         return NULL;
     }
     pthread_mutex_init(&plan->mutex, NULL);
+    recording_forbid();
     const cufftResult status = make_plan(plan, layout, cost);
+    recording_allow();
     return_to_first(plan);
     bool ok = cuda_fft_check(status, "plan a multi-GPU FFT", err);
     for (int i = 0; ok && i < device_count; i++)
@@ -80,7 +83,9 @@ struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *
 void cuda_spread_fft_destroy(struct backend_spread_fft *plan)
 {
     cuda_device_select(plan->devices[0]);
+    recording_forbid();
     cufftDestroy(plan->handle);
+    recording_allow();
     return_to_first(plan);
     pthread_mutex_destroy(&plan->mutex);
     free(plan);
@@ -122,6 +127,7 @@ bool cuda_spread_fft(const struct spread_fft_work *work, struct error *err)
     if (!cuda_device_enter(plan->devices[0], err))
         return false;
     pthread_mutex_lock(&plan->mutex);
+    recording_forbid();
     cufftResult status = cufftXtSetWorkArea(plan->handle, (void **)work->scratch);
     if (status == CUFFT_SUCCESS)
         status = cufftXtExecDescriptor(plan->handle, &in, &in,
@@ -130,6 +136,7 @@ bool cuda_spread_fft(const struct spread_fft_work *work, struct error *err)
     const bool ok =
         finish(plan, status, err) &&
         finish(plan, cufftXtMemcpy(plan->handle, &out, &in, CUFFT_COPY_DEVICE_TO_DEVICE), err);
+    recording_allow();
     pthread_mutex_unlock(&plan->mutex);
     return ok;
 }

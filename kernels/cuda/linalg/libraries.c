@@ -5,9 +5,13 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/map/map.h"
-#include "kernels/cuda/runtime/stream.h"
+#include "kernels/cuda/runtime/recording.h"
 
 enum { MAX_BATCHED_ORDER = 4096, ORDER_PER_MATRIX = 256 };
+
+/* What cuBLAS advises for Hopper. Without a workspace of ours, a recording would allocate its own.
+ */
+#define BLAS_WORKSPACE_BYTES (32 * MIB)
 
 struct libraries {
     pthread_mutex_t mutex; /* guards the making of handles, and every use of `sizer` */
@@ -15,6 +19,7 @@ struct libraries {
     cusolverDnHandle_t
         solver[LANE_COUNT]; /* these and `blas` belong to the holders of the leases */
     cublasHandle_t blas[LANE_COUNT];
+    void *blas_workspaces[LANE_COUNT];
 };
 
 struct libraries *libraries_create(void)
@@ -37,6 +42,8 @@ void libraries_destroy(struct libraries *libraries)
             cusolverDnDestroy(libraries->solver[i]);
         if (libraries->blas[i])
             cublasDestroy(libraries->blas[i]);
+        if (libraries->blas_workspaces[i])
+            cudaFree(libraries->blas_workspaces[i]);
     }
     pthread_mutex_destroy(&libraries->mutex);
     free(libraries);
@@ -56,15 +63,21 @@ bool library_check_solver(cusolverStatus_t status, struct error *err)
                                "factor a matrix", err);
 }
 
-static bool make_blas(struct backend_device *device, cublasHandle_t *handle, struct error *err)
+static bool make_blas(struct backend_device *device, enum lane_id lane, struct error *err)
 {
+    void **workspace = &device->libraries->blas_workspaces[lane];
     cublasHandle_t made;
 
-    if (*handle)
+    if (device->libraries->blas[lane])
         return true;
-    if (!library_check_blas(cublasCreate(&made), "start linear algebra", err))
+    recording_forbid();
+    const bool ok = (*workspace || cuda_check(cudaMalloc(workspace, BLAS_WORKSPACE_BYTES),
+                                              "start linear algebra", err)) &&
+                    library_check_blas(cublasCreate(&made), "start linear algebra", err);
+    recording_allow();
+    if (!ok)
         return false;
-    *handle = made;
+    device->libraries->blas[lane] = made;
     return cuda_device_await_setup(device, err);
 }
 
@@ -75,10 +88,25 @@ static bool make_solver(struct backend_device *device, cusolverDnHandle_t *handl
 
     if (*handle)
         return true;
-    if (!library_check_solver(cusolverDnCreate(&made), err))
+    recording_forbid();
+    const cusolverStatus_t status = cusolverDnCreate(&made);
+    recording_allow();
+    if (!library_check_solver(status, err))
         return false;
     *handle = made;
     return cuda_device_await_setup(device, err);
+}
+
+/* Setting the stream also resets the workspace. */
+static cublasStatus_t aim_blas(const struct libraries *libraries, const struct launch *launch)
+{
+    cublasHandle_t blas = libraries->blas[launch->lane];
+    const cublasStatus_t status = cublasSetStream(blas, launch->stream->handle);
+
+    return status != CUBLAS_STATUS_SUCCESS
+               ? status
+               : cublasSetWorkspace(blas, libraries->blas_workspaces[launch->lane],
+                                    BLAS_WORKSPACE_BYTES);
 }
 
 cublasHandle_t library_blas(const struct launch *launch, struct error *err)
@@ -90,17 +118,15 @@ cublasHandle_t library_blas(const struct launch *launch, struct error *err)
         return NULL;
     if (launch_is_preparing(launch)) {
         pthread_mutex_lock(&libraries->mutex);
-        ok = make_blas(launch->device, &libraries->blas[launch->lane], err);
+        ok = make_blas(launch->device, launch->lane, err);
         pthread_mutex_unlock(&libraries->mutex);
     } else {
-        ok = library_check_blas(
-            cublasSetStream(libraries->blas[launch->lane], launch->stream->handle),
-            "start linear algebra", err);
+        ok = library_check_blas(aim_blas(libraries, launch), "start linear algebra", err);
     }
     return ok ? libraries->blas[launch->lane] : NULL;
 }
 
-cusolverDnHandle_t library_solver(const struct launch *launch, struct error *err)
+cusolverDnHandle_t library_solver(struct launch *launch, struct error *err)
 {
     struct libraries *libraries = launch->device->libraries;
     bool ok;
@@ -108,6 +134,7 @@ cusolverDnHandle_t library_solver(const struct launch *launch, struct error *err
     if (!cuda_device_enter(launch->device, err))
         return NULL;
     if (launch_is_preparing(launch)) {
+        launch->is_unrecordable = true;
         pthread_mutex_lock(&libraries->mutex);
         ok = make_solver(launch->device, &libraries->solver[launch->lane], err);
         pthread_mutex_unlock(&libraries->mutex);

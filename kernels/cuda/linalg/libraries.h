@@ -25,7 +25,7 @@ void libraries_destroy(struct libraries *libraries);
 /* Each returns a handle that enqueues on the launch's stream, or NULL. While the launch is
  * preparing they only make sure that it exists, and the caller may not use it. */
 cublasHandle_t library_blas(const struct launch *launch, struct error *err);
-cusolverDnHandle_t library_solver(const struct launch *launch, struct error *err);
+cusolverDnHandle_t library_solver(struct launch *launch, struct error *err);
 
 bool library_check_blas(cublasStatus_t status, const char *action, struct error *err);
 bool library_check_solver(cusolverStatus_t status, struct error *err);

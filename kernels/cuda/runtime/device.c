@@ -188,6 +188,8 @@ void cuda_device_close(struct backend_device *device)
         return;
     cuda_device_select(device);
     kernel_cache_destroy(device->kernels);
+    if (device->capturing)
+        cudaStreamDestroy(device->capturing);
     if (device->pool)
         cudaMemPoolDestroy(device->pool);
     free(device);

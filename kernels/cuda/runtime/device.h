@@ -8,6 +8,7 @@ struct backend_device {
     int ordinal;
     int architecture; /* 90 for compute capability 9.0 */
     cudaMemPool_t pool;
+    cudaStream_t capturing; /* made by the first recording */
     struct kernel_cache *kernels;
     struct libraries *libraries;
 };

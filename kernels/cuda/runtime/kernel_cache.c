@@ -169,6 +169,14 @@ enum launch_state kernel_await(struct kernel *kernel, int64_t until_us, struct e
     return load(kernel, cubin, err) ? LAUNCH_READY : LAUNCH_FAILED;
 }
 
+struct kernel *kernel_retain(struct kernel *kernel)
+{
+    pthread_mutex_lock(&kernel->cache->mutex);
+    kernel->user_count++;
+    pthread_mutex_unlock(&kernel->cache->mutex);
+    return kernel;
+}
+
 void kernel_release(struct kernel *kernel)
 {
     if (!kernel)

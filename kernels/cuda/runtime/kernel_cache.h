@@ -31,6 +31,8 @@ struct kernel *kernel_acquire(struct kernel_cache *cache, const struct variant *
                               struct error *err);
 /* Loads the kernel once it is compiled, unless the monotonic clock reaches `until_us` first. */
 enum launch_state kernel_await(struct kernel *kernel, int64_t until_us, struct error *err);
+/* Of one that the caller holds. */
+struct kernel *kernel_retain(struct kernel *kernel);
 void kernel_release(struct kernel *kernel);
 
 const struct variant *kernel_variant(const struct kernel *kernel);

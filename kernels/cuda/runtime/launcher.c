@@ -1,8 +1,7 @@
 #include "kernels/cuda/runtime/launcher.h"
 
 #include "core/base/util.h"
-#include "kernels/cuda/runtime/kernel_cache.h"
-#include "kernels/cuda/runtime/stream.h"
+#include "kernels/cuda/runtime/recording.h"
 
 struct grid launcher_grid(int64_t count, int64_t per_block)
 {
@@ -50,7 +49,9 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
         return true;
     const dim3 blocks = {(unsigned)grid.blocks, (unsigned)grid.splits, 1};
     const dim3 threads = {(unsigned)grid.threads, 1, 1};
+    struct backend_recording *recording = launch->stream->recording;
     return cuda_device_enter(launch->device, err) &&
+           (!recording || recording_hold(recording, launch->kernel, err)) &&
            cuda_check(cudaLaunchKernel(kernel_entry(launch->kernel, entry), blocks, threads,
                                        &arguments, 0, launch->stream->handle),
                       "launch a kernel", err);

@@ -17,7 +17,7 @@ struct backend_stream *cuda_stream_create(struct backend_device *device, bool is
         error_no_memory(err);
         return NULL;
     }
-    stream->device = device;
+    *stream = (struct backend_stream){device};
     if (cuda_device_enter(device, err) &&
         cuda_check(cudaDeviceGetStreamPriorityRange(NULL, &highest), "create a stream", err) &&
         cuda_check(cudaStreamCreateWithPriority(&stream->handle, cudaStreamNonBlocking,

@@ -6,6 +6,7 @@
 struct backend_stream {
     struct backend_device *device;
     cudaStream_t handle;
+    struct backend_recording *recording; /* that its work goes to, instead of being done; or NULL */
 };
 
 struct backend_stream *cuda_stream_create(struct backend_device *device, bool is_urgent,

@@ -33,3 +33,10 @@ def test_only_a_dry_run_does_without_data(refuse):
     refuse("abs", {"x": {"dtype": "int8"}, "dry_run": True}, "x")
     refuse("abs", {"x": described("int8", 2**40, 2**40), "dry_run": True}, "x")
     refuse("arange", {"stop": described("int8"), "dry_run": True}, "stop")
+
+
+def test_a_described_array_may_stand_for_a_number(client):
+    number = {"dtype": "float64", "shape": []}
+    kernel = {"name": "gaussian", "sigma": number}
+    points = {"dtype": "float64", "shape": [5, 2]}
+    assert client.call("kernel_matrix", x=points, kernel=kernel, dry_run=True)["shape"] == [5, 5]

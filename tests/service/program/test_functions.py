@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness import ON_GPU
 from oracle import assert_close, assert_same, assert_same_bits
 
 
@@ -179,6 +180,29 @@ def test_hot_calls_see_new_scalars_addresses_and_fft_plans(client, define, rng):
         k = 1.5 + attempt // 20 + (attempt % 8 == 5)
         b = (x * k) @ m + k
         assert_close(chain(x="x", k=k).result, np.cumsum(b / np.abs(b).sum(), 1), scale=1, ulps=64)
+
+
+@pytest.mark.skipif(not ON_GPU, reason="only a GPU replays")
+def test_hot_calls_and_loops_are_replayed_with_the_same_bits(client, define, rng):
+    steps = [
+        "$a = irfft(rfft($x) * 0.5) @ m",
+        "$g = $a @ transpose($a, [0, 2, 1]) + eye(8)",
+        "$x = tanh(cumsum(solve($g, cholesky($g) @ $a), axis=2))",
+    ]
+    once = define("once", ["x"], steps, ["$x"])
+    often = define("often", ["x"], [{"op": "loop", "times": 12, "steps": steps}], ["$x"])
+    client.put("x", rng.standard_normal((40, 8, 64)), 0)
+    client.put("m", rng.standard_normal((64, 64)), 0)
+    replies = [once(x="x") for _ in range(12)]
+    assert "replayed" not in replies[0].stats
+    assert any(reply.stats.get("replayed") for reply in replies)
+    for reply in replies:
+        assert_same_bits(reply.result, replies[0].result)
+    looped = often(x="x")
+    assert looped.stats["replayed"] > 0
+    for _ in range(12):
+        once(x="x", out="x")
+    assert_same_bits(looped.result, client.get("x"))
 
 
 def test_defaults(client, define):

@@ -1,4 +1,4 @@
-#include "engine/program/blame.h"
+#include "engine/program/statement.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ static void note_position(int position, struct error *err)
         err->path[err->path_length++] = position;
 }
 
-void blame_statement(const struct statement *statement, int64_t pass, struct error *err)
+void statement_blame(const struct statement *statement, int64_t pass, struct error *err)
 {
     const bool is_innermost = err->path_length == 0;
     char step[32] = "", column[32] = "", name[80] = "", iteration[48] = "";
