@@ -1,11 +1,14 @@
 #include "engine/dispatch.h"
+#include "engine/accesses.h"
 #include "engine/bind/catalog.h"
 #include "engine/calls/batcher.h"
 #include "engine/calls/jobs.h"
 #include "engine/calls/stack.h"
 #include "engine/commands/command.h"
+#include "engine/functions/warmth.h"
 #include "engine/program/compute.h"
-#include "engine/program/function_plan.h"
+#include "engine/program/function_table.h"
+#include "engine/program/program_budget.h"
 
 struct value *engine_dispatch(struct engine *engine, const struct request *request,
                               struct error *err)
@@ -13,8 +16,8 @@ struct value *engine_dispatch(struct engine *engine, const struct request *reque
     const struct op *op = catalog_find(engine->catalog, request->op, err);
     struct value *reply = NULL;
 
-    if (op == &op_function_plan)
-        reply = function_plan(engine, request, err);
+    if (op == &op_function_call || op == &op_function_plan)
+        reply = warmth_call(engine, request, op, err);
     else if (op_takes_program(op))
         reply = compute_program(engine, request, op, err);
     else if (op && op->infer)
@@ -46,7 +49,8 @@ void engine_observe(struct engine *engine, const struct request *request, const 
     hooks->observe(hooks->context,
                    &(struct call_record){op ? op->name : NULL, request->caller.space->name,
                                          request->id, reply ? NULL : err,
-                                         stat_of(reply, "queue_us"), stat_of(reply, "run_us")});
+                                         stat_of(reply, "queue_us"), stat_of(reply, "run_us"),
+                                         program_function_name(request->op, request->args)});
 }
 
 /* These keys are bound again with the rest, which is where a bad one is refused. */
@@ -58,6 +62,32 @@ static void peek(const struct request *request, const char *key, enum param_kind
     if (value)
         bind_value(&(struct binder){.err = &ignored}, &(struct param){key, .kind = kind}, value,
                    member);
+}
+
+/* A job runs the functions that its call names as they are now, however long it is queued. */
+static struct value *submit(struct engine *engine, struct request request, const struct op *op,
+                            struct error *err)
+{
+    const char *name = program_function_name(op->name, request.args);
+    struct program_budget budget;
+    struct arena arena = {.budget = &budget.arenas};
+    struct value *reply = NULL;
+
+    if (name || !op_takes_program(op))
+        return !name || functions_hold(&request, name, err)
+                   ? jobs_submit(engine->jobs, &request, err)
+                   : NULL;
+    program_budget_init(&budget, engine->pool, &request.caller);
+    request.functions =
+        reach_of(&arena, op->name, request.args, functions_of(&request), engine->limits.max_steps)
+            .functions;
+    if (budget.has_refused)
+        *err = budget.refusal;
+    else if (!arena.exhausted || error_no_memory(err))
+        reply = jobs_submit(engine->jobs, &request, err);
+    arena_clear(&arena);
+    program_budget_end(&budget);
+    return reply;
 }
 
 static struct value *route(struct engine *engine, struct request request, struct error *err)
@@ -76,7 +106,7 @@ static struct value *route(struct engine *engine, struct request request, struct
     if (timeout_ms > 0 || !async)
         request_limit_time(&request, timeout_ms > 0 ? timeout_ms : engine->limits.call_timeout_ms);
     if (async)
-        return jobs_submit(engine->jobs, &request, err);
+        return submit(engine, request, op, err);
     /* These two have more to say at their deadline: what became of the group, or of the name. */
     if (timeout_ms > 0 && !op->conclude && !overwrite)
         return jobs_run(engine->jobs, &request, err);

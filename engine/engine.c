@@ -10,12 +10,15 @@
 #include "engine/dispatch.h"
 #include "engine/files/data_dir.h"
 #include "engine/files/exchange_dir.h"
+#include "engine/functions/keep.h"
+#include "engine/functions/warmth.h"
 #include "engine/janitor.h"
 #include "engine/names/names.h"
 #include "engine/names/uploads.h"
 #include "engine/namespaces.h"
 #include "engine/program/plan_cache.h"
 #include "engine/restore.h"
+#include "engine/restore_functions.h"
 #include "engine/run/scheduler.h"
 
 /* The engine, and the parts that last exactly as long and cannot fail to start. */
@@ -40,7 +43,9 @@ static void init_shared_limits(struct engine *engine)
                  [LIMIT_KEPT_JOBS] = limits->jobs_kept,
                  [LIMIT_JOB_BYTES] = (int64_t)amount_of(limits->job_memory, host_bytes),
                  [LIMIT_TRANSIT_BYTES] = (int64_t)amount_of(limits->transit_memory, host_bytes),
-                 [LIMIT_CHAINS] = limits->chains_kept},
+                 [LIMIT_CHAINS] = limits->chains_kept,
+                 [LIMIT_FUNCTIONS] = limits->max_functions,
+                 [LIMIT_FUNCTION_BYTES] = (int64_t)amount_of(limits->function_memory, host_bytes)},
         .namespace_count = 1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -48,10 +53,15 @@ static void init_shared_limits(struct engine *engine)
 
 static void tidy(struct engine *engine)
 {
+    enum { SIGNATURE_FILES = 32 };
+
     jobs_tidy(engine->jobs);
     uploads_tidy(engine->uploads);
-    for (struct name_space *space = engine->spaces; space; space = space->next)
+    for (struct name_space *space = engine->spaces; space; space = space->next) {
         names_expire(engine, space);
+        functions_expire(engine, space);
+        warmth_save(engine, space, SIGNATURE_FILES);
+    }
 }
 
 static bool open_parts(struct engine *engine, struct error *err)
@@ -71,8 +81,9 @@ static bool open_parts(struct engine *engine, struct error *err)
     }
     if (limits->data_dir) {
         engine->data_dir = data_dir_open(limits->data_dir, err);
-        if (!engine->data_dir || !restore_arrays(engine, err))
+        if (!engine->data_dir || !restore_functions(engine, err) || !restore_arrays(engine, err))
             return false;
+        engine->warmer = warmer_start(engine);
     }
     engine->janitor = janitor_start(
         engine->pool, (struct chores){engine, tidy, engine_note_failure, &engine->recent_calls},
@@ -112,7 +123,10 @@ void engine_close(struct engine *engine)
     if (!engine)
         return;
     janitor_stop(engine->janitor);
+    warmer_destroy(engine->warmer);
     jobs_destroy(engine->jobs);
+    for (struct name_space *space = engine->spaces; space; space = space->next)
+        warmth_save(engine, space, SIZE_MAX);
     plan_cache_clear(engine->plans);
     uploads_destroy(engine->uploads);
     engine_destroy_namespaces(engine);
@@ -138,4 +152,10 @@ int64_t engine_last_job_end_us(struct engine *engine)
 void engine_cancel_jobs(struct engine *engine)
 {
     jobs_cancel_all(engine->jobs);
+    warmer_cancel(engine->warmer);
+}
+
+bool engine_is_warming(const struct engine *engine)
+{
+    return warmer_is_busy(engine->warmer);
 }

@@ -19,4 +19,6 @@ void engine_close(struct engine *engine);
 int64_t engine_unfinished_jobs(struct engine *engine);
 /* For a server that stops. The time is on monotonic_us, and 0 if no finished job is kept. */
 int64_t engine_last_job_end_us(struct engine *engine);
+/* Also ends the compiling of persisted functions that follows a start. */
 void engine_cancel_jobs(struct engine *engine);
+bool engine_is_warming(const struct engine *engine);

@@ -66,6 +66,12 @@ void *arena_alloc(struct arena *arena, size_t size_bytes)
         return NULL;
     struct arena_block *block = arena->blocks;
     block->used_bytes += padded;
+    /* A large allocation has filled a block of its own, so the one before goes on being used. */
+    if (padded == block->size_bytes && block->next) {
+        arena->blocks = block->next;
+        block->next = arena->blocks->next;
+        arena->blocks->next = block;
+    }
     return memset(block->bytes + block->used_bytes - padded, 0, size_bytes);
 }
 

@@ -18,7 +18,8 @@ static bool refuse_quota(const struct caller *caller, int64_t bytes, struct erro
 
     error_record(err, ERROR_TOO_LARGE, NULL,
                  "keeping %" PRId64 " more bytes would pass the quota of %" PRId64
-                 ", of which %" PRId64 " are in use; delete arrays, uploads or finished jobs",
+                 ", of which %" PRId64
+                 " are in use; delete arrays, functions, uploads or finished jobs",
                  bytes, caller->quota_bytes, kept_bytes);
     error_add_detail(err, "needed_bytes", bytes);
     error_add_detail(err, "free_bytes", MAX(caller->quota_bytes - kept_bytes, 0));

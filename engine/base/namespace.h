@@ -25,7 +25,7 @@ struct name_space {
     pthread_mutex_t writing;
     int64_t name_padding_bytes, name_ledger_bytes; /* guarded by `writing`: see name_costs.h */
     _Atomic int64_t next_expiry_ms;
-    _Atomic int64_t kept_bytes;                     /* of names, open uploads and jobs */
+    _Atomic int64_t kept_bytes;                     /* of names, functions, open uploads and jobs */
     int64_t lease_us[LANE_COUNT][POOL_MAX_DEVICES]; /* each guarded by its lane's lease */
     int64_t next_round; /* the scheduler's; guarded by the pool's mutex */
     struct job_lists jobs;

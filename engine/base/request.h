@@ -37,8 +37,9 @@ struct request {
     bool (*prepare_reply)(void *context, struct value *arrays, struct error *err);
     /* Optional. Told between tiles what share of a step is done, with the same context. */
     void (*on_progress)(void *context, double share);
-    /* Optional. The function that the call names, as it was when the call was accepted. */
-    const struct function *function;
+    /* Optional. Functions that the call names, as they were when it was accepted. Their references
+     * last as long as the reply. */
+    struct function_use *functions;
     atomic_int *commitment; /* only a job has one */
 };
 

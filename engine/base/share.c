@@ -23,6 +23,11 @@ static const struct {
     [LIMIT_TRANSIT_BYTES] = {ERROR_OVERLOADED, NULL, "bytes of requests and unread replies",
                              "read replies, send less at a time, or raise --transit-memory"},
     [LIMIT_CHAINS] = {ERROR_OVERLOADED, NULL, "failed chains", "raise --chains-kept"},
+    [LIMIT_FUNCTIONS] = {ERROR_TOO_LARGE, NULL, "functions",
+                         "delete some or raise --max-functions"},
+    [LIMIT_FUNCTION_BYTES] =
+        {ERROR_TOO_LARGE, NULL, "bytes of functions",
+         "delete some, keep large constants as arrays, or raise --function-memory"},
 };
 
 bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err)

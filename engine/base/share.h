@@ -12,16 +12,18 @@
 #include "core/base/error.h"
 
 enum limit {
-    LIMIT_CONNECTIONS,   /* --max-connections */
-    LIMIT_CALLS,         /* --max-queued */
-    LIMIT_ARRAYS,        /* --max-arrays */
-    LIMIT_UPLOADS,       /* --max-uploads */
-    LIMIT_JOBS,          /* --max-jobs */
-    LIMIT_TIMED_CALLS,   /* --max-timed-calls */
-    LIMIT_KEPT_JOBS,     /* --jobs-kept */
-    LIMIT_JOB_BYTES,     /* --job-memory */
-    LIMIT_TRANSIT_BYTES, /* --transit-memory */
-    LIMIT_CHAINS,        /* --chains-kept */
+    LIMIT_CONNECTIONS,    /* --max-connections */
+    LIMIT_CALLS,          /* --max-queued */
+    LIMIT_ARRAYS,         /* --max-arrays */
+    LIMIT_UPLOADS,        /* --max-uploads */
+    LIMIT_JOBS,           /* --max-jobs */
+    LIMIT_TIMED_CALLS,    /* --max-timed-calls */
+    LIMIT_KEPT_JOBS,      /* --jobs-kept */
+    LIMIT_JOB_BYTES,      /* --job-memory */
+    LIMIT_TRANSIT_BYTES,  /* --transit-memory */
+    LIMIT_CHAINS,         /* --chains-kept */
+    LIMIT_FUNCTIONS,      /* --max-functions */
+    LIMIT_FUNCTION_BYTES, /* --function-memory */
     LIMIT_COUNT
 };
 

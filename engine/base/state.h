@@ -20,6 +20,7 @@ struct engine {
     struct jobs *jobs;
     struct janitor *janitor;
     struct data_dir *data_dir; /* may be NULL */
+    struct warmer *warmer;     /* may be NULL */
     struct scheduler *scheduler;
     struct plan_cache *plans;
     struct batcher *batcher;

@@ -47,6 +47,14 @@ struct value *value_string(struct arena *arena, const char *string)
     return copy ? value_from(arena, (struct value){.kind = VALUE_STRING, .string = copy}) : NULL;
 }
 
+struct value *value_borrow(struct arena *arena, const struct value *value)
+{
+    struct value alone = *value;
+
+    alone.next = NULL;
+    return value_from(arena, alone);
+}
+
 struct value *value_array(struct arena *arena, const struct value_array *array)
 {
     struct value_array *copy = arena_alloc(arena, sizeof *copy);

@@ -71,6 +71,8 @@ struct value *value_complex(struct arena *arena, double real, double imaginary);
 struct value *value_string(struct arena *arena, const char *string);
 /* Copies the description. It takes no reference: defer the buffer's release in the arena. */
 struct value *value_array(struct arena *arena, const struct value_array *array);
+/* A value that is in no list or object yet, and shares all that is inside this one. */
+struct value *value_borrow(struct arena *arena, const struct value *value);
 struct value *value_shape(struct arena *arena, const struct shape *shape);
 /* {"code", "message", "param", "details"} */
 struct value *value_error(struct arena *arena, const struct error *err);

@@ -4,6 +4,7 @@
 
 #include "engine/base/state.h"
 #include "engine/base/value_copy.h"
+#include "engine/bind/name.h"
 
 /* What a job's thread calls. */
 struct job_runner {
@@ -21,6 +22,7 @@ enum job_state { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
 struct job {
     char id[RANDOM_ID_BYTES]; /* first, so that an id can stand for the job in a search */
     char op[32];
+    char function[NAME_MAX_BYTES + 1]; /* that it calls or plans, or empty */
     struct jobs *jobs;
     struct link known;   /* in its namespace's `known` */
     struct link waiting; /* in its namespace's `queued` or `finished` */
@@ -33,6 +35,7 @@ struct job {
     _Atomic double progress;
     struct request request;
     struct value_copy args, reply; /* the reply never changes once it is there */
+    struct arena functions;        /* holds the request's, for as long as `args` lasts */
     struct error err;
     int64_t finished_us;
 };
@@ -41,6 +44,8 @@ struct job {
 struct job *job_create(struct pool *pool, const struct request *request, bool awaited,
                        struct error *err);
 void job_release(struct job *job);
+/* Lets go of the arguments and functions of a call that has ended, or will not start. */
+void job_clear_call(struct job *job);
 
 /* Without the mutex. Leaves the reply empty, and sets err, if the call fails. */
 void job_run(struct job *job, const struct job_runner *runner, struct value_copy *reply,

@@ -126,7 +126,7 @@ static void return_places(struct share *share, bool awaited)
 static void settle(struct job *job, enum job_state state)
 {
     if (job->state == JOB_QUEUED) {
-        value_copy_clear(&job->args);
+        job_clear_call(job);
         leave_queue(job);
         return_places(&owner(job)->share, job->awaited);
     }

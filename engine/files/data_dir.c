@@ -13,6 +13,7 @@
 
 #include "engine/files/data_layout.h"
 #include "engine/files/directory.h"
+#include "engine/files/value_file.h"
 
 #define FORMAT "arrayd-data 2\n"
 #define OLD_FORMAT "arrayd-data 1\n"
@@ -200,13 +201,18 @@ static bool add_text(const struct change *change, const char *name, const char *
                                 text, text[0] != '\0');
 }
 
+static int create_file(const struct change *change, const char *name, const char *suffix)
+{
+    return openat(change->fd, joined(change->space, SEPARATOR, name, suffix).text,
+                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
 bool change_add(struct change *change, const struct saved_array *saved,
                 bool (*write)(void *context, int fd, struct error *), void *context,
                 struct error *err)
 {
     const char *name = saved->name;
-    const int file = openat(change->fd, joined(change->space, SEPARATOR, name, DATA).text,
-                            O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const int file = create_file(change, name, DATA);
     char expiry[32] = "";
 
     if (file < 0)
@@ -221,6 +227,28 @@ bool change_add(struct change *change, const struct saved_array *saved,
         ok = disk_error("write to", err);
     close(file);
     return ok;
+}
+
+bool change_add_function(struct change *change, const char *name, const struct value *saved,
+                         struct error *err)
+{
+    const int file = create_file(change, name, FUNCTION);
+    const bool ok = file >= 0 && value_file_write(file, saved) && fsync(file) == 0 &&
+                    add_text(change, name, SIGNATURES, "");
+
+    descriptor_close(file);
+    return ok || disk_error("write to", err);
+}
+
+void data_dir_save_signatures(const struct data_dir *dir, const char *space, const char *name,
+                              const struct value *signatures)
+{
+    const int file = openat(dir->arrays_fd, joined(space, "/", name, SIGNATURES).text,
+                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (file >= 0)
+        value_file_write(file, signatures);
+    descriptor_close(file);
 }
 
 static bool commit_locked(struct change *change)
@@ -273,16 +301,26 @@ static void start_removal(struct removal *removal)
     removal->started = true;
 }
 
-void removal_add(struct removal *removal, const char *name)
+/* The first suffix is that of the file that makes the name exist. */
+static void remove_files(struct removal *removal, const char *name, const char *const *suffixes)
 {
     if (!removal->started)
         start_removal(removal);
-    if (removal->home >= 0 &&
-        !(unlink_if_there(removal->home, joined("", "", name, DATA).text) &&
-          unlink_if_there(removal->home, joined("", "", name, EXPIRY).text) &&
-          unlink_if_there(removal->home, joined("", "", name, DEVICE).text)) &&
-        !removal->number)
-        removal->number = errno;
+    for (; removal->home >= 0 && *suffixes; suffixes++)
+        if (!unlink_if_there(removal->home, joined("", "", name, *suffixes).text)) {
+            removal->number = removal->number ? removal->number : errno;
+            return;
+        }
+}
+
+void removal_add(struct removal *removal, const char *name)
+{
+    remove_files(removal, name, (const char *const[]){DATA, EXPIRY, DEVICE, NULL});
+}
+
+void removal_add_function(struct removal *removal, const char *name)
+{
+    remove_files(removal, name, (const char *const[]){FUNCTION, SIGNATURES, NULL});
 }
 
 bool removal_end(struct removal *removal, struct error *err)

@@ -1,11 +1,11 @@
-/* The directory where persisted arrays live. docs/operating.md gives its layout.
+/* The directory where persisted arrays and functions live. docs/operating.md gives its layout.
  *
  * A change is written under staging/ and synced. Renaming it to committed/ is the moment it
  * happens; its files then move to their places, and if the server dies first, the next start moves
  * the rest. So all arrays of one call are the old ones or the new ones. Any thread may call. */
 #pragma once
 
-#include "core/base/error.h"
+#include "engine/bind/value.h"
 
 struct data_dir;
 
@@ -30,6 +30,19 @@ typedef bool saved_array_visitor(void *context, const char *space, const struct 
 bool data_dir_walk(struct data_dir *dir, saved_array_visitor *visit,
                    void (*notice)(void *context, const char *message), void *context,
                    struct error *err);
+
+/* Both trees are borrowed. `signatures` is NULL if there are none, or they cannot be read. */
+typedef bool saved_function_visitor(void *context, const char *space, const char *name,
+                                    const struct value *saved, const struct value *signatures,
+                                    struct error *err);
+
+/* The same for functions, whose expiry is the visitor's business. */
+bool data_dir_walk_functions(struct data_dir *dir, saved_function_visitor *visit,
+                             void (*notice)(void *context, const char *message), void *context,
+                             struct error *err);
+/* Signatures only save time, so they are not synced, and a failure loses them. */
+void data_dir_save_signatures(const struct data_dir *dir, const char *space, const char *name,
+                              const struct value *signatures);
 /* Returns a descriptor of an array's file, or -1. */
 int data_dir_read(const struct data_dir *dir, const char *space, const char *name,
                   struct error *err);
@@ -56,12 +69,15 @@ bool change_begin(struct change *change, struct data_dir *dir, const char *space
 bool change_add(struct change *change, const struct saved_array *saved,
                 bool (*write)(void *context, int fd, struct error *), void *context,
                 struct error *err);
+/* Drops the signatures of the function that it replaces. */
+bool change_add_function(struct change *change, const char *name, const struct value *saved,
+                         struct error *err);
 /* Durable on success. After a failure, the old files stand. */
 bool change_commit(struct change *change, struct error *err);
 void change_end(struct change *change);
 
-/* Takes arrays of one namespace off the disk, with one sync for all. It needs no free space, and
- * costs nothing until an array is added. No change to that namespace may be committed meanwhile. */
+/* Takes names of one namespace off the disk, with one sync for all. It needs no free space, and
+ * costs nothing until a name is added. No change to that namespace may be committed meanwhile. */
 struct removal {
     struct data_dir *dir;
     const char *space;
@@ -72,5 +88,6 @@ struct removal {
 
 /* Set only `dir` and `namespace` first. A failure is reported by removal_end. */
 void removal_add(struct removal *removal, const char *name);
+void removal_add_function(struct removal *removal, const char *name);
 /* Durable on success. */
 bool removal_end(struct removal *removal, struct error *err);

@@ -13,6 +13,8 @@
 #define DATA ".npy"
 #define EXPIRY ".expires"
 #define DEVICE ".device"
+#define FUNCTION ".function"
+#define SIGNATURES ".signatures"
 /* Between the namespace and the name of a file in a change. No name has one. */
 #define SEPARATOR "+"
 

@@ -1,4 +1,4 @@
-/* The part of data_dir.h that reads the arrays back at a start. */
+/* The part of data_dir.h that reads the arrays and functions back at a start. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include "engine/files/data_dir.h"
 #include "engine/files/data_layout.h"
 #include "engine/files/directory.h"
+#include "engine/files/value_file.h"
 
 static bool ends_with(const char *name, const char *suffix)
 {
@@ -41,7 +42,8 @@ int data_dir_read(const struct data_dir *dir, const char *space, const char *nam
 
 struct walk {
     struct data_dir *dir;
-    saved_array_visitor *visit;
+    saved_array_visitor *visit_array; /* only one of these two is set */
+    saved_function_visitor *visit_function;
     void *context;
     void (*notice)(void *context, const char *message);
     const char *space;
@@ -59,33 +61,54 @@ static bool set_aside(const struct walk *walk, int home, const char *file)
     const struct file_name name = joined(walk->space, SEPARATOR, file, moment);
     const bool ok = damaged >= 0 && renameat(home, file, damaged, name.text) == 0;
     descriptor_close(damaged);
-    snprintf(message, sizeof message, "a persisted array is damaged, and is now damaged/%s: %s",
-             name.text, walk->err->message);
+    snprintf(message, sizeof message, "a persisted %s is damaged, and is now damaged/%s: %s",
+             walk->visit_array ? "array" : "function", name.text, walk->err->message);
     if (ok)
         walk->notice(walk->context, message);
+    return ok;
+}
+
+static bool load_array(struct walk *walk, int home, const char *name, int fd)
+{
+    char expiry[32];
+
+    directory_read_text(home, joined("", "", name, EXPIRY).text, expiry, sizeof expiry);
+    const struct saved_array saved = {name, strtoll(expiry, NULL, 10),
+                                      read_device(walk->dir, home, name)};
+    if (!saved.expires_ms || saved.expires_ms > realtime_ms())
+        return walk->visit_array(walk->context, walk->space, &saved, fd, walk->err);
+    removal_add(&walk->expired, name);
+    return true;
+}
+
+static bool load_function(struct walk *walk, int home, const char *name, int fd)
+{
+    const int hints =
+        openat(home, joined("", "", name, SIGNATURES).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct arena arena = {0};
+    const struct value *signatures = hints < 0 ? NULL : value_file_read(&arena, hints, walk->err);
+    const struct value *saved = value_file_read(&arena, fd, walk->err);
+    const bool ok = saved && walk->visit_function(walk->context, walk->space, name, saved,
+                                                  signatures, walk->err);
+
+    descriptor_close(hints);
+    arena_clear(&arena);
     return ok;
 }
 
 static bool visit_file(int home, const char *file, void *context)
 {
     struct walk *walk = context;
+    const char *suffix = walk->visit_array ? DATA : FUNCTION;
     struct file_name name = {0};
-    char expiry[32];
 
-    if (!ends_with(file, DATA))
+    if (!ends_with(file, suffix))
         return true;
-    memcpy(name.text, file, strlen(file) - strlen(DATA));
-    directory_read_text(home, joined("", "", name.text, EXPIRY).text, expiry, sizeof expiry);
-    const struct saved_array saved = {name.text, strtoll(expiry, NULL, 10),
-                                      read_device(walk->dir, home, name.text)};
-    if (saved.expires_ms && saved.expires_ms <= realtime_ms()) {
-        removal_add(&walk->expired, saved.name);
-        return true;
-    }
+    memcpy(name.text, file, strlen(file) - strlen(suffix));
     const int fd = openat(home, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return false;
-    const bool loaded = walk->visit(walk->context, walk->space, &saved, fd, walk->err);
+    const bool loaded = (walk->visit_array ? load_array : load_function)(walk, home, name.text, fd);
     close(fd);
     if (loaded || walk->err->code == ERROR_INVALID_FORMAT)
         return loaded || set_aside(walk, home, file);
@@ -113,12 +136,22 @@ static bool visit_namespace(int arrays, const char *space, void *context)
     return ok;
 }
 
+static bool walk_all(struct walk *walk)
+{
+    return directory_visit(walk->dir->arrays_fd, visit_namespace, walk) ||
+           (!walk->failed && disk_error("read", walk->err));
+}
+
 bool data_dir_walk(struct data_dir *dir, saved_array_visitor *visit,
                    void (*notice)(void *context, const char *message), void *context,
                    struct error *err)
 {
-    struct walk walk = {dir, visit, context, notice, .err = err};
+    return walk_all(&(struct walk){dir, visit, NULL, context, notice, .err = err});
+}
 
-    return directory_visit(dir->arrays_fd, visit_namespace, &walk) ||
-           (!walk.failed && disk_error("read", err));
+bool data_dir_walk_functions(struct data_dir *dir, saved_function_visitor *visit,
+                             void (*notice)(void *context, const char *message), void *context,
+                             struct error *err)
+{
+    return walk_all(&(struct walk){dir, NULL, visit, context, notice, .err = err});
 }

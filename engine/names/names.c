@@ -18,6 +18,11 @@ static int64_t expiry_after(double ttl)
     return ttl > 0 ? realtime_ms() + (int64_t)ceil(MIN(ttl, 1e12) * 1000) : 0;
 }
 
+int64_t keeping_expiry_ms(const struct keeping *keeping)
+{
+    return expiry_after(keeping->ttl);
+}
+
 /* Needs `writing`. Tells the janitor when to come. */
 static void note_next_expiry(struct name_space *space)
 {
@@ -38,7 +43,7 @@ bool names_admit(const struct engine *engine, const struct request *request,
                              "ttl and persist apply to a result that \"out\" names");
     if (keeping->persist && !engine->data_dir)
         return error_set(err, ERROR_UNSUPPORTED, "persist",
-                         "the server has nowhere to persist arrays; start it with --data-dir");
+                         "the server has nowhere to persist anything; start it with --data-dir");
     return !keeps || caller_may(&request->caller, ROLE_WRITE, "keep arrays", err);
 }
 
@@ -148,7 +153,7 @@ bool names_publish(struct engine *engine, const struct request *request,
                    struct error *err)
 {
     struct name_space *space = request->caller.space;
-    const int64_t expires_ms = expiry_after(keeping->ttl);
+    const int64_t expires_ms = keeping_expiry_ms(keeping);
     struct change change;
     struct publication publication = {engine, request, keeping,
                                       items,  count,   keeping->persist ? &change : NULL};

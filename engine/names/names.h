@@ -22,6 +22,9 @@ struct keeping {
                                                                      .doc = IF_VERSION_DOC         \
     }
 
+/* When what is kept now expires, on realtime_ms; 0 for never. */
+int64_t keeping_expiry_ms(const struct keeping *keeping);
+
 /* What can be refused before any work is done. */
 bool names_admit(const struct engine *engine, const struct request *request,
                  const struct keeping *keeping, bool keeps, struct error *err);

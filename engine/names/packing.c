@@ -148,9 +148,14 @@ static size_t bytes_on_host(const struct packing *packing)
     return bytes;
 }
 
+static size_t free_host_bytes(const struct pool *pool)
+{
+    return pool->host_budget_bytes - pool->host_used_bytes;
+}
+
 static bool place_all(const struct packing *packing, size_t total_bytes)
 {
-    const size_t host_bytes = packing->pool->host_budget_bytes;
+    const size_t host_bytes = free_host_bytes(packing->pool);
 
     for (int i = 0; i < packing->pool->device_count; i++)
         fill_device(packing, i);
@@ -168,7 +173,7 @@ bool packing_solve(const struct pool *pool, struct packed **items, size_t count,
                    size_t *excess_bytes, struct error *err)
 {
     const struct packing packing = {pool, items, count, calloc(count + 1, sizeof(size_t))};
-    size_t total_bytes = 0, budget_bytes = pool->host_budget_bytes;
+    size_t total_bytes = 0, budget_bytes = free_host_bytes(pool);
 
     if (!packing.choices)
         return error_no_memory(err);
@@ -188,6 +193,6 @@ bool packing_solve(const struct pool *pool, struct packed **items, size_t count,
                          "they take %zu bytes, of which the largest takes %zu, and do not fit "
                          "budgets of %zu in all; raise --host-memory or --device-memory",
                          total_bytes, items[0]->size_bytes, budget_bytes);
-    *excess_bytes = MAX(bytes_on_host(&packing), pool->host_budget_bytes) - pool->host_budget_bytes;
+    *excess_bytes = MAX(bytes_on_host(&packing), free_host_bytes(pool)) - free_host_bytes(pool);
     return true;
 }

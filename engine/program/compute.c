@@ -145,14 +145,12 @@ static bool read_function_call(struct program *program, const struct script_read
 {
     const struct value *args = program->request.args;
     const char *name = value_word(value_find(args, "function"));
-    const struct function *function = program->request.function;
     struct error *err = program->graph.err;
-    struct script body = function ? function->script : (struct script){0};
+    struct script body;
 
-    if (!name && !function)
+    if (!name)
         return error_invalid(err, "function", "the argument \"function\" must name a function");
-    const struct op *table =
-        function ? &function->op : reader->find_function(reader->context, name, &body, err);
+    const struct op *table = reader->find_function(reader->context, name, &body, err);
     return table && script_of_function(reader->arena, table, &body, args, script, err);
 }
 
@@ -160,8 +158,7 @@ static bool bind_program(struct program *program, const struct op *op)
 {
     const struct engine *engine = program->engine;
     /* The reply borrows names from the functions. */
-    struct function_finder finder = {functions_source(program->request.caller.space),
-                                     program->request.arena};
+    struct function_finder finder = functions_finder(&program->request);
     const struct script_reader reader = {&program->arena, engine->catalog, engine->limits.max_steps,
                                          function_finder_find, &finder};
     struct graph *graph = &program->graph;

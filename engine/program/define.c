@@ -58,12 +58,15 @@ static int read_names(struct function *function, const char *key, int most, cons
 
 static bool is_reserved(const char *key)
 {
+    static const char *const of_messages[] = {"op", "function", "id", "token", "chain", "part"};
     const struct param *param = call_params;
 
+    for (size_t i = 0; i < COUNT_OF(of_messages); i++)
+        if (strcmp(of_messages[i], key) == 0)
+            return true;
     while (param->name && strcmp(param->name, key) != 0)
         param++;
-    return param->name || strcmp(key, "op") == 0 || strcmp(key, "function") == 0 ||
-           strcmp(key, "id") == 0;
+    return param->name != NULL;
 }
 
 static bool read_inputs(struct function *function, struct error *err)

@@ -38,18 +38,25 @@ static struct function_use *add_use(struct function_finder *finder, const char *
     return use;
 }
 
-const struct op *function_finder_find(void *context, const char *name, struct script *body,
-                                      struct error *err)
+struct function *function_finder_get(struct function_finder *finder, const char *name,
+                                     struct error *err)
 {
-    struct function_finder *finder = context;
     const struct function_use *use = finder->uses;
 
     while (use && strcmp(use->function->op.name, name) != 0)
         use = use->next;
     if (!use)
         use = add_use(finder, name, err);
-    if (!use)
+    return use ? use->function : NULL;
+}
+
+const struct op *function_finder_find(void *finder, const char *name, struct script *body,
+                                      struct error *err)
+{
+    const struct function *function = function_finder_get(finder, name, err);
+
+    if (!function)
         return NULL;
-    *body = use->function->script;
-    return &use->function->op;
+    *body = function->script;
+    return &function->op;
 }

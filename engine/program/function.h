@@ -26,8 +26,9 @@ struct function {
      * parameter for each input and, if there are several, the names of the results. */
     struct op op;
     atomic_int references;
-    uint64_t serial;    /* no other function has had it since the server started */
-    struct arena arena; /* holds everything here */
+    uint64_t serial;                /* no other function has had it since the server started */
+    struct function_record *record; /* see functions/record.h */
+    struct arena arena;             /* holds everything here */
     /* {inputs, defaults, steps, return, doc}, as they were given; some may be absent. */
     const struct value *definition;
     struct script script;
@@ -57,5 +58,8 @@ struct function_finder {
     struct function_use *uses; /* those found so far, so that a name means one function */
 };
 
+/* The function is borrowed from the finder's arena. */
+struct function *function_finder_get(struct function_finder *finder, const char *name,
+                                     struct error *err);
 const struct op *function_finder_find(void *finder, const char *name, struct script *body,
                                       struct error *err);

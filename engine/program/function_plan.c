@@ -2,15 +2,17 @@
 
 #include <string.h>
 
-#include "engine/base/value_copy.h"
 #include "engine/program/compute.h"
 #include "engine/program/function_table.h"
 
 /* As in the other operations on functions, `name` may say which. */
 static struct value *dry_call(struct arena *arena, const struct value *given)
 {
-    struct value *args = value_clone(arena, given);
+    struct value *args = value_new(arena, VALUE_OBJECT);
 
+    if (given->kind == VALUE_OBJECT)
+        VALUE_FOR_EACH (item, given)
+            value_set(args, item->key, value_borrow(arena, item));
     if (!value_find(args, "function"))
         value_set(args, "function", value_take(args, "name"));
     value_take(args, "dry_run");
@@ -31,29 +33,31 @@ static void keep_results(struct arena *arena, struct value *args, const struct f
     value_set(args, "out", out);
 }
 
-/* A plan also depends on whether inputs come with the call, and on whether results are kept. Of the
- * other ways, one that this caller may not use is no failure. */
+/* A way of calling that this caller may not use is no failure. */
+static bool rehearse_too(struct engine *engine, const struct request *call, bool is_sent,
+                         struct error *err)
+{
+    return compute_rehearsal(engine, call, is_sent, err) ||
+           (error_http_status(err->code) < 500 && err->code != ERROR_CANCELLED);
+}
+
+/* A plan also depends on whether inputs come with the call, and on whether results are kept. */
 struct value *function_plan(struct engine *engine, const struct request *request, struct error *err)
 {
     struct request call = *request;
     struct value *args = dry_call(request->arena, request->args);
     const char *name = value_word(value_find(args, "function"));
-    struct error ignored;
+    const struct function *function = name ? functions_hold(&call, name, err) : NULL;
 
     if (request->arena->exhausted && !error_no_memory(err))
         return NULL;
-    struct function *found =
-        name && !call.function ? functions_find(call.caller.space, name, &ignored) : NULL;
-    call.function = found ? found : call.function;
     call.args = args;
     struct value *reply = compute_rehearsal(engine, &call, false, err);
-    if (reply)
-        compute_rehearsal(engine, &call, true, &ignored);
-    if (reply && call.function && call.function->result_count > 0 && !value_find(args, "out")) {
-        keep_results(request->arena, args, call.function);
-        compute_rehearsal(engine, &call, false, &ignored);
-        compute_rehearsal(engine, &call, true, &ignored);
-    }
-    function_release(found);
-    return reply;
+    if (!reply || !rehearse_too(engine, &call, true, err))
+        return NULL;
+    if (!function || function->result_count == 0 || value_find(args, "out"))
+        return reply;
+    keep_results(request->arena, args, function);
+    return rehearse_too(engine, &call, false, err) && rehearse_too(engine, &call, true, err) ? reply
+                                                                                             : NULL;
 }

@@ -1,5 +1,7 @@
 #include "engine/program/program_ops.h"
 
+#include <string.h>
+
 const struct op op_run = {
     .name = "run",
     .summary = "Run several steps as one atomic program, fusing what can be fused.",
@@ -63,3 +65,13 @@ const struct op op_loop = {
     .args_bytes = sizeof(struct loop_args),
     .results = (const char *const[]){NULL},
 };
+
+const char *program_function_name(const char *op, const struct value *args)
+{
+    const bool is_plan = strcmp(op, op_function_plan.name) == 0;
+
+    if (!is_plan && strcmp(op, FUNCTION_CALL) != 0)
+        return NULL;
+    const struct value *name = value_find(args, "function");
+    return value_word(name || !is_plan ? name : value_find(args, "name"));
+}

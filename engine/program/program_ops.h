@@ -2,6 +2,7 @@
  * has. */
 #pragma once
 
+#include "engine/bind/value.h"
 #include "ops/base/op.h"
 
 /* The operation that a request names to call a function. Its key "function" says which. */
@@ -26,3 +27,12 @@ static inline bool op_takes_program(const struct op *op)
 {
     return op == &op_run || op == &op_eval || op == &op_function_call || op == &op_function_plan;
 }
+
+static inline bool op_takes_any_key(const struct op *op)
+{
+    return op_takes_program(op) && op != &op_run;
+}
+
+/* The function that a function_call or function_plan names. NULL if it names none, or for any other
+ * operation. */
+const char *program_function_name(const char *op, const struct value *args);

@@ -186,18 +186,6 @@ bool script_read(const struct script_reader *reader, const struct value *steps,
     return read_steps(&(struct reading){reader, err, script}, steps);
 }
 
-/* Adds an item of one object to another. They share what is inside it. */
-static void share_item(struct arena *arena, struct value *object, const struct value *item)
-{
-    struct value *copy = value_new(arena, item->kind);
-
-    if (copy) {
-        *copy = *item;
-        copy->next = NULL;
-        value_set(object, item->key, copy);
-    }
-}
-
 static bool is_among(const struct param *params, const char *key)
 {
     while (params->name && strcmp(params->name, key) != 0)
@@ -217,7 +205,7 @@ static bool append_temporary(struct reading *reading, const struct value *args,
     if (!name_check(name, item->key, reading->err))
         return false;
     const char *temporary = arena_printf(arena, "$%s", name);
-    share_item(arena, alias, item);
+    value_set(alias, item->key, value_borrow(arena, item));
     if (temporary)
         value_set(alias, "out", value_string(arena, temporary));
     return append(
@@ -245,7 +233,7 @@ bool script_read_eval(const struct script_reader *reader, const struct value *ar
         last = last->next;
     VALUE_FOR_EACH (item, args)
         if (is_among(common, item->key))
-            share_item(reader->arena, last->args, item);
+            value_set(last->args, item->key, value_borrow(reader->arena, item));
         else if (item != formula && item->kind != VALUE_NULL &&
                  !append_temporary(&reading, args, item))
             return false;

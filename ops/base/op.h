@@ -77,11 +77,13 @@ struct tensor_list {
 /* What a call does to the names in an argument. Pipelined calls are put in order by it. An upload's
  * id and a file's path count as names. */
 enum param_access {
-    ACCESS_BY_KIND,    /* arrays and names are read, and other kinds name nothing */
-    ACCESS_READS,      /* one name, or a list or an object of them */
-    ACCESS_WRITES,     /* the same, which the call makes, replaces or removes */
-    ACCESS_READS_KEYS, /* an object whose keys are names */
-    ACCESS_STEPS,      /* a list of calls */
+    ACCESS_BY_KIND,        /* arrays and names are read, and other kinds name nothing */
+    ACCESS_READS,          /* one name, or a list or an object of them */
+    ACCESS_WRITES,         /* the same, which the call makes, replaces or removes */
+    ACCESS_READS_KEYS,     /* an object whose keys are names */
+    ACCESS_STEPS,          /* a list of calls */
+    ACCESS_READS_FUNCTION, /* the name of a function */
+    ACCESS_WRITES_FUNCTION,
 };
 
 /* A null argument is the same as an absent one. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/program/function_table.h"
+#include "engine/program/program_ops.h"
 #include "server/describe/catalog.h"
 #include "server/openapi_base.h"
 #include "server/wire/json_read.h"
@@ -92,56 +94,97 @@ static struct value *object_schema(struct arena *arena, const struct param *own,
     return schema;
 }
 
+static void add_common_schemas(struct arena *arena, struct value *schemas,
+                               const struct param *param)
+{
+    for (; param->name; param++) {
+        const char *key = arena_printf(arena, "common.%s", param->name);
+
+        if (key && !value_find(schemas, key))
+            value_set(schemas, key, param_schema(arena, param));
+    }
+}
+
 /* Adds the schemas that the operation needs and that are not there yet. Returns its own. */
 static const char *add_schemas(struct arena *arena, struct value *schemas, const struct op *op)
 {
     const struct param *common = engine_common_params(op);
     const char *name = arena_printf(arena, "args.%s", catalog_first_alike(op)->name);
 
-    for (const struct param *param = common; param && param->name; param++) {
-        const char *key = arena_printf(arena, "common.%s", param->name);
-
-        if (key && !value_find(schemas, key))
-            value_set(schemas, key, param_schema(arena, param));
-    }
+    add_common_schemas(arena, schemas, common);
     if (name && !value_find(schemas, name)) {
-        const struct value *schema =
-            value_set(schemas, name, object_schema(arena, op->params, common));
+        struct value *schema = value_set(schemas, name, object_schema(arena, op->params, common));
 
         if (op->needs_out)
             value_append(value_find(schema, "required"), value_string(arena, "out"));
+        if (op_takes_any_key(op) && value_take(schema, "additionalProperties"))
+            value_set(schema, "additionalProperties", reference(arena, "schemas", "Input"));
     }
     return name ? name : "";
+}
+
+/* Returns the description of the JSON body, which has no schema yet. */
+static struct value *add_call(struct arena *arena, struct value *document, const char *path,
+                              const char *id, const char *summary, bool may_be_job)
+{
+    struct value *post =
+        add_object(arena, add_object(arena, value_find(document, "paths"), path), "post");
+
+    value_set(post, "operationId", value_string(arena, id));
+    value_set(post, "summary", value_string(arena, summary));
+    value_append(value_set(post, "parameters", value_new(arena, VALUE_LIST)),
+                 reference(arena, "parameters", "align"));
+    struct value *content = add_object(arena, add_object(arena, post, "requestBody"), "content");
+    struct value *responses = add_object(arena, post, "responses");
+    value_set(responses, "200", reference(arena, "responses", "Reply"));
+    if (may_be_job)
+        value_set(responses, "202", reference(arena, "responses", "Accepted"));
+    value_set(responses, "default", reference(arena, "responses", "Error"));
+    return add_object(arena, content, "application/json");
 }
 
 static bool add_operation(struct arena *arena, struct value *document, const struct op *op,
                           struct error *err)
 {
     struct value *schemas = value_find(value_find(document, "components"), "schemas");
-    const char *path = arena_printf(arena, "/v1/ops/%s", op->name);
-    struct value *post =
-        add_object(arena, add_object(arena, value_find(document, "paths"), path), "post");
+    struct value *json = add_call(arena, document, arena_printf(arena, "/v1/ops/%s", op->name),
+                                  op->name, op->summary, engine_common_params(op)->name);
 
-    value_set(post, "operationId", value_string(arena, op->name));
-    value_set(post, "summary", value_string(arena, op->summary));
-    value_append(value_set(post, "parameters", value_new(arena, VALUE_LIST)),
-                 reference(arena, "parameters", "align"));
-    struct value *content = add_object(arena, add_object(arena, post, "requestBody"), "content");
-    struct value *json = add_object(arena, content, "application/json");
     value_set(json, "schema", reference(arena, "schemas", add_schemas(arena, schemas, op)));
-    struct value *responses = add_object(arena, post, "responses");
-    value_set(responses, "200", reference(arena, "responses", "Reply"));
-    if (engine_common_params(op)->name)
-        value_set(responses, "202", reference(arena, "responses", "Accepted"));
-    value_set(responses, "default", reference(arena, "responses", "Error"));
     return value_set(json, "example",
                      json_read(arena, op->example, strlen(op->example), MAX_DEPTH, NULL, err)) &&
            (!arena->exhausted || error_no_memory(err));
 }
 
-bool openapi_write(struct text *text, struct error *err)
+/* The keys that calls share have their schemas already, from the operation that calls functions. */
+static void add_function(struct arena *arena, struct value *document, const struct op *function)
 {
+    struct value *json =
+        add_call(arena, document, arena_printf(arena, "/v1/functions/%s", function->name),
+                 arena_printf(arena, "function.%s", function->name), function->summary, true);
+
+    value_set(json, "schema",
+              object_schema(arena, function->params, engine_common_params(&op_function_call)));
+}
+
+/* Names that start with `_` are private, such as those that a client makes for its own use. */
+static void add_functions(struct arena *arena, struct value *document, struct name_space *space)
+{
+    size_t count = SIZE_MAX;
+    const struct named_function *items =
+        function_table_page(space->functions, arena, "", "", &count);
+
+    for (size_t i = 0; i < count && !arena->exhausted; i++)
+        if (*items[i].function->op.name != '_')
+            add_function(arena, document, &items[i].function->op);
+}
+
+bool openapi_write_for(struct text *text, struct name_space *space, struct charge *charge,
+                       struct error *err)
+{
+    enum { WEIGHT_WITH_TEXT = 2 };
     struct arena arena = {0};
+    struct metering metering;
     struct value *document =
         json_read(&arena, OPENAPI_BASE, strlen(OPENAPI_BASE), MAX_DEPTH, NULL, err);
     bool ok = document != NULL;
@@ -151,8 +194,18 @@ bool openapi_write(struct text *text, struct error *err)
               enum_schema(&arena, dtype_names));
     for (int i = 0; ok && engine_catalog()->in_order[i]; i++)
         ok = add_operation(&arena, document, engine_catalog()->in_order[i], err);
+    if (ok && space) {
+        metering_begin(&metering, &arena, charge, WEIGHT_WITH_TEXT);
+        add_functions(&arena, document, space);
+        ok = metering_end(&metering, err);
+    }
     ok = ok && json_write_indented(text, document, INDENTED_LEVELS, err);
     text_add(text, "\n");
     arena_clear(&arena);
     return ok && (!text->failed || error_no_memory(err));
+}
+
+bool openapi_write(struct text *text, struct error *err)
+{
+    return openapi_write_for(text, NULL, NULL, err);
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "engine/files/npy.h"
+#include "engine/program/function_table.h"
+#include "engine/program/program_ops.h"
 #include "server/http/raw.h"
 #include "server/http/upload.h"
 #include "server/wire/foreign.h"
@@ -86,11 +88,22 @@ static bool read_json(struct body *body, struct error *err)
     return resolve_parts(body, err);
 }
 
-static const char *first_array_param(const struct body *body)
+/* The table of the function that the route or the query names, or else of the operation. */
+static const struct op *find_callee(struct exchange *exchange, struct error *err)
 {
-    if (body->role == BODY_ARRAY)
+    const char *name = program_function_name(exchange->op->name, exchange->args);
+
+    if (!name)
+        return exchange->op;
+    const struct function *function = functions_hold(&exchange->request, name, err);
+    return function ? &function->op : NULL;
+}
+
+static const char *first_array_param(const struct body *body, const struct op *callee)
+{
+    if (body->role == BODY_ARRAY || callee == &op_eval)
         return "x";
-    for (const struct param *param = body->exchange->op->params; param->name; param++)
+    for (const struct param *param = callee->params; param->name; param++)
         if (param->kind == PARAM_ARRAY)
             return param->name;
     return NULL;
@@ -99,12 +112,15 @@ static const char *first_array_param(const struct body *body)
 static bool read_npy_header(struct body *body, struct error *err)
 {
     struct exchange *exchange = body->exchange;
-    const char *key = first_array_param(body);
+    const struct op *callee = find_callee(exchange, err);
     struct npy_header header;
 
+    if (!callee)
+        return false;
+    const char *key = first_array_param(body, callee);
     if (!key)
         return error_invalid(err, NULL, "%s does not take a .npy file; send its arguments as JSON",
-                             exchange->op->name);
+                             callee->name);
     if (!npy_read_header(body->head.bytes, body->head.length, &header, err))
         return false;
     struct value *value =
@@ -279,14 +295,17 @@ bool body_write(struct body *body, const char *bytes, size_t length, struct erro
 /* A call whose query gives all that it needs, as `devices` always does, may have no body. */
 static bool accept_empty(const struct body *body, struct error *err)
 {
-    const struct exchange *exchange = body->exchange;
+    struct exchange *exchange = body->exchange;
+    const struct op *callee = find_callee(exchange, err);
 
-    for (const struct param *param = exchange->op->params; param->name; param++)
+    if (!callee)
+        return false;
+    for (const struct param *param = callee->params; param->name; param++)
         if (param->required && !value_find(exchange->args, param->name))
             return error_set(err, ERROR_INVALID_FORMAT, NULL,
                              "the body is empty, and %s needs \"%s\"; send JSON or a .npy file "
                              "(" NPY_CURL_HINT ")",
-                             exchange->op->name, param->name);
+                             callee->name, param->name);
     return true;
 }
 

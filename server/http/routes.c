@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/program/program_ops.h"
 #include "server/describe/openapi.h"
 #include "server/describe/prometheus.h"
 #include "server/http/body.h"
@@ -123,7 +124,9 @@ static bool respond_with_metrics(struct exchange *exchange, struct error *err)
 
 static bool respond_with_openapi(struct exchange *exchange, struct error *err)
 {
-    return openapi_write(&exchange->text, err) && reply_send(exchange, TYPE_JSON, err);
+    return openapi_write_for(&exchange->text, exchange->request.caller.space,
+                             &exchange->text_charge, err) &&
+           reply_send(exchange, TYPE_JSON, err);
 }
 
 static const struct route routes[] = {
@@ -134,6 +137,11 @@ static const struct route routes[] = {
     {"DELETE", "/v1/arrays/*", respond_to_write, "delete", "name"},
     {"GET", "/v1/arrays/*/info", download_respond_with_info, "info", "name"},
     {"GET", "/v1/arrays", respond_with_result, "list"},
+    {"PUT", "/v1/functions/*", respond_with_result, "function_put", "name", BODY_CALL},
+    {"POST", "/v1/functions/*", respond_to_call, FUNCTION_CALL, "function", BODY_CALL},
+    {"GET", "/v1/functions/*", respond_with_result, "function_get", "name"},
+    {"DELETE", "/v1/functions/*", respond_with_result, "function_delete", "name"},
+    {"GET", "/v1/functions", respond_with_result, "function_list"},
     {"GET", "/v1/devices", respond_with_result, "devices"},
     {"GET", "/v1/devices/*/plans", respond_with_result, "plans", "device"},
     {"PATCH", "/v1/devices/*/plans", respond_with_result, "plans_configure", "device", BODY_CALL},

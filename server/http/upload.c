@@ -22,6 +22,12 @@ static bool is_dry_run(const struct upload *upload)
     return flag && (flag->kind != VALUE_BOOL || flag->boolean);
 }
 
+/* The constants of a function are kept in main memory. */
+static bool is_definition(const struct upload *upload)
+{
+    return strcmp(upload->exchange->op->name, "function_put") == 0;
+}
+
 static bool open_buffer(struct upload *upload, struct value_array *array, struct error *err)
 {
     struct exchange *exchange = upload->exchange;
@@ -43,7 +49,7 @@ static bool open_part(struct upload *upload, struct value_array *array, size_t s
 {
     struct exchange *exchange = upload->exchange;
 
-    if (size_bytes > SMALL_PART_BYTES && !is_dry_run(upload))
+    if (size_bytes > SMALL_PART_BYTES && !is_dry_run(upload) && !is_definition(upload))
         return open_buffer(upload, array, err);
     if (!charge_add(&exchange->charge, size_bytes, err))
         return false;

@@ -153,6 +153,6 @@ void watchdog_dismiss(struct watchdog *watchdog)
 void lifetime_await_jobs(struct service *service)
 {
     engine_cancel_jobs(service->engine);
-    while (engine_unfinished_jobs(service->engine) > 0)
+    while (engine_unfinished_jobs(service->engine) > 0 || engine_is_warming(service->engine))
         usleep(1000 * DRAINING_POLL_MS);
 }

@@ -1,5 +1,7 @@
 #include "server/service/report.h"
 
+#include <inttypes.h>
+
 #include "server/base/log.h"
 
 static enum log_level level_of(const struct error *err)
@@ -9,6 +11,14 @@ static enum log_level level_of(const struct error *err)
     if (err->code == ERROR_INTERNAL || err->code == ERROR_DEVICE_LOST)
         return LOG_ERROR;
     return error_http_status(err->code) >= 500 ? LOG_WARNING : LOG_INFO;
+}
+
+/* What a client sends for a name may be of any length. */
+static bool is_name(const char *text)
+{
+    struct error ignored;
+
+    return text && name_check(text, NULL, &ignored);
 }
 
 static void note(struct op_metrics *op, const struct call_record *record)
@@ -24,6 +34,7 @@ static void note(struct op_metrics *op, const struct call_record *record)
     log_add_text(&entry, "request_id", record->request_id);
     log_add_text(&entry, "namespace", record->space);
     log_add_text(&entry, "op", op->name);
+    log_add_text(&entry, "function", is_name(record->function) ? record->function : NULL);
     log_add_text(&entry, "code", err ? error_code_name(err->code) : NULL);
     if (record->run_us >= 0) {
         log_add_int(&entry, "queue_us", record->queue_us);
@@ -50,9 +61,15 @@ static void notice(void *metrics, const char *message)
     log_line(LOG_WARNING, "%s", message);
 }
 
+static void warmed(void *metrics, int64_t count)
+{
+    (void)metrics;
+    log_line(LOG_INFO, "persisted functions are compiled again, for %" PRId64 " signatures", count);
+}
+
 struct engine_hooks report_hooks(struct service *service)
 {
-    return (struct engine_hooks){&service->metrics, observe, notice};
+    return (struct engine_hooks){&service->metrics, observe, notice, warmed};
 }
 
 void report_failure(struct service *service, const struct traffic *traffic,

@@ -4,9 +4,10 @@
 const PERIOD_MS = 1000;
 const PATIENCE_MS = 10000;
 const MOST_ROWS = 50;
+const MOST_DOC_CHARACTERS = 80;
 const TOKEN_KEY = "arrayd-token";
 // The page's own polling would hide a quiet server's traffic.
-const POLLED_OPS = new Set(["devices", "list", "jobs", "plans"]);
+const POLLED_OPS = new Set(["devices", "list", "function_list", "jobs", "plans"]);
 
 class TokenNeeded extends Error {}
 
@@ -102,7 +103,8 @@ function callsView(metrics) {
 }
 
 function jobsView({ jobs }) {
-  const rows = jobs.map((job) => [job.id, job.op, job.state, `${Math.floor(100 * job.progress)}%`]);
+  const rows = jobs.map((job) =>
+    [job.id, job.function ?? job.op, job.state, `${Math.floor(100 * job.progress)}%`]);
   return [table(["job", "operation", "state", "progress"], rows, "No jobs.")];
 }
 
@@ -111,6 +113,13 @@ function arraysView({ arrays, next }) {
     [info.name, info.dtype, shape(info.shape), size(info.nbytes), info.device]);
   const more = next ? [note(`These are the first ${MOST_ROWS} by name.`)] : [];
   return [table(["name", "dtype", "shape", "size", "device"], rows, "No arrays."), ...more];
+}
+
+function functionsView({ functions, next }) {
+  const rows = functions.map((info) => [`${info.name}(${info.inputs.join(", ")})`,
+    info.results.join(", "), size(info.nbytes), (info.doc ?? "").slice(0, MOST_DOC_CHARACTERS)]);
+  const more = next ? [note(`These are the first ${MOST_ROWS} by name.`)] : [];
+  return [table(["function", "results", "size", "doc"], rows, "No functions."), ...more];
 }
 
 function plansView(caches) {
@@ -161,6 +170,7 @@ async function refresh() {
     fill("calls", callsView, get("metrics").then((response) => response.text())),
     fill("jobs", jobsView, getJson(`v1/jobs?limit=${MOST_ROWS}`)),
     fill("arrays", arraysView, getJson(`v1/arrays?limit=${MOST_ROWS}`)),
+    fill("functions", functionsView, getJson(`v1/functions?limit=${MOST_ROWS}`)),
     fill("plans", plansView,
       Promise.all(pool.devices.map(({ id }) => getJson(`v1/devices/${id}/plans`)))),
   ]);

@@ -27,3 +27,34 @@ void charge_clear(struct charge *charge)
     transit_clear(&charge->transit);
     *charge = (struct charge){.pool = charge->pool, .caller = charge->caller};
 }
+
+static bool take(struct arena_budget *budget, size_t size_bytes)
+{
+    struct metering *metering = (struct metering *)budget;
+
+    metering->has_refused =
+        metering->has_refused ||
+        !charge_add(metering->charge, metering->weight * size_bytes, &metering->refusal);
+    return !metering->has_refused;
+}
+
+void metering_begin(struct metering *metering, struct arena *arena, struct charge *charge,
+                    size_t weight)
+{
+    metering->budget = (struct arena_budget){take};
+    metering->arena = arena;
+    metering->charge = charge;
+    metering->weight = weight;
+    metering->has_refused = false;
+    arena->budget = &metering->budget;
+}
+
+bool metering_end(struct metering *metering, struct error *err)
+{
+    metering->arena->budget = NULL;
+    if (!metering->has_refused)
+        return !metering->arena->exhausted || error_no_memory(err);
+    metering->arena->exhausted = false;
+    *err = metering->refusal;
+    return false;
+}

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "engine/engine.h"
+#include "engine/program/program_ops.h"
 #include "server/wire/json_read.h"
 
 static struct value *read_word(struct arena *arena, const char *text, size_t length)
@@ -52,7 +53,8 @@ struct value *query_read(struct arena *arena, enum param_kind kind, const char *
     return read_word(arena, text, strlen(text));
 }
 
-/* An unknown key stays a string, for the route to take or for the engine to refuse. */
+/* An unknown key is an array for `eval` and for a function. Otherwise it stays a string, for the
+ * route to take or for the engine to refuse. */
 static enum param_kind kind_of(const struct op *op, const char *key)
 {
     const struct param *const tables[] = {op->params, engine_common_params(op)};
@@ -61,7 +63,7 @@ static enum param_kind kind_of(const struct op *op, const char *key)
         for (const struct param *param = tables[i]; param->name; param++)
             if (strcmp(param->name, key) == 0)
                 return param->kind;
-    return PARAM_STRING;
+    return op_takes_any_key(op) ? PARAM_ARRAY : PARAM_STRING;
 }
 
 void query_add(struct arena *arena, struct value *args, const struct op *op, const char *key,

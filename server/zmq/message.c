@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/program/function_table.h"
+#include "engine/program/program_ops.h"
 #include "server/service/report.h"
 #include "server/wire/json_read.h"
 #include "server/wire/json_write.h"
@@ -203,13 +205,29 @@ static bool bring_to_host(void *context, struct value *arrays, struct error *err
 }
 
 /* One socket may carry the calls of several namespaces, whose names are unrelated. */
-static void list_accesses(struct message *message)
+static void qualify(struct message *message, struct access *access)
 {
     const int traffic = message->identity.traffic->index;
 
-    message->accesses = accesses_list(&message->arena, message->args);
-    for (struct access *access = message->accesses; access && traffic > 0; access = access->next)
+    for (; access && traffic > 0; access = access->next)
         access->name = arena_printf(&message->arena, "%d:%s", traffic, access->name);
+}
+
+/* A short call of a function may touch thousands of names, and each takes a claim in the order. */
+static bool find_reach(struct message *message, struct error *err)
+{
+    enum { WEIGHT_WITH_CLAIMS = 4 };
+    struct request *request = &message->pending.request;
+    struct metering metering;
+
+    request->functions = NULL;
+    metering_begin(&metering, &message->arena, &message->charge, WEIGHT_WITH_CLAIMS);
+    message->reach = reach_of(&message->arena, request->op, request->args, functions_of(request),
+                              message->service->engine->limits.max_steps);
+    qualify(message, message->reach.accesses);
+    qualify(message, message->reach.callees);
+    request->functions = message->reach.functions;
+    return metering_end(&metering, err);
 }
 
 /* `id` has been taken to match the reply, so the operations on a job get theirs from `job`, or from
@@ -225,18 +243,27 @@ static void name_call(struct message *message, const char *op)
     value_set(message->args, "id", job);
 }
 
+static const char *take_op(struct value *args)
+{
+    const struct value *op = value_take(args, "op");
+
+    return (!op || op->kind == VALUE_NULL) && value_find(args, "function") ? FUNCTION_CALL
+                                                                           : value_word(op);
+}
+
 static bool read_call(struct message *message, struct error *err)
 {
     if (!charge_add(&message->charge, 0, err) || !attach_parts(message, err))
         return false;
-    list_accesses(message);
-    const struct value *op = value_unwrap(value_take(message->args, "op"));
-    if (!op || op->kind != VALUE_STRING)
-        return error_invalid(err, "op", "\"op\" must name the operation, as in {\"op\":\"fft\"}");
-    name_call(message, op->string);
+    const char *op = take_op(message->args);
+    if (!op)
+        return error_invalid(err, "op",
+                             "\"op\" must name the operation, as in {\"op\":\"fft\"}, or "
+                             "\"function\" a function");
+    name_call(message, op);
     const struct request request = {
         .arena = &message->arena,
-        .op = op->string,
+        .op = op,
         .args = message->args,
         .caller = message->identity.caller,
         .id = message->request_id.text,
@@ -245,7 +272,7 @@ static bool read_call(struct message *message, struct error *err)
         .prepare_reply = bring_to_host,
     };
     message->pending = engine_prepare_call(message->service->engine, &request, &message->err);
-    return !message->arena.exhausted || error_no_memory(err);
+    return true;
 }
 
 void message_decode(struct message *message)
@@ -253,8 +280,10 @@ void message_decode(struct message *message)
     struct error later; /* the first failure is the one that is reported */
     struct error *err = message->failed ? &later : &message->err;
 
-    if (!read_header(message, err) || !authenticate(message, err) || !read_chain(message, err) ||
-        message->failed || !read_call(message, err))
+    message->is_read = message->is_read ||
+                       (read_header(message, err) && authenticate(message, err) &&
+                        read_chain(message, err) && !message->failed && read_call(message, err));
+    if (!message->is_read || !find_reach(message, err))
         message_refuse(message);
     message->stage = MESSAGE_DECODED;
 }

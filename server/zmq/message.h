@@ -24,6 +24,7 @@ struct message {
     struct request_id request_id;
     struct identity identity; /* anonymous until it is decoded */
     enum message_stage stage;
+    bool is_read;    /* decoding it again only looks its functions up afresh */
     bool was_called; /* the engine has had it */
     bool failed;     /* `err` is, or will be, the reply */
     struct error err;
@@ -38,12 +39,13 @@ struct message {
     struct charge charge;
     struct value *args, *id;
     struct pending_call pending;
-    struct access *accesses;
+    struct reach reach;
 
     /* For the peer's bookkeeping. */
     char
         chain[CHAIN_MAX_BYTES + 32]; /* unique to sender and namespace, no array's name; or empty */
     int64_t sequence;
+    int64_t function_turn; /* the peer's, when this was decoded */
     bool in_window, admitted;
     bool follows; /* it was started with another of its kind, and takes no worker of its own */
     struct ticket ticket;

@@ -48,6 +48,14 @@ static struct name_lock *find_lock(struct order *order, const char *name)
     return NULL;
 }
 
+bool order_has_any(const struct order *order, const struct access *accesses)
+{
+    for (; accesses; accesses = accesses->next)
+        if (tfind(&(struct name_lock){.name = accesses->name}, &order->names, compare_locks))
+            return true;
+    return false;
+}
+
 static void count_down(struct order *order, struct ticket *ticket)
 {
     if (--ticket->awaited_count == 0)

@@ -22,5 +22,7 @@ void order_init(struct order *order);
 /* The accesses are borrowed only until this returns. */
 bool order_enter(struct order *order, struct ticket *ticket, const struct access *accesses,
                  struct error *err);
+/* Whether a call that has entered, and not yet left, has any of these names. */
+bool order_has_any(const struct order *order, const struct access *accesses);
 /* For a ticket that has been taken from order->ready. Those that waited for it join that list. */
 void order_leave(struct order *order, struct ticket *ticket);

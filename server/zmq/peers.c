@@ -1,5 +1,9 @@
 /* A message goes from its peer's intake, in the order of arrival, to the order, a worker and the
- * outbox. One that fails on the way goes straight to the outbox. */
+ * outbox. One that fails on the way goes straight to the outbox.
+ *
+ * Which names a call touches depends on the functions that it uses. So while an earlier call that
+ * puts or deletes one of those is unfinished, it cannot enter the order, and holds back the rest.
+ */
 #include "server/zmq/peers.h"
 
 #include <inttypes.h>
@@ -22,6 +26,9 @@ struct peer {
 
     struct link intake;
     int decoding; /* a worker has this many of the oldest messages, and the intake waits for them */
+    struct link decoded;   /* older than the intake, and not yet in the order */
+    bool is_held;          /* the first of those waits for the next function_turn */
+    int64_t function_turn; /* counts the calls that claimed a function's name, as they end */
     struct order order;
     int64_t running;
     struct link outbox;
@@ -61,6 +68,7 @@ static struct peer *find_peer(struct peers *peers, zmq_msg_t *identity)
     list_append(&peers->all, &peer->link);
     link_init(&peer->blocked_link);
     link_init(&peer->intake);
+    link_init(&peer->decoded);
     link_init(&peer->outbox);
     order_init(&peer->order);
     return peer;
@@ -121,7 +129,7 @@ static void answer_failed(struct peers *peers, struct peer *peer, struct message
 /* A chain is ordered as one more array, which all of its calls write. */
 static void enter_order(struct peers *peers, struct peer *peer, struct message *message)
 {
-    const struct access chain = {message->chain, true, message->accesses};
+    const struct access chain = {message->chain, true, message->reach.accesses};
 
     message->admitted =
         !message->failed && service_admit(peers->service, message->identity.traffic,
@@ -131,33 +139,83 @@ static void enter_order(struct peers *peers, struct peer *peer, struct message *
         answer_failed(peers, peer, message);
 }
 
+static void leave_order(struct peer *peer, struct message *message)
+{
+    order_leave(&peer->order, &message->ticket);
+    if (message->reach.claims_function) {
+        peer->function_turn++;
+        peer->is_held = false;
+    }
+}
+
 /* Only the first may be slow to decode, so that a worker is not kept for long. */
 static void hand_over_intake(struct peers *peers, struct peer *peer, struct message *first)
 {
     struct message *messages[MESSAGES_MAX_TOGETHER];
 
     messages[peer->decoding++] = first;
-    while (peer->decoding < MESSAGES_MAX_TOGETHER && !link_is_alone(&peer->intake) &&
+    while (peer->decoding < MESSAGES_MAX_TOGETHER && !first->is_read &&
+           !link_is_alone(&peer->intake) &&
            !message_is_slow_to_decode(LINK_OWNER(peer->intake.next, struct message, link)))
         messages[peer->decoding++] = LINK_OWNER(list_pop(&peer->intake), struct message, link);
+    for (int i = 0; i < peer->decoding; i++)
+        messages[i]->function_turn = peer->function_turn;
     workers_submit(peers->workers, messages, peer->decoding);
+}
+
+/* One that has been decoded again goes back to the front. */
+static void note_decoded(struct peer *peer, struct message *message)
+{
+    struct link *first = peer->decoded.next;
+    const bool is_oldest = first != &peer->decoded &&
+                           message->sequence < LINK_OWNER(first, struct message, link)->sequence;
+
+    list_append(is_oldest ? first : &peer->decoded, &message->link);
 }
 
 /* Decoding is over half of this thread's work for a small call, and so it would limit their rate.
  * Refusals do not wait for a worker. */
+static void decode(struct peers *peers, struct peer *peer, struct message *message)
+{
+    message->stage = MESSAGE_RECEIVED;
+    if (message_is_slow_to_decode(message) ||
+        (peer->window_calls >= DEEP_WINDOW_CALLS && peer->refusals == 0 && !message->is_read)) {
+        hand_over_intake(peers, peer, message);
+    } else {
+        message->function_turn = peer->function_turn;
+        message_decode(message);
+        note_decoded(peer, message);
+    }
+}
+
+static void pass_first_decoded(struct peers *peers, struct peer *peer)
+{
+    struct message *message = LINK_OWNER(peer->decoded.next, struct message, link);
+    const struct access *callees = message->failed ? NULL : message->reach.callees;
+
+    peer->is_held = order_has_any(&peer->order, callees);
+    if (peer->is_held)
+        return;
+    list_pop(&peer->decoded);
+    if (callees && message->function_turn != peer->function_turn)
+        decode(peers, peer, message);
+    else
+        enter_order(peers, peer, message);
+}
+
+static bool can_drain(const struct peer *peer)
+{
+    return !peer->decoding && !peer->is_held &&
+           !(link_is_alone(&peer->decoded) && link_is_alone(&peer->intake));
+}
+
 static void drain_intake(struct peers *peers, struct peer *peer)
 {
-    for (struct link *link; !peer->decoding && (link = list_pop(&peer->intake));) {
-        struct message *message = LINK_OWNER(link, struct message, link);
-
-        if (message_is_slow_to_decode(message) ||
-            (peer->window_calls >= DEEP_WINDOW_CALLS && peer->refusals == 0)) {
-            hand_over_intake(peers, peer, message);
-        } else {
-            message_decode(message);
-            enter_order(peers, peer, message);
-        }
-    }
+    while (can_drain(peer))
+        if (link_is_alone(&peer->decoded))
+            decode(peers, peer, LINK_OWNER(list_pop(&peer->intake), struct message, link));
+        else
+            pass_first_decoded(peers, peer);
 }
 
 /* No peer gets every worker, and one that leaves its replies unread gets none. */
@@ -214,7 +272,7 @@ static void start_calls(struct peers *peers, struct peer *peer)
         if (is_still_wanted(peers, message, &message->err)) {
             start_with_followers(peers, peer, message);
         } else {
-            order_leave(&peer->order, &message->ticket);
+            leave_order(peer, message);
             answer_failed(peers, peer, message);
         }
     }
@@ -251,14 +309,22 @@ static void send_replies(struct peers *peers, struct peer *peer)
         }
 }
 
+/* Cancelling a call can release those that were held. */
+static void drain_and_start(struct peers *peers, struct peer *peer)
+{
+    do {
+        drain_intake(peers, peer);
+        start_calls(peers, peer);
+    } while (can_drain(peer));
+}
+
 /* Moves every message of the peer as far as it can go. This may free the peer. */
 static void advance(struct peers *peers, struct peer *peer)
 {
-    drain_intake(peers, peer);
-    start_calls(peers, peer);
+    drain_and_start(peers, peer);
     send_replies(peers, peer);
     if (peer->sender.gone) {
-        start_calls(peers, peer); /* cancels them */
+        drain_and_start(peers, peer); /* cancels them */
         while (!link_is_alone(&peer->outbox))
             retire_first_reply(peers, peer);
     }
@@ -306,12 +372,12 @@ void peers_on_worked(struct peers *peers, struct message *message)
     struct peer *peer = LINK_OWNER(message->sender, struct peer, sender);
 
     if (message->stage == MESSAGE_DECODED) {
-        enter_order(peers, peer, message);
+        note_decoded(peer, message);
         if (--peer->decoding > 0)
             return;
     } else {
         peer->running -= !message->follows;
-        order_leave(&peer->order, &message->ticket);
+        leave_order(peer, message);
         post(peers, peer, message);
     }
     advance(peers, peer);

@@ -4,13 +4,15 @@
 #include <string.h>
 
 #include "engine/base/state.h"
+#include "engine/program/function_table.h"
 #include "server/base/log.h"
 #include "server/options.h"
 #include "server/zmq/message.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Decoding looks up operations and devices in the engine, and needs no more of it. */
+/* Decoding looks up operations, devices and functions, and needs no more of the engine. */
 static struct engine engine;
+static struct name_space space;
 static struct service service = {.engine = &engine};
 static void *client, *server;
 
@@ -30,7 +32,9 @@ static void set_up(void)
     engine.pool = fuzz_pool();
     engine.catalog = engine_catalog();
     service.limits = options.limits;
-    auth_init(&service.auth, NULL, NULL, (struct caller){0});
+    engine.limits = options.engine;
+    space.functions = function_table_create(&err);
+    auth_init(&service.auth, NULL, NULL, (struct caller){&space, ROLE_ADMIN, -1});
 }
 
 static struct message *pass_through_socket(const uint8_t *data, size_t size)
@@ -51,7 +55,7 @@ static void order_and_bind(struct message *message)
     struct order order;
 
     order_init(&order);
-    if (!order_enter(&order, &message->ticket, message->accesses, &message->err) ||
+    if (!order_enter(&order, &message->ticket, message->reach.accesses, &message->err) ||
         link_is_alone(&order.ready))
         abort();
     order_leave(&order, &message->ticket);

@@ -235,7 +235,9 @@ class Server:
         return self.client.call("devices")["host"]["used"]
 
     def clear(self):
-        """Deletes every array, and requires that their memory comes back."""
+        """Deletes every array and function, and requires that the devices' memory comes back."""
+        for info in self.client.call("function_list")["functions"]:
+            self.client.call("function_delete", name=info["name"])
         for info in self.client.list():
             self.client.delete(info["name"])
         assert wait_until(lambda: self.bytes_held() == 0), self.client.devices()

@@ -56,13 +56,16 @@ def test_schema_accepts_each_example_and_no_unknown_key(server, examples):
             {**schema, "components": document["components"]}
         )
         validator.validate(example)
-        assert not validator.is_valid({**example, "no_such_key": 1}), name
+        takes_inputs = name in ("eval", "function_call", "function_plan")
+        assert validator.is_valid({**example, "no_such_key": 1}) == takes_inputs, name
+        assert not validator.is_valid({**example, "no_such_key": {}}), name
 
 
 def test_replies_match_the_schema(server, client):
     jsonschema = pytest.importorskip("jsonschema")
     document = server.http("GET", "/openapi.json").json()
     client.call("fft", x=[1, 2], device=0, out="x")
+    client.call("function_put", name="x", steps=["y = x"], doc="Copies.", ttl=100)
     for path, methods in document["paths"].items():
         if "get" not in methods or path == "/metrics":
             continue

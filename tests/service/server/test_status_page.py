@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from browser import Browser
+from kept_functions import adding, put
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,16 @@ def test_page_follows_the_server(browser, server, client):
     client.delete("signal")
     assert browser.shows("arrays", "No arrays.")
     assert re.search(r"^fft\t[\d.]+\t[1-9]", browser.text("calls"), re.MULTILINE)
+
+
+@pytest.mark.slow
+def test_page_shows_functions_and_their_docs_as_text(browser, server, client):
+    doc = "<img src=x> &amp; </td>"
+    put(client, "shift", adding(1, doc=doc))
+    browser.open(server.url)
+    assert browser.shows("functions", "shift(x)\ty\t")
+    assert doc in browser.text("functions")
+    assert browser.evaluate("document.querySelectorAll('img').length") == 0
 
 
 @pytest.mark.slow

@@ -24,6 +24,18 @@ static void test_allocations_are_zeroed_aligned_and_apart(NO_STATE)
     arena_clear(&arena);
 }
 
+static void test_a_large_allocation_makes_no_later_block_large(NO_STATE)
+{
+    struct arena arena = {0};
+
+    arena_alloc(&arena, 8);
+    arena_alloc(&arena, MIB);
+    arena_alloc(&arena, 8);
+    const size_t size_bytes = arena.size_bytes;
+    arena_clear(&arena);
+    assert_in_range(size_bytes, MIB, MIB + 8 * KIB);
+}
+
 static void test_exhaustion_is_remembered_until_cleared(NO_STATE)
 {
     struct arena arena = {0};
@@ -68,6 +80,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_allocations_are_zeroed_aligned_and_apart),
+        cmocka_unit_test(test_a_large_allocation_makes_no_later_block_large),
         cmocka_unit_test(test_exhaustion_is_remembered_until_cleared),
         cmocka_unit_test(test_strings_are_terminated_copies),
         cmocka_unit_test(test_releases_run_once_and_newest_first),

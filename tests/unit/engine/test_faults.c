@@ -16,7 +16,7 @@ enum { DEVICES = 2, MAX_DEPTH = 16 };
 
 struct holdings {
     size_t device_bytes[DEVICES], host_bytes;
-    int64_t kept_bytes, array_count, versions, calls;
+    int64_t kept_bytes, array_count, function_count, function_bytes, versions, calls;
 };
 
 static int open_engine(void **state)
@@ -54,7 +54,9 @@ static struct holdings take_stock(struct engine *engine)
 {
     struct holdings holdings = {.host_bytes = engine->pool->host_used_bytes,
                                 .kept_bytes = engine->default_namespace->kept_bytes,
-                                .array_count = engine->shared.used[LIMIT_ARRAYS]};
+                                .array_count = engine->shared.used[LIMIT_ARRAYS],
+                                .function_count = engine->shared.used[LIMIT_FUNCTIONS],
+                                .function_bytes = engine->shared.used[LIMIT_FUNCTION_BYTES]};
 
     for (int i = 0; i < DEVICES; i++) {
         struct device *device = &engine->pool->devices[i];
@@ -185,6 +187,8 @@ static void test_loops_and_functions(void **state)
         {"function_call", "{\"function\": \"f\", \"x\": \"a\"}"},
         {"function_call", "{\"function\": \"f\", \"x\": [1, 2], \"k\": 3, \"out\": \"y\"}"},
         {"function_plan", "{\"function\": \"f\", \"x\": {\"dtype\": \"int8\", \"shape\": [3]}}"},
+        {"function_put", "{\"name\": \"g\", \"steps\": [\"y = f(a)\"], \"ttl\": 1000}"},
+        {"function_get", "{\"name\": \"f\"}"},
         {"eval", "{\"formula\": \"f($z) + 1\", \"z\": [1, 2]}"},
         {"run", "{\"steps\": [\"$x = a\", \"$go = True\", {\"op\": \"loop\", \"times\": 9, "
                 "\"while\": \"$go\", \"index\": \"$i\", \"steps\": [\"$x = f($x) + a[$i]\", "

@@ -8,7 +8,14 @@
 #include "server/zmq/queue.h"
 #include "tests/unit/unit.h"
 
-enum { MAX_CALLS = 8 };
+enum { MAX_CALLS = 8, MAX_STEPS = 100 };
+
+static struct function *find_nothing(void *context, const char *name, struct error *err)
+{
+    (void)context;
+    error_record(err, ERROR_NOT_FOUND, NULL, "%s", name);
+    return NULL;
+}
 
 /* Enters the calls, and finishes all that are ready, round after round. Gives each call's round as
  * a digit. */
@@ -23,10 +30,13 @@ static const char *rounds_of(const char *const *calls)
     memset(rounds, 0, sizeof rounds);
     order_init(&order);
     for (int i = 0; calls[i]; i++) {
-        const struct value *call = json_read(&arena, calls[i], strlen(calls[i]), 8, NULL, &err);
+        struct value *call = json_read(&arena, calls[i], strlen(calls[i]), 8, NULL, &err);
 
         assert_non_null(call);
-        assert_true(order_enter(&order, &tickets[i], accesses_list(&arena, call), &err));
+        const char *op = value_word(value_take(call, "op"));
+        const struct reach reach =
+            reach_of(&arena, op, call, (struct function_source){find_nothing}, MAX_STEPS);
+        assert_true(order_enter(&order, &tickets[i], reach.accesses, &err));
         arena_clear(&arena);
     }
     for (char round = '0'; !link_is_alone(&order.ready); round++) {
@@ -90,6 +100,10 @@ static void test_every_spelling_of_a_write(NO_STATE)
         "{\"op\":\"upload_abort\",\"upload\":\"a\"}",
         "{\"op\":\"read_file\",\"path\":\"p\",\"out\":\"a\"}",
         "{\"op\":\"write_file\",\"x\":\"b\",\"path\":\"a\"}",
+        "{\"op\":\"run\",\"steps\":[\"$t, a = histogram(b)\"]}",
+        "{\"op\":\"run\",\"steps\":[{\"op\":\"loop\",\"steps\":[\"a = $t\"]}]}",
+        "{\"op\":\"eval\",\"formula\":\"b + 1\",\"out\":\"a\"}",
+        "{\"op\":\"function_call\",\"function\":\"f\",\"free\":\"a\"}",
         "{\"op\":\"run\",\"steps\":[7],\"free\":[\"a\"]}",
     };
 
@@ -106,6 +120,9 @@ static void test_every_spelling_of_a_read(NO_STATE)
     static const char *const reads[] = {
         "{\"op\":\"sum\",\"x\":[\"a\"]}",
         "{\"op\":\"stack\",\"arrays\":[[1],[\"a\"]]}",
+        "{\"op\":\"run\",\"steps\":[\"$t = b[a] + 1\"]}",
+        "{\"op\":\"run\",\"steps\":[{\"op\":\"loop\",\"times\":\"a\",\"steps\":[]}]}",
+        "{\"op\":\"eval\",\"formula\":\"$x + 1\",\"x\":\"a\"}",
         "{\"op\":\"get\",\"name\":\"a\"}",
         "{\"op\":\"renew\",\"prefix\":\"a\",\"ttl\":1}",
         "{\"op\":\"delete\",\"name\":\"b\",\"if_version\":{\"a\":1}}",
@@ -131,6 +148,7 @@ static void test_other_words_and_malformed_calls_name_nothing(NO_STATE)
         "{\"op\":\"sum\",\"x\":[1],\"overwrite\":true,\"name\":\"a\"}",
         "{\"op\":\"cholesky\",\"overwrite\":true}",
         "{\"op\":\"no_such\",\"out\":\"a\"}",
+        "{\"op\":\"function_put\",\"name\":\"a\",\"steps\":[\"a = a + 1\"]}",
         "{\"op\":7,\"out\":\"a\"}",
         "{\"op\":\"run\",\"steps\":\"a\",\"return\":7,\"if_version\":[\"a\"]}",
         "{\"op\":\"run\",\"steps\":[{\"op\":\"delete\",\"name\":\"a\"}]}",
