@@ -120,7 +120,8 @@ static struct term *pick_result(struct translation *translation, struct term *x,
 
 static bool check_selectable(struct translation *translation, const struct term *x, int column)
 {
-    return x->kind == TERM_NAME || x->kind == TERM_CALL || term_is_sequence(x) ||
+    return x->kind == TERM_NAME || x->kind == TERM_CALL || x->kind == TERM_DICT ||
+           term_is_sequence(x) ||
            formula_refuse(translation->err, column, "%s has no subscripts or attributes",
                           term_kind_name(x));
 }

@@ -226,8 +226,6 @@ static int result_count(const struct op *op, const struct value *args)
 {
     int count = op->lists_results ? 1 : op_result_count(op);
 
-    if (op->results && !op->results[0])
-        return 0;
     for (const struct param *param = op->params; param && param->name; param++) {
         const char *choice = param->adds_results ? value_word(value_find(args, param->name)) : "";
 
