@@ -168,7 +168,8 @@ static struct formula_call *translate(struct arena *arena, const struct formula_
                                       const char *text, bool (*parse)(struct parser *),
                                       struct error *err)
 {
-    struct parser parser = {{arena, err, text, 1}, {arena, callees, err}};
+    struct parser parser = {{arena, err, text, 1},
+                            {arena, callees, err, {.budget = arena->budget}}};
 
     if (strnlen(text, FORMULA_MAX_BYTES + 1) > FORMULA_MAX_BYTES)
         return formula_fail(err, 1,
@@ -179,6 +180,8 @@ static struct formula_call *translate(struct arena *arena, const struct formula_
     if (has_token && parser.lexer.token.kind == TOKEN_END)
         return formula_fail(err, 1, "the formula is empty");
     const bool parsed = has_token && parse(&parser);
+    arena->exhausted |= parser.translation.terms.exhausted;
+    arena_clear(&parser.translation.terms);
     if (arena->exhausted)
         error_no_memory(err);
     return parsed && !arena->exhausted ? parser.translation.first : NULL;

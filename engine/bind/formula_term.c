@@ -6,7 +6,7 @@
 
 struct term *term_new(struct translation *translation, enum term_kind kind, int column)
 {
-    struct term *term = arena_alloc(translation->arena, sizeof *term);
+    struct term *term = arena_alloc(&translation->terms, sizeof *term);
 
     if (term)
         *term = (struct term){kind, column};

@@ -1,7 +1,7 @@
 /* The pieces of an expression, and the calls that combine them. A call is appended as soon as its
  * arguments are parsed, and gets its "out" when it is known who wants the result.
  *
- * Whatever returns a pointer returns NULL on failure. Either err is set then, or the arena is
+ * Whatever returns a pointer returns NULL on failure. Either err is set then, or an arena is
  * exhausted, which the caller checks once, at the end. */
 #pragma once
 
@@ -37,6 +37,7 @@ struct translation {
     struct arena *arena;
     const struct formula_callees *callees;
     struct error *err;
+    struct arena terms; /* apart, since a function keeps its calls for as long as it exists */
     struct formula_call *first, *last;
     int temporary_count;
 };

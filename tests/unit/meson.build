@@ -23,7 +23,7 @@ unit_tests = {
   'core/test_text': [],
   'engine/test_faults': [cpu_backend_dep, server_dep, injected_faults],
   'engine/test_file_copy': on_cpu + [engine_dep],
-  'engine/test_formula': [server_dep],
+  'engine/test_formula': [cpu_backend_dep, server_dep, injected_faults],
   'engine/test_scheduler': on_cpu + [engine_dep],
   'kernels/test_cpu_kernels': on_cpu,
   'kernels/test_cpu_streams': on_cpu,

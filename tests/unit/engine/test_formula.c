@@ -5,6 +5,7 @@
 #include "engine/bind/formula.h"
 #include "engine/operations.h"
 #include "server/wire/json_write.h"
+#include "tests/unit/faults.h"
 #include "tests/unit/unit.h"
 
 /* A function that has an effect and no result. */
@@ -200,18 +201,22 @@ static void test_depth_and_length_are_limited(NO_STATE)
     assert_non_null(strstr(nested("", "+x", 32766).text, "at most 65536 bytes"));
 }
 
-struct countdown {
-    struct arena_budget budget;
-    int blocks_left;
-};
-
-static bool take_block(struct arena_budget *budget, size_t size_bytes)
+static void test_only_the_calls_are_kept(NO_STATE)
 {
-    (void)size_bytes;
-    return ((struct countdown *)budget)->blocks_left-- > 0;
+    struct arena arena = {0};
+    struct text text = {0};
+    struct error err;
+
+    for (int i = 0; i < 10000; i++)
+        text_add(&text, "+1");
+    const bool is_read = formula_translate_expression(&arena, &callees, text.bytes, &err);
+    const size_t size_bytes = arena.size_bytes;
+    text_clear(&text);
+    arena_clear(&arena);
+    assert_true(is_read);
+    assert_in_range(size_bytes, 1, 4 * KIB);
 }
 
-/* The arena has room for one more allocation each time, so each of them fails in turn. */
 static void test_any_allocation_may_fail(NO_STATE)
 {
     static const char *const formulas[] = {
@@ -220,21 +225,18 @@ static void test_any_allocation_may_fail(NO_STATE)
     };
 
     for (size_t i = 0; i < COUNT_OF(formulas); i++) {
-        bool is_done = false;
+        bool has_failed = true;
 
-        for (size_t room_bytes = 0; !is_done; room_bytes += 16) {
-            struct countdown countdown = {{take_block}, 1};
-            struct arena arena = {.budget = &countdown.budget};
+        for (int position = 0; has_failed; position++) {
+            struct arena arena = {0};
             struct error err = {ERROR_INTERNAL};
 
-            arena_begin(&arena, room_bytes);
-            const struct formula_call *calls =
-                formula_translate(&arena, &callees, formulas[i], &err);
-            is_done = calls;
-            if (is_done)
-                assert_string_equal(show(calls, &err).text, translated(formulas[i], true).text);
+            fault_arm(position);
+            const bool is_read = formula_translate(&arena, &callees, formulas[i], &err);
+            has_failed = fault_disarm();
             arena_clear(&arena);
-            assert_true(is_done || err.code == ERROR_OUT_OF_MEMORY);
+            assert_true(has_failed ? !is_read && err.code == ERROR_OUT_OF_MEMORY : is_read);
+            assert_true(has_failed || position > 50);
         }
     }
 }
@@ -250,6 +252,7 @@ int main(void)
         cmocka_unit_test(test_each_call_knows_its_column),
         cmocka_unit_test(test_mistakes_have_columns),
         cmocka_unit_test(test_depth_and_length_are_limited),
+        cmocka_unit_test(test_only_the_calls_are_kept),
         cmocka_unit_test(test_any_allocation_may_fail),
     };
 
