@@ -189,6 +189,19 @@ def test_assignments(client):
     assert names(client) == ["kept-1", "x"]
 
 
+def test_functions_are_called_as_operations_are(start_server):
+    client = start_server().client
+    for name, inputs, steps, returns in [
+        ("both", ["a", "b"], ["$p, $q = $a - $b, $a * $b"], ["$p", "$q"]),
+        ("keep", ["x"], ["kept = $x"], []),
+    ]:
+        client.call("function_put", name=name, inputs=inputs, steps=steps, **{"return": returns})
+    client.run(["$p, _ = both([5], 3)", "keep($p + 10 * both(b=$p, a=4).q)"])
+    assert_same(client.get("kept"), [82])
+    with pytest.raises(arrayd.Error, match="keep gives no result"):
+        client.run(["$y = keep(1)"])
+
+
 # Each has a » before the character that the error points at.
 MISTAKES = {
     "» ": "empty",
