@@ -30,10 +30,12 @@ from ._errors import (
     UnauthenticatedError,
     UnsupportedError,
 )
+from ._function import Function
 from ._job import Job
 from ._program import Program
 from ._ragged import Ragged
 from ._reply import Info, Reply
+from ._saved import Functions, SavedFunction
 from ._stream import Stream
 from ._warnings import ServerWarning
 
@@ -47,6 +49,8 @@ __all__ = [
     "DeviceMismatchError",
     "Error",
     "ForbiddenError",
+    "Function",
+    "Functions",
     "Group",
     "Info",
     "InternalError",
@@ -61,6 +65,7 @@ __all__ = [
     "Ragged",
     "RemoteArray",
     "Reply",
+    "SavedFunction",
     "ServerWarning",
     "SingularError",
     "Stream",

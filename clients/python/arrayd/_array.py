@@ -38,7 +38,8 @@ class ArrayClient(Protocol):
     ) -> tuple[RemoteArray, ...]: ...
     def _apply(self, op: str, args: Mapping[str, Any]) -> RemoteArray: ...
     def _is_recording(self) -> bool: ...
-    def _run_recorded(self) -> None: ...
+    def _is_tracing(self) -> bool: ...
+    def _save(self, x: RemoteArray, name: str, options: Mapping[str, Any]) -> RemoteArray: ...
     def _call_ufunc(
         self,
         array: RemoteArray,
@@ -92,18 +93,19 @@ class RemoteArray(Methods, Resident):
         return self._client
 
     def _resident_name(self) -> str:
-        self._pages = None  # a call by name can overwrite it
-        return self._handle._resident_name()
+        name = self._handle._resident_name()
+        self._pages = self._handle.values = None  # a call by name can overwrite it
+        return name
 
-    def _layout(self) -> Layout:
+    def _layout(self, exact: bool = True) -> Layout:
         handle = self._handle
         if handle.layout is None and (pending := handle.pending):
-            pending.describe()
+            return pending.describe(exact) or self._layout()
         return handle.layout or self._client.info(handle._resident_name())
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return cast("np.dtype[Any]", np.dtype(self._layout()["dtype"]))
+        return cast("np.dtype[Any]", np.dtype(self._layout(exact=False)["dtype"]))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -139,13 +141,17 @@ class RemoteArray(Methods, Resident):
             known += [f"shape={tuple(layout['shape'])}", f"dtype={layout['dtype']}"]
         return f"RemoteArray({', '.join(known) or '...'})"
 
+    def __str__(self) -> str:
+        is_traced = self._handle.pending and self._client._is_tracing() and not self._handle.number
+        return repr(self) if is_traced else super().__str__()
+
     def save(self, name: str, **options: Any) -> RemoteArray:
         """Keeps it under `name`, without a copy. `options` are `ttl`, `persist`, `if_version`…"""
-        self._client._run_recorded()  # earlier steps may read what the name holds now
-        self._client.call("put", x=self, out=name, **options)
-        return RemoteArray(self._client, Handle(name))
+        return self._client._save(self, name, options)
 
     def _download(self) -> Array:
+        if pending := self._handle.pending:
+            pending.run()  # whose reply may bring the values
         values = self._handle.values
         return self._client.get(self._handle._resident_name()) if values is None else values.copy()
 
@@ -169,10 +175,9 @@ class RemoteArray(Methods, Resident):
         except TypeError:
             return cast(RemoteArray, NotImplemented)
         for x in operands:
-            item = x._handle if isinstance(x, RemoteArray) else None
-            if isinstance(item, Item) and item.values is not None:
+            if isinstance(x, RemoteArray) and x._handle.values is not None:
                 if (result := self._combine_here(op, operands)) is not None:
-                    return RemoteArray(self._client, Item(result, item.upload))
+                    return RemoteArray(self._client, Item(result, x._uploader(x._layout())))
                 break
         args = {"a": operands[0], "b": operands[1]} if len(inputs) == 2 else {"x": operands[0]}
         return self._client._apply(op, args)
@@ -232,7 +237,7 @@ class RemoteArray(Methods, Resident):
         return (self._is_fixed() and self._handle.name) or uuid.uuid4().hex
 
     def __getitem__(self, index: Any) -> RemoteArray:
-        items = _indexing.read(index)
+        items = _indexing.read(index, self._client._is_tracing())
         is_position = all(type(item) is int for item in items)
         if is_position and not self._handle.pending and not self._client._is_recording():
             layout = self._layout()

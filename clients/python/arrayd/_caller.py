@@ -204,9 +204,10 @@ def _allocate_empty(part: int, dtype: np.dtype[Any], shape: list[int]) -> Array:
     return np.empty(shape, dtype)
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=1024, typed=True)
 def _call_path(op: str) -> str:
-    return f"/v1/ops/{quote(op, safe='')}"
+    kind = "functions" if isinstance(op, _wire.FunctionName) else "ops"
+    return f"/v1/{kind}/{quote(op, safe='')}"
 
 
 def _array_path(name: str) -> str:

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _dispatch, _warnings
 from ._array import RemoteArray
 from ._caller import Caller
-from ._convert import to_array
+from ._convert import Array, to_array
 from ._errors import NotFoundError
 from ._fft import FFT
+from ._function import Function
 from ._handle import Handle
 from ._http import Connections
 from ._layouts import Layouts
 from ._linalg import Linalg
+from ._loop import Loop
 from ._operands import operand
 from ._program import Program
 from ._ragged import Ragged, split_lists
+from ._recorder import Recording
+from ._saved import Functions
 from ._scratch import Scratch
+from ._trace import Trace
 from ._wire import find_token, map_arguments
 
 # An upload of more than this is worth a request of its own to make room first.
@@ -32,10 +36,6 @@ _KEYS_OF_NAMED = frozenset(["out", "ttl", "persist", "async", "dry_run"])
 # With fewer cores, a client that polls would be in the way of the server or of its own threads.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BUSY_POLL_S = 0.003 if _CORES >= 4 else 0.0
-
-
-class _Recording(threading.local):
-    program: Program | None = None
 
 
 class Client(Caller):
@@ -73,7 +73,7 @@ class Client(Caller):
         )
         self._scratch = Scratch(self._connections, ttl)
         self._layouts = Layouts()
-        self._recording = _Recording()
+        self._recording = Recording()
 
     def __enter__(self) -> Client:
         return self
@@ -95,6 +95,15 @@ class Client(Caller):
     def linalg(self) -> Linalg:
         return Linalg(self)
 
+    @property
+    def functions(self) -> Functions:
+        """Those that the server keeps by name."""
+        return Functions(self)
+
+    @property
+    def _as_caller(self) -> Caller:
+        return self
+
     def __getitem__(self, name: str) -> RemoteArray:
         """A resident array. It follows the name, and dropping it deletes nothing."""
         self.info(name)
@@ -114,9 +123,16 @@ class Client(Caller):
     ) -> RemoteArray:
         """Uploads `x` as an unnamed array, unless it is already one of this client's."""
         if isinstance(x, RemoteArray) and x.client is self:
-            x = x if dtype is None else x.astype(dtype)
+            if dtype is not None or x._handle.number:
+                x = x.astype(x.dtype if dtype is None else dtype)
             return x if device is None else self.apply("copy", x=x, device=device)
-        values, handle, scratch = to_array(x, dtype), Handle(), self._scratch
+        values, recorder = to_array(x, dtype), self._recording.recorder
+        if isinstance(recorder, Trace) and recorder.upload and device is None:
+            return RemoteArray(self, recorder.upload(values))
+        return RemoteArray(self, self._upload(values, device))
+
+    def _upload(self, values: Array, device: int | str | None) -> Handle:
+        handle, scratch = Handle(), self._scratch
         scratch.adopt(handle)
         if values.nbytes > _FLUSH_BYTES:
             scratch.flush()
@@ -124,13 +140,25 @@ class Client(Caller):
         else:
             call = {"x": values, "out": handle, "device": device, "ttl": scratch.ttl}
             handle.layout = scratch.compute(self, "put", call)["result"]
-        return RemoteArray(self, handle)
+        return handle
+
+    def _save(self, x: RemoteArray, name: str, options: Mapping[str, Any]) -> RemoteArray:
+        if self._is_tracing():
+            return self.save({name: x}, **options)[name]
+        self._run_recorded()  # earlier steps may read what the name holds now
+        self.call("put", x=x, out=name, **options)
+        return RemoteArray(self, Handle(name))
 
     def save(self, arrays: Mapping[str, ArrayLike], **options: Any) -> dict[str, RemoteArray]:
         """As `RemoteArray.save`, for several names. One request keeps all of them, or none."""
         if temporary := next((name for name in arrays if name.startswith("$")), None):
             raise ValueError(f"{temporary!r} cannot name an array, since $ marks a temporary")
         # All are read before any is written, so two names can swap.
+        if isinstance(trace := self._recording.recorder, Trace):
+            read = {name: trace._alias(self._handle_of(operand(x))) for name, x in arrays.items()}
+            for name, handle in read.items():
+                trace.write(name, handle, options)
+            return {name: RemoteArray(self, handle) for name, handle in read.items()}
         reads = [
             {"op": "put", "x": operand(x), "out": f"${at}"} for at, x in enumerate(arrays.values())
         ]
@@ -162,29 +190,69 @@ class Client(Caller):
         Results that nothing refers to by then are temporaries, which the server can fuse away.
         `options` are keys of the `run` call, such as `device`. A nested block joins the outer one.
         """
-        if self._recording.program:
-            if options:
-                raise ValueError("only the outermost program can have options")
-            yield self._recording.program
+        outer = self._recording.recorder
+        if outer and options:
+            raise ValueError("only the outermost program can have options")
+        if isinstance(outer, Program):
+            yield outer
             return
-        program = self._recording.program = Program(self, self._scratch, self._layouts, options)
+        program = Program(self, self._scratch, self._layouts, options)
+        if outer:  # the trace takes the steps
+            yield program
+            return
+        self._recording.recorder = program
         try:
             yield program
             program.run()
         finally:
-            self._recording.program = None
+            self._recording.recorder = None
             program._abandon()
 
+    @overload
+    def function(self, function: Callable[..., Any], /, **options: Any) -> Function: ...
+    @overload
+    def function(self, /, **options: Any) -> Callable[[Callable[..., Any]], Function]: ...
+    def function(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """A decorator. It traces once for each signature, and a call is then one small request.
+
+        `options` are keys of each call, such as `device`.
+        """
+        if taken := _KEYS_OF_NAMED & options.keys():
+            raise TypeError(f"a traced function takes no {min(taken)}; save it, and call that")
+        if function is None:
+            return lambda function: Function(self, function, options)
+        return Function(self, function, options)
+
+    def loop(
+        self,
+        times: int,
+        body: Callable[..., Any],
+        state: Any,
+        while_: Callable[..., Any] | None = None,
+        *,
+        index: bool = False,
+    ) -> Any:
+        """Has the server do `state = body(*state)`, at most `times` times, while `while_(*state)`.
+
+        With `index`, it is `body(i, *state)`. A state that is no tuple or list is one argument.
+        """
+        with self.program():
+            assert self._recording.recorder
+            return Loop(self, times, body, while_, index).record(self._recording.recorder, state)
+
+    def _is_tracing(self) -> bool:
+        return isinstance(self._recording.recorder, Trace)
+
     def _run_recorded(self) -> None:
-        if self._recording.program:
-            self._recording.program.run()
+        if self._recording.recorder:
+            self._recording.recorder.run()
 
     def _is_recording(self) -> bool:
-        return self._recording.program is not None
+        return self._recording.recorder is not None
 
     def _apply(self, op: str, args: Mapping[str, Any]) -> RemoteArray:
         """What `_compute` does for one result, without its lists: every operator comes here."""
-        if self._recording.program:
+        if self._recording.recorder:
             return self._compute(op, args, None)[0]
         call, handle, scratch = self._prepare(args), Handle(), self._scratch
         scratch.adopt(handle)
@@ -201,13 +269,14 @@ class Client(Caller):
         """`results` is None for an operation that has just one."""
         call = self._prepare(args)
         handles = [Handle()] if results is None else [Handle() for _ in results]
-        if self._recording.program:
-            self._recording.program._record(op, call, results, handles)
+        if self._recording.recorder:
+            self._recording.recorder._record(op, call, results, handles)
         else:
             out = dict(zip(results or (), handles, strict=True))
             for handle in handles:
                 self._scratch.adopt(handle)
-            reply = self._scratch.compute(self, op, {**call, "out": out, "ttl": self._scratch.ttl})
+            keeping = {"out": out, "ttl": self._scratch.ttl} if out else {}
+            reply = self._scratch.compute(self, op, {**call, **keeping})
             for key, handle in out.items():
                 handle.layout = reply["result"][key]
             _warnings.show(reply["warnings"])

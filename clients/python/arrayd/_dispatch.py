@@ -16,7 +16,7 @@ from ._array import ArrayClient, RemoteArray, apply
 from ._convert import to_array
 from ._fft import FFT
 from ._linalg import Linalg
-from ._operands import is_default, lacking, operand, plain, require_defaults
+from ._operands import ELEMENTWISE, REDUCERS, is_default, lacking, operand, plain, require_defaults
 
 _RENAMED_UFUNCS = {
     "absolute": "abs",
@@ -27,15 +27,7 @@ _RENAMED_UFUNCS = {
     "right_shift": "bitwise_right_shift",
     "rint": "round",
 }
-_UFUNCS = """
-    abs negative positive sign square reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan
-    asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round conj isnan isinf isfinite
-    signbit logical_not bitwise_invert add subtract multiply divide floor_divide remainder pow
-    maximum minimum atan2 hypot copysign logaddexp nextafter equal not_equal less less_equal greater
-    greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
-    bitwise_left_shift bitwise_right_shift divmod matmul
-"""
-_UFUNC_OPS = frozenset(_UFUNCS.split())
+_UFUNC_OPS = ELEMENTWISE | {"divmod", "matmul"}
 _REDUCER_OF = {
     "add": "sum",
     "multiply": "prod",
@@ -45,10 +37,6 @@ _REDUCER_OF = {
     "logical_or": "any",
 }
 
-_PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "cumsum"]
-_REDUCERS = frozenset(
-    [*_PLAIN_REDUCERS, *(f"nan{name}" for name in _PLAIN_REDUCERS), "any", "all", "count_nonzero"]
-)
 # The server's names for the arrays that NumPy takes first, and the other arguments that both have.
 _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
     **{name: (["x"], []) for name in ["real", "imag", "angle"]},
@@ -91,7 +79,7 @@ def find_function(client: ArrayClient, function: Callable[..., Any]) -> Callable
         found = getattr(FFT(client), name, None)
     elif package == "numpy.linalg":
         found = getattr(Linalg(client), name, None)
-    elif package == "numpy" and (op in _REDUCERS or op in _SIGNATURES):
+    elif package == "numpy" and (op in REDUCERS or op in _SIGNATURES):
         found = functools.partial(_call_by_signature, client, function, op)
     elif package == "numpy" and op in _SPECIAL:
         found = functools.partial(_SPECIAL[op], client)
@@ -112,7 +100,7 @@ def _call_by_signature(
     given.update(given.pop("kwargs", {}))
     keys, shared = _SIGNATURES.get(op, (["x"], []))
     arrays = {key: given.pop(own) for key, own in zip(keys, signature.parameters, strict=False)}
-    if op in _REDUCERS:
+    if op in REDUCERS:
         return client.asarray(arrays["x"])._reduce(op, **given)
     require_defaults(op, **{key: value for key, value in given.items() if key not in shared})
     return apply(client, op, arrays, **{key: given[key] for key in shared if key in given})
@@ -184,12 +172,32 @@ def _histogram(
     )
 
 
+def _full_like(
+    client: ArrayClient,
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    *,
+    shape: Any = None,
+    **others: Any,
+) -> RemoteArray:
+    require_defaults("full_like", **others)
+    dtype, shape = (
+        a.dtype if dtype is None else np.dtype(dtype),
+        a.shape if shape is None else shape,
+    )
+    return apply(client, "full", {"value": fill_value}, dtype=dtype, shape=shape)
+
+
 _SPECIAL: dict[str, Callable[..., Any]] = {
     "concatenate": functools.partial(_join, "concatenate"),
     "stack": functools.partial(_join, "stack"),
     "clip": _clip,
     "where": _where,
     "histogram": _histogram,
+    "full_like": _full_like,
+    "ones_like": lambda client, a, *args, **options: _full_like(client, a, 1, *args, **options),
+    "zeros_like": lambda client, a, *args, **options: _full_like(client, a, 0, *args, **options),
     "copy": lambda _, a, order="K", subok=False: a.copy(),
     "ravel": lambda _, a, order="C": a.ravel(order),
     "reshape": _reshape,

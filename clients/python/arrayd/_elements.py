@@ -14,6 +14,7 @@ import numpy as np
 
 from ._convert import Array
 from ._handle import Handle, Layout
+from ._wire import dtype_name
 
 _ITEM_BYTES = 16 << 10
 _PAGE_BYTES = 256 << 10
@@ -26,7 +27,7 @@ class Item(Handle):
     def __init__(self, values: Array, upload: Callable[[Array], Handle]) -> None:
         super().__init__()
         self.values = values
-        self.layout = {"dtype": values.dtype, "shape": values.shape}
+        self.layout = {"dtype": dtype_name(values.dtype), "shape": values.shape}
         self.upload = upload
         self._uploaded: list[Handle] = []  # threads may race to add one, and the first counts
 

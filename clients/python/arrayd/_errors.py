@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import linecache
 from collections.abc import Mapping
 from typing import Any
 
 from numpy.linalg import LinAlgError
 
+from ._sites import Site
+
 _CLASS_OF: dict[str, type[Error]] = {}
 
 
 class Error(Exception):
-    """The server refused or failed a call. `status` is the HTTP status, if there was one."""
+    """The server refused or failed a call. `status` is the HTTP status, if there was one.
+
+    For a recorded step, `location` is the file, line and function that it came from.
+    """
+
+    location: tuple[str, int, str] | None = None
 
     def __init_subclass__(cls, code: str | None = None) -> None:
         if code:
@@ -27,7 +35,15 @@ class Error(Exception):
 
     def __str__(self) -> str:
         where = f" ({self.param})" if self.param else ""
-        return f"{self.code}{where}: {self.message}"
+        text = f"{self.code}{where}: {self.message}"
+        if self.location:
+            filename, line, function = self.location
+            source = linecache.getline(filename, line).strip()
+            text += f'\n  File "{filename}", line {line}, in {function}\n    {source}'
+        return text.rstrip()
+
+    def _blame(self, site: Site) -> None:
+        self.location = self.location or (site.filename, site.line, site.function)
 
 
 def error_from_json(error: Mapping[str, Any], status: int | None = None) -> Error:

@@ -8,14 +8,32 @@ from typing import Any, Protocol
 from ._convert import Array
 from ._wire import Resident
 
-Layout = Mapping[str, Any]  # has "dtype" and "shape"
+Layout = Mapping[str, Any]  # has "dtype" and "shape"; and "is_bound", if lengths may be shorter
 
 
 class Pending(Protocol):
     """A result that has been recorded, but not computed."""
 
     def run(self) -> None: ...
-    def describe(self) -> None: ...
+    def describe(self, exact: bool) -> Layout | None: ...
+
+
+class Scalar:
+    """Marks an array in a trace as standing for a number, of the type of `value`.
+
+    That is its own value if it `is_known`. It `is_plain` if the server, too, takes it for a number
+    without a dtype.
+    """
+
+    is_known = False
+
+    def __init__(self, value: Any, is_plain: bool) -> None:
+        self.value = value
+        self.is_plain = is_plain
+
+    def pin(self) -> Any:
+        """Gives a known value, and ties the trace to it."""
+        raise NotImplementedError
 
 
 class Handle(Resident):
@@ -28,6 +46,7 @@ class Handle(Resident):
     layout: Layout | None = None
     values: Array | None = None
     pending: Pending | None = None
+    number: Scalar | None = None
     on_drop: Callable[[str], None] | None = None
     is_abandoned = False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,9 +25,16 @@ class Shaped(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
-def read(index: Any) -> list[Any]:
-    """The items of an index: Python's integers, slices, None, the ellipsis, and arrays."""
-    return [_read(item) for item in (index if isinstance(index, tuple) else (index,))]
+@dataclass(eq=False)
+class _Position:
+    """An integer that only the server will know."""
+
+    array: Resident
+
+
+def read(index: Any, is_traced: bool) -> list[Any]:
+    """The items of an index: positions, slices, None, the ellipsis, and arrays."""
+    return [_read(item, is_traced) for item in (index if isinstance(index, tuple) else (index,))]
 
 
 def steps(x: Shaped, items: list[Any]) -> Iterator[Step]:
@@ -37,7 +45,9 @@ def steps(x: Shaped, items: list[Any]) -> Iterator[Step]:
     if sum(map(_is_array, items)) > 1:
         raise IndexError("an index of a remote array can hold only one array")
     # Where anything comes between the array and an integer, NumPy moves the array's axes first.
-    picks = [at for at, item in enumerate(items) if isinstance(item, int) or _is_array(item)]
+    picks = [
+        at for at, item in enumerate(items) if type(item) in (int, _Position) or _is_array(item)
+    ]
     is_split = bool(picks) and picks[-1] - picks[0] >= len(picks)
 
     shape = x.shape
@@ -63,7 +73,7 @@ def steps(x: Shaped, items: list[Any]) -> Iterator[Step]:
         yield "transpose", {"axes": [*moved, *range(axis), *range(moved.stop, ndim)]}
 
 
-def _read(item: Any) -> Any:
+def _read(item: Any, is_traced: bool) -> Any:
     if item is None or item is Ellipsis or type(item) in (int, slice):
         return item
     try:
@@ -74,7 +84,9 @@ def _read(item: Any) -> Any:
         return array.astype(np.int64)
     if array.dtype.kind not in "biu" or (_is_mask(array) and array.ndim == 0):
         raise IndexError(_KINDS)
-    return int(array) if array.ndim == 0 else array
+    if array.ndim:
+        return array
+    return _Position(array) if is_traced and isinstance(array, Resident) else int(array)
 
 
 def _is_array(item: Any) -> bool:
@@ -120,5 +132,5 @@ def _slice(items: list[Any]) -> Step:
             for bound in given
         ]
 
-    index = [bounds(item) if isinstance(item, slice) else item for item in items]
+    index = [bounds(x) if type(x) is slice else x if type(x) is int else x.array for x in items]
     return "slice", {"index": index}

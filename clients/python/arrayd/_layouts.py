@@ -11,7 +11,7 @@ import numpy as np
 from ._caller import Caller
 from ._errors import InvalidArgumentError
 from ._handle import Layout
-from ._wire import Resident, Word, encode, map_arguments
+from ._wire import FunctionName, Resident, Word, encode, map_arguments
 
 _MOST_ANSWERS = 4096
 
@@ -20,7 +20,7 @@ class Layouts:
     """Asks once for each distinct step, by a dry run without data. Any thread may call."""
 
     def __init__(self) -> None:
-        self._answers: dict[bytes, list[Layout] | None] = {}
+        self._answers: dict[bytes, list[Layout]] = {}
 
     def of_step(
         self,
@@ -28,14 +28,16 @@ class Layouts:
         op: str,
         args: Mapping[str, Any],
         results: Sequence[str] | None,
-        layout_of: Callable[[Resident], Layout],
-    ) -> list[Layout] | None:
-        """Gives None if a length depends on data. `results` is None for an op that has just one."""
+        stand_in: Callable[[Resident], Layout | int | float],
+    ) -> list[Layout]:
+        """`results` is None for an operation that has just one."""
 
         def describe(value: Any) -> Any:
             if not isinstance(value, Resident):
                 return value
-            layout = layout_of(value)
+            layout = stand_in(value)
+            if not isinstance(layout, Mapping):
+                return layout
             return {"dtype": Word(layout["dtype"]), "shape": layout["shape"]}
 
         question = map_arguments(describe, args)
@@ -47,8 +49,8 @@ class Layouts:
 
     def _recall(
         self, caller: Caller, op: str, question: Mapping[str, Any], results: Sequence[str] | None
-    ) -> list[Layout] | None:
-        if _may_name_array(question):  # a name can hold another shape the next time
+    ) -> list[Layout]:
+        if isinstance(op, FunctionName) or _may_name_array(question):  # names change their meaning
             return _ask(caller, op, question, results)
         header, parts = encode({"op": op, "args": question, "results": results})
         key = hashlib.blake2b(b"".join([header, *parts]), digest_size=16).digest()
@@ -78,9 +80,10 @@ def _may_name_array(value: Any) -> bool:
 
 def _ask(
     caller: Caller, op: str, question: Mapping[str, Any], results: Sequence[str] | None
-) -> list[Layout] | None:
+) -> list[Layout]:
     out = "out" if results is None else {result: result for result in results}
     reply = caller.request(op, **question, out=out, dry_run=True)
+    layouts = [reply.result] if results is None else [reply.result[result] for result in results]
     if any(warning["code"] == "upper_bound" for warning in reply.warnings):
-        return None
-    return [reply.result] if results is None else [reply.result[result] for result in results]
+        return [{**layout, "is_bound": True} if layout["shape"] else layout for layout in layouts]
+    return layouts

@@ -16,18 +16,16 @@ class Endpoint:
         raise NotImplementedError
 
     def _name_of(self, array: Resident) -> str:
-        home = array._home()
-        if (
-            home
-            and home is not self
-            and isinstance(home, Endpoint)
-            and not self._shares_names(home)
-        ):
-            raise ValueError(
-                "an array belongs to another client, whose server or namespace is not this one's; "
-                "asarray copies it"
-            )
+        if (home := array._home()) is not None and home is not self:
+            self._require_same_names(home)
         return array._resident_name()
+
+    def _require_same_names(self, home: object) -> None:
+        if isinstance(home, Endpoint) and not self._shares_names(home):
+            raise ValueError(
+                "an array or a function belongs to another client, whose server or namespace is "
+                "not this one's; asarray copies an array"
+            )
 
     def _shares_names(self, other: Endpoint) -> bool:
         # Ids change when a server restarts, so only a match is taken from memory.

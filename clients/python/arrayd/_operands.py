@@ -12,8 +12,21 @@ from ._convert import to_array
 from ._errors import IntegerOverflowError
 from ._wire import Resident, Word, map_arguments
 
+_ELEMENTWISE = """
+    abs negative positive sign square reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan
+    asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round conj isnan isinf isfinite
+    signbit logical_not bitwise_invert add subtract multiply divide floor_divide remainder pow
+    maximum minimum atan2 hypot copysign logaddexp nextafter equal not_equal less less_equal greater
+    greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
+    bitwise_left_shift bitwise_right_shift
+"""
+ELEMENTWISE = frozenset(_ELEMENTWISE.split())
+_PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "cumsum"]
+REDUCERS = frozenset(
+    [*_PLAIN_REDUCERS, *(f"nan{name}" for name in _PLAIN_REDUCERS), "any", "all", "count_nonzero"]
+)
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
-_NEVER_INTEGER = _COMPARISONS | {
+NEVER_INTEGER = _COMPARISONS | {
     *("divide", "atan2", "hypot", "copysign", "logaddexp", "nextafter"),
     *("logical_and", "logical_or", "logical_xor"),
 }
@@ -49,7 +62,7 @@ def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
         )
         if op in _COMPARISONS and not is_inexact:  # as a float, 2**64 would equal 2**64 - 1
             return math.inf if value > 0 else -math.inf
-        if is_inexact or op in _NEVER_INTEGER:
+        if is_inexact or op in NEVER_INTEGER:
             return float(value)
         raise IntegerOverflowError.of(f"an integer of {value.bit_length()} bits fits no dtype")
     if type(value) in (bool, int, float):

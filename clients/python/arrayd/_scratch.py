@@ -1,4 +1,4 @@
-"""The lifetime of unnamed arrays.
+"""The lifetime of unnamed arrays, and of the functions that traces leave on the server.
 
 They share a private prefix and have a ttl, so a client that dies leaves nothing for long. The names
 of those that were dropped go with the next call that computes, so they cannot pile up behind it.
@@ -21,6 +21,7 @@ from ._forks import PerProcess
 from ._handle import Handle
 from ._http import Connections
 
+PRIVATE = "_tmp."
 _RENEWALS_PER_TTL = 4
 _AT_ONCE_S = 0.001
 _CLOSE_PATIENCE_S = 5
@@ -33,6 +34,7 @@ class _Dropped:
 
     def __init__(self) -> None:
         self.names: deque[str] = deque()
+        self.functions: deque[str] = deque()
         self.bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._is_awaited = False
 
@@ -41,6 +43,10 @@ class _Dropped:
         if self._is_awaited:
             self._is_awaited = False
             self.bell.put(None)
+
+    def add_function(self, name: str) -> None:
+        self.functions.append(name)
+        self.bell.put(None)
 
     def take(self) -> list[str]:
         taken: list[str] = []
@@ -77,23 +83,30 @@ class Scratch(PerProcess):
     def _start(self) -> None:
         # In a forked child, the parent's arrays still report to the old list, which nobody reads.
         self._dropped = _Dropped()
-        self._prefix = f"_tmp.{secrets.token_hex(8)}."
+        self.prefix = f"{PRIVATE}{secrets.token_hex(8)}."
         self._closing = threading.Event()
         self._lock = threading.Lock()
         self._adopted = self._freed = 0
+        self._functions: set[str] = set()
         self._thread: threading.Thread | None = None
 
     def adopt(self, handle: Handle) -> None:
         """Gives it a name, which is kept while it lives. Adopt first, as a reply may be lost."""
         with self._lock:
             self._adopted += 1
-            handle.name = f"{self._prefix}{self._adopted:x}"
+            handle.name = f"{self.prefix}{self._adopted:x}"
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="arrayd-ttl", daemon=True)
                 self._thread.start()
                 # Unlike `atexit`, this also runs when a process of `multiprocessing` ends.
                 self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
         handle.on_drop = self._dropped.add
+
+    def adopt_function(self, handle: Handle) -> None:
+        """As `adopt`, but its ttl is its owner's business."""
+        self.adopt(handle)
+        self._functions.add(handle.name)
+        handle.on_drop = self._dropped.add_function
 
     def compute(self, caller: Caller, op: str, args: dict[str, Any]) -> Any:
         """Makes a call that also frees what has been dropped, and gives the reply's JSON."""
@@ -148,14 +161,25 @@ class Scratch(PerProcess):
             freed_before = self._freed
             if self._closing.wait(min(pause, due - time.monotonic())):
                 self._renew(_AT_ONCE_S)
+                for name in self._functions.copy():
+                    self._delete_function(name)
                 return
             if self._freed == freed_before:  # otherwise calls are seeing to it
                 pause = _WAIT_FOR_CALL_S if self.flush() else min(2 * pause, period)
+            while self._dropped.functions:
+                self._delete_function(self._dropped.functions.popleft())
             if time.monotonic() >= due:
                 if self._retire_if_idle():
                     return
                 due = time.monotonic() + period
                 self._renew(self.ttl)
+
+    def _delete_function(self, name: str) -> None:
+        with contextlib.suppress(*CALL_FAILURES):  # it expires, since nothing renews it
+            self._caller.call("function_delete", name=name)
+        self._functions.discard(name)
+        with self._lock:
+            self._freed += 1
 
     def _retire_if_idle(self) -> bool:
         with self._lock:
@@ -166,4 +190,4 @@ class Scratch(PerProcess):
 
     def _renew(self, ttl: float) -> None:
         with contextlib.suppress(*CALL_FAILURES):
-            self._caller.call("renew", prefix=self._prefix, ttl=ttl)
+            self._caller.call("renew", prefix=self.prefix, ttl=ttl)

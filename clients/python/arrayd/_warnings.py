@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Iterable, Mapping
-from types import FrameType
 
-# What can lie between the user's line and a request.
-_INTERMEDIARIES = frozenset(["arrayd", "contextlib", "numpy"])
+from ._sites import users_site
 
 
 class ServerWarning(RuntimeWarning):
@@ -26,12 +23,12 @@ class ServerWarning(RuntimeWarning):
 def show(notices: Iterable[Mapping[str, str]]) -> None:
     """Call this last, since a filter can turn a warning into an exception."""
     for notice in notices:
-        warnings.warn(ServerWarning(notice["code"], notice["message"]), stacklevel=_users_level())
-
-
-def _users_level() -> int:
-    frame: FrameType | None = sys._getframe(1)
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _INTERMEDIARIES:
-        frame, level = frame.f_back, level + 1
-    return level
+        site = users_site()
+        warnings.warn_explicit(
+            ServerWarning(notice["code"], notice["message"]),
+            ServerWarning,
+            site.filename,
+            site.line,
+            site.module.get("__name__", "<string>"),
+            site.module.setdefault("__warningregistry__", {}),
+        )

@@ -30,6 +30,10 @@ class Word(str):
     """Text that is known not to name an array."""
 
 
+class FunctionName(str):
+    """It stands where the name of an operation would."""
+
+
 _PLAIN = frozenset([bool, int, float, str, Word, type(None)])
 _parse = json.JSONDecoder().raw_decode
 
@@ -84,7 +88,12 @@ def _write_object(
 ) -> str:
     fields = []
     for key, value in call.items():
-        text = _quote(value) if type(value) is str else _write(value, parts, name_of)
+        if type(value) is str:
+            text = _quote(value)
+        elif isinstance(value, Resident):
+            text = _quote(name_of(value))
+        else:
+            text = _write(value, parts, name_of)
         fields.append(f"{_quote(str(key))}:{text}")
     return f"{{{','.join(fields)}}}"
 
@@ -100,6 +109,8 @@ def _write(value: Any, parts: list[memoryview], name_of: Callable[[Resident], st
             return f"[{','.join(map(_quote, value))}]"
         if kinds == {int}:
             return f"[{','.join(map(repr, value))}]"
+    elif kind is str or kind is Word:
+        return _quote(value)
     elif kind is dict:
         return _write_object(value, parts, name_of)
     elif kind is bool or value is None:

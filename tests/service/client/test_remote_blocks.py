@@ -142,3 +142,33 @@ def test_what_no_call_takes_is_deleted_together(remote):
         arrays.clear()
         assert wait_until(lambda: len(names(remote)) == 1)
     assert 1 <= sum("delete" in path for path, _ in requests) <= 3
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: np.sqrt((abs(np.fft.fft(x)) ** 2).sum()) / 2,
+        lambda x: np.linalg.norm(x * 2),
+        lambda x: (x - x.mean(axis=0, keepdims=True)).max(axis=-1),
+        lambda x: (x @ x.sum(axis=0)) @ np.ones(3),
+        lambda x: (x + 1)[1:, :5],
+    ],
+)
+def test_small_results_come_with_the_reply(remote, compute):
+    a = np.arange(300.0).reshape(3, 100)
+    x = remote.asarray(a)
+    with watch(remote) as requests:
+        with remote.program():
+            small, large = compute(x), x + 1
+        assert_close(np.asarray(small), compute(a))
+        assert (small.sum() * large).shape == a.shape
+    assert [path.rpartition("/")[2] for path, _ in requests] == ["run", "sum", "multiply"]
+    assert requests[0][1]["return"] == [small._handle.name]
+
+
+def test_values_at_hand_go_when_a_call_overwrites_them(remote):
+    x = remote.asarray(np.eye(2))
+    with remote.program():
+        y = x * 4
+    remote.call("cholesky", x=y, overwrite=True, ttl=60)
+    assert y.tolist() == [[2, 0], [0, 2]]
