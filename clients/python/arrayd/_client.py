@@ -35,7 +35,7 @@ _FLUSH_BYTES = 1 << 20
 _KEYS_OF_NAMED = frozenset(["out", "ttl", "persist", "async", "dry_run"])
 # With fewer cores, a client that polls would be in the way of the server or of its own threads.
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_BUSY_POLL_S = 0.003 if _CORES >= 4 else 0.0
+_BUSY_POLL_S = 0.005 if _CORES >= 4 else 0.0
 
 
 class Client(Caller):

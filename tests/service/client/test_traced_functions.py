@@ -132,6 +132,31 @@ def test_the_server_says_which_numbers_may_vary(remote):
         assert len(traces) == count
 
 
+def test_a_kernels_width_may_vary(remote):
+    def gram(x, sigma):
+        return remote.apply("kernel_matrix", x=x, kernel={"name": "gaussian", "sigma": sigma})
+
+    traced, traces = counted(remote, gram)
+    for sigma in (1.0, 2.0):
+        assert_close(np.asarray(traced(np.eye(2), sigma)), np.asarray(gram(np.eye(2), sigma)))
+    assert len(traces) == 1
+
+
+def test_arrays_go_without_waiting_for_the_garbage_collector(remote):
+    def use(x):
+        def iterate(y, s):
+            return remote.loop(2, lambda t, z: (t + s, z + x * t + np.ones(2)), (0, y))[1]
+
+        remote.function(iterate)(iterate(x + 1, 1), 2.0)
+
+    gc.disable()
+    try:
+        use(remote.asarray([1.0, 2.0]))
+        assert wait_until(lambda: not names(remote) and not kept_functions(remote))
+    finally:
+        gc.enable()
+
+
 def test_pythons_own_errors_are_raised_at_each_call(remote):
     traced = remote.function(lambda x, n: x * (1 / n))
     assert traced(np.ones(1), 2).tolist() == [0.5]
