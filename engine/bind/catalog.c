@@ -30,20 +30,27 @@ const struct op *catalog_named(const struct catalog *catalog, const char *name)
     return found ? *found : NULL;
 }
 
+const char *catalog_nearest(const struct catalog *catalog, const char *name)
+{
+    struct suggestion suggestion = {.given = name};
+
+    for (int i = 0; i < catalog->count; i++)
+        suggestion_offer(&suggestion, catalog->in_order[i]->name);
+    return suggestion.nearest;
+}
+
 const struct op *catalog_find(const struct catalog *catalog, const char *name, struct error *err)
 {
     const struct op *op = catalog_named(catalog, name);
-    struct suggestion suggestion = {.given = name};
 
     if (op)
         return op;
-    for (int i = 0; i < catalog->count; i++)
-        suggestion_offer(&suggestion, catalog->in_order[i]->name);
-    if (suggestion.nearest)
+    const char *nearest = catalog_nearest(catalog, name);
+    if (nearest)
         error_record(
             err, ERROR_NOT_FOUND, "op",
             "there is no operation \"%.64s\"; the nearest is \"%s\", and `ops` lists them all",
-            name, suggestion.nearest);
+            name, nearest);
     else
         error_record(err, ERROR_NOT_FOUND, "op",
                      "there is no operation \"%.64s\"; `ops` lists those that there are", name);

@@ -17,3 +17,5 @@ void catalog_add(struct catalog *catalog, const struct op *op);
 const struct op *catalog_find(const struct catalog *catalog, const char *name, struct error *err);
 /* The same, without the cost of a message. */
 const struct op *catalog_named(const struct catalog *catalog, const char *name);
+/* The name that a misspelt one meant, or NULL. */
+const char *catalog_nearest(const struct catalog *catalog, const char *name);

@@ -158,7 +158,7 @@ static const char *take_string(struct reader *reader)
     const uint64_t length = take_word(reader, INT64_MAX);
     const char *string = take_bytes(reader, length + 1);
 
-    reader->is_bad |= string && string[length];
+    reader->is_bad |= string && strnlen(string, length + 1) != length;
     return reader->is_bad ? "" : string;
 }
 

@@ -209,28 +209,44 @@ static bool check_steps(struct function *function, struct engine *engine,
     return ok;
 }
 
+static bool fill(struct function *function, struct engine *engine, const struct request *request,
+                 const struct value *definition, struct function_source source, struct error *err)
+{
+    if (!copy_definition(function, definition, err) || !read_inputs(function, err) ||
+        !read_returns(function, err) || !read_steps(function, engine, source, err))
+        return false;
+    const char *doc = value_word(value_find(function->definition, "doc"));
+    function->op.summary = doc ? doc : "";
+    return check_steps(function, engine, request, err);
+}
+
 struct function *function_define(struct engine *engine, const struct request *request,
                                  const char *name, const struct value *definition,
                                  struct function_source source, struct error *err)
 {
     static _Atomic uint64_t last_serial;
     struct function *function = calloc(1, sizeof *function);
+    struct program_budget budget;
 
     if (!function) {
         error_no_memory(err);
         return NULL;
     }
+    program_budget_init(&budget, engine->pool, &request->caller);
+    function->arena.budget = &budget.arenas;
     function->references = 1;
     function->serial = ++last_serial;
     function->op = (struct op){arena_string(&function->arena, name, strlen(name)), .splits = true};
-    if (copy_definition(function, definition, err) && read_inputs(function, err) &&
-        read_returns(function, err) && read_steps(function, engine, source, err) &&
-        check_steps(function, engine, request, err)) {
-        const char *doc = value_word(value_find(function->definition, "doc"));
-
-        function->op.summary = doc ? doc : "";
-        return function;
+    if (fill(function, engine, request, definition, source, err)) {
+        arena_leave_budget(&function->arena);
+    } else {
+        function_release(function);
+        function = NULL;
+        if (budget.has_refused) {
+            *err = budget.refusal;
+            error_prefix(err, "the function is too large to define: ");
+        }
     }
-    function_release(function);
-    return NULL;
+    program_budget_end(&budget);
+    return function;
 }

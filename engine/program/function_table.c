@@ -69,7 +69,8 @@ static bool not_found(const struct function_table *table, const char *name, cons
     const size_t at = position_of(table, name), end = MIN(at + SUGGESTION_REACH, table->count);
     struct suggestion suggestion = {.given = name};
 
-    for (size_t i = at - MIN(at, SUGGESTION_REACH); i < end; i++)
+    /* Private names are made by programs, which make no slips and often find them expired. */
+    for (size_t i = at - MIN(at, SUGGESTION_REACH); i < end && *name != '_'; i++)
         if (!has_expired(&table->items[i]))
             suggestion_offer(&suggestion, name_at(table, i));
     if (suggestion.nearest)

@@ -99,7 +99,12 @@ static const struct op *find_callee(void *context, const char *name, struct erro
     }
     if (!op)
         op = reader->find_function(reader->context, name, &body, err);
-    return op || err->code != ERROR_NOT_FOUND ? op : catalog_find(reader->catalog, name, err);
+    if (op || err->code != ERROR_NOT_FOUND)
+        return op;
+    if (catalog_nearest(reader->catalog, name))
+        return catalog_find(reader->catalog, name, err);
+    error_prefix(err, "there is no operation \"%.64s\", and ", name);
+    return NULL;
 }
 
 static bool append_formula(struct reading *reading, const struct formula_call *call)

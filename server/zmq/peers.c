@@ -152,15 +152,16 @@ static void leave_order(struct peer *peer, struct message *message)
 static void hand_over_intake(struct peers *peers, struct peer *peer, struct message *first)
 {
     struct message *messages[MESSAGES_MAX_TOGETHER];
+    int count = 0;
 
-    messages[peer->decoding++] = first;
-    while (peer->decoding < MESSAGES_MAX_TOGETHER && !first->is_read &&
-           !link_is_alone(&peer->intake) &&
+    messages[count++] = first;
+    while (count < MESSAGES_MAX_TOGETHER && !first->is_read && !link_is_alone(&peer->intake) &&
            !message_is_slow_to_decode(LINK_OWNER(peer->intake.next, struct message, link)))
-        messages[peer->decoding++] = LINK_OWNER(list_pop(&peer->intake), struct message, link);
-    for (int i = 0; i < peer->decoding; i++)
+        messages[count++] = LINK_OWNER(list_pop(&peer->intake), struct message, link);
+    for (int i = 0; i < count; i++)
         messages[i]->function_turn = peer->function_turn;
-    workers_submit(peers->workers, messages, peer->decoding);
+    peer->decoding = count;
+    workers_submit(peers->workers, messages, count);
 }
 
 /* One that has been decoded again goes back to the front. */

@@ -25,6 +25,7 @@ unit_tests = {
   'engine/test_file_copy': on_cpu + [engine_dep],
   'engine/test_formula': [cpu_backend_dep, server_dep, injected_faults],
   'engine/test_scheduler': on_cpu + [engine_dep],
+  'engine/test_value_file': [server_dep],
   'kernels/test_cpu_kernels': on_cpu,
   'kernels/test_cpu_streams': on_cpu,
   'kernels/test_cuda_caches': on_cuda,

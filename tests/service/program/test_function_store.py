@@ -96,6 +96,7 @@ def test_only_a_plausible_slip_gets_a_suggestion(client, refuse):
         ("run", {"steps": [{"function": "energi", "x": 1, "out": "$y"}]}),
     ]:
         assert 'nearest is "energy"' in refuse(op, args, code="not_found").message
+    assert 'nearest is "energy"' in refuse("eval", {"formula": "enegry(1)"}).message
     assert "nearest" not in refuse("function_get", {"name": "power"}, code="not_found").message
 
 
@@ -233,3 +234,13 @@ def test_functions_count_in_the_host_budget(start_server):
     for name in function_names(server.client):
         server.client.call("function_delete", name=name)
     assert wait_until(lambda: server.host_bytes() == 0)
+
+
+@pytest.mark.slow  # and a sanitizer's own memory would hide the server's
+def test_a_definition_that_swells_is_stopped_within_the_host_budget(start_server):
+    server = start_server(host_memory="16MiB", function_memory="1GiB")
+    before = server.peak_resident_bytes()
+    with pytest.raises(arrayd.Error, match=r"too large to define.*--host-memory"):
+        put(server.client, "f", {"steps": [f"$y = [{'1,' * 4000}] + 1"] * 500})
+    assert wait_until(lambda: server.host_bytes() == 0)
+    assert server.peak_resident_bytes() - before < 64 * MIB
