@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import error_codes
+from harness import PATIENCE_S, error_codes, wait_until
 from kept_functions import adding, put, through
 
 DOUBLING = "acc = acc * 2 % 1000003"
@@ -159,3 +159,17 @@ def test_a_waiting_definition_holds_back_no_other_function(start_server, connect
     replies = [peer.receive()[0] for _ in range(3)]
     assert [reply["id"] for reply in replies] == ["recv", "put", "f"]
     assert error_codes(replies) == [None] * 3
+
+
+def test_a_peer_may_leave_while_its_calls_are_held(start_server, connect):
+    server = start_server()
+    peer = connect(to=server)
+    for i in range(300):
+        peer.send(define("f", adding(i)))
+        peer.send({"function": "f", "x": 0})
+    peer.receive()
+    peer.socket.close(linger=0)
+    idle = b'arrayd_connections{transport="zmq"} 0\n'
+    assert wait_until(lambda: idle in server.http("GET", "/metrics").body, PATIENCE_S)
+    server.clear()
+    assert wait_until(lambda: server.host_bytes() == 0)
