@@ -3,15 +3,18 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.signal
+import scipy.sparse.linalg
 
 from harness import BINARY, PATIENCE_S, ROOT
 from matrices import kernel_matrix
@@ -82,6 +85,20 @@ def test_curl(server, shell, tmp_path, rng):
     assert server.client.list() == []
 
 
+def test_a_function_with_curl(server, shell, tmp_path, rng):
+    signal = rng.standard_t(2, 1000)
+    np.save(tmp_path / "signal.npy", signal)
+
+    printed = shell(f"'{ROOT}/examples/despike.sh' {server.url} signal.npy clipped.npy 2.5")
+
+    reach = 2.5 * signal.std()
+    clipped = signal.clip(signal.mean() - reach, signal.mean() + reach)
+    assert (clipped != signal).any()
+    assert_close(np.load(tmp_path / "clipped.npy"), clipped)
+    assert json.loads(printed.splitlines()[-1])["result"]["data"] == [1, 1, 1, 1, 7]
+    server.client.call("function_delete", name="despike")
+
+
 def test_javascript(server, tmp_path, rng):
     if not shutil.which("node") or subprocess.run(["node", "-e", "fetch"]).returncode:
         pytest.skip("needs Node.js 18 or later")
@@ -126,3 +143,64 @@ def test_falkon(server, tmp_path, rng, dtype, tolerance):
     system = k.T @ k / len(x) + 1e-3 * (k_centres + 1e-2 * np.eye(80))
     weights = scipy.linalg.solve(system, k.T @ targets / len(x), assume_a="pos")
     np.testing.assert_allclose(np.load(output), k_queries @ weights, atol=tolerance)
+
+
+def save_system(path, rng, condition):
+    q = np.linalg.qr(rng.normal(size=(200, 200)))[0]
+    a, b = q * np.linspace(1, condition, 200) @ q.T, rng.normal(size=200)
+    np.savez(path, a=a, b=b)
+    return a, b
+
+
+def calls_so_far(server):
+    with urllib.request.urlopen(f"{server.url}/metrics") as metrics:
+        counts = re.findall(r"^arrayd_calls_total\S* (\d+)", metrics.read().decode(), re.MULTILINE)
+    return sum(map(int, counts))
+
+
+def test_conjugate_gradient(server, tmp_path, rng):
+    system, output = tmp_path / "system.npz", tmp_path / "x.npy"
+    a, b = save_system(system, rng, 100)
+    before = calls_so_far(server)
+
+    printed = run_example("conjugate_gradient.py", server.url, system, output, "--tolerance=1e-9")
+
+    passes = []
+    expected, _ = scipy.sparse.linalg.cg(a, b, rtol=1e-9, callback=passes.append)
+    np.testing.assert_allclose(np.load(output), expected, atol=1e-8)
+    steps = int(printed.split()[0])
+    assert abs(steps - len(passes)) <= 1
+    assert 0 < calls_so_far(server) - before < steps
+
+
+def test_conjugate_gradient_says_when_it_gives_up(server, tmp_path, rng, capfd):
+    system, output = tmp_path / "system.npz", tmp_path / "x.npy"
+    save_system(system, rng, 100)
+
+    with pytest.raises(subprocess.CalledProcessError):
+        run_example("conjugate_gradient.py", server.url, system, output, "--most-steps=5")
+
+    assert "no convergence in 5 steps" in capfd.readouterr().err
+    assert not output.exists()
+
+
+@pytest.mark.parametrize(("channels", "taps"), [(64, 8), (100, 3)])
+def test_filter_bank(server, tmp_path, rng, channels, taps):
+    # Several blocks, of which the last is shorter than the state that is carried.
+    rows = 5 * (65536 // channels) + 1
+    x = sample(rng, rows * channels + 7, "complex64")
+    capture, output = tmp_path / "capture", tmp_path / "channels"
+    x.tofile(capture)
+
+    flags = f"--channels={channels}", f"--taps={taps}"
+    printed = run_example("filter_bank.py", server.endpoint, capture, output, *flags)
+
+    # By the definition: shift a channel down to zero, filter it, and keep one sample in each row.
+    result = np.fromfile(output, np.complex64).reshape(rows, channels)
+    low_pass = scipy.signal.firwin(channels * taps, 1 / channels)
+    for k in (0, 1, channels // 2, channels - 1):
+        shifted = x * np.exp(-2j * np.pi * k * np.arange(len(x)) / channels)
+        filtered = scipy.signal.fftconvolve(shifted, low_pass)[channels - 1 :: channels][:rows]
+        np.testing.assert_allclose(result[:, k], filtered, atol=1e-5 * abs(filtered).max())
+    assert printed == f"{rows} rows of {channels} channels\n"
+    assert server.client.list() == []
