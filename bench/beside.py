@@ -9,7 +9,7 @@ from typing import Any
 
 import arrayd
 from case import Case
-from groups import GROUPS
+from groups import chosen_cases
 from measure import attempt, delete_arrays, elapsed_ms
 from process import running_server
 from report import divide, number_text, print_row
@@ -94,7 +94,7 @@ def compare_builds(
         print_row(["Group", "Case", "arrayd", "Other", "Ratio", "Round trip", "Other", "Ratio"])
         print_row(["---", "---", *["--:"] * 6])
         for group in groups:
-            for case in GROUPS[group](setting.quick):
+            for case in chosen_cases(group, setting):
                 line = Line(group, case.name)
                 clients = [this.client, other.client]
                 line.failure = attempt(partial(race, clients, case, setting.quick, line))

@@ -1,21 +1,19 @@
 """What a group of benchmarks declares about each of its lines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import arrayd
+from library import Work
 from peers import Peer
-
-Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on arrayd's time as a multiple of the faster peer's time, or of the floor."""
+    """A bound on arrayd's time as a multiple of the fastest peer's, PyTorch's, or the floor."""
 
-    baseline: Literal["peer", "floor"]
+    baseline: Literal["peer", "PyTorch", "floor"]
     ratio: float
 
     def __str__(self) -> str:
@@ -30,6 +28,7 @@ class Case(ABC):
     name: str
     target: Target | None = None
     moved_bytes: int | None = None  # the least that must be read and written, for the floor
+    specialists: tuple[str, ...] = ()  # the peers that join the others for this case
 
     @abstractmethod
     def create_inputs(self, client: arrayd.Client) -> None: ...

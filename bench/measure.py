@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import arrayd
-from case import Case, Work
-from peers import Peer
+from case import Case
+from library import Library, Work
+from peers import Peer, describe
 
 MIN_RUNS, MAX_RUNS = 3, 25
 ENOUGH_MS = 150
@@ -34,12 +35,14 @@ class Measurement:
         return min([self.run_ms or math.inf, *self.peer_ms.values()])
 
 
-def repeat(run_once: Callable[[], float], fastest_ms: float = math.inf) -> list[float]:
+def repeat(
+    run_once: Callable[[], float], fastest_ms: float = math.inf, quick: bool = False
+) -> list[float]:
     """Calls a function that returns its own time, and keeps the times of the last, warm runs."""
     run_once()  # may compile
     start = time.perf_counter()
     times = [run_once()]
-    if times[0] > max(HOPELESS_RATIO * fastest_ms, ENOUGH_MS):
+    if quick or times[0] > max(HOPELESS_RATIO * fastest_ms, ENOUGH_MS):
         return times
     while elapsed_ms(start) < WARM_UP_MS:
         times = [run_once()]
@@ -57,7 +60,9 @@ def delete_arrays(client: arrayd.Client, prefix: str | None = None) -> None:
         client.delete(info["name"])
 
 
-def time_server(client: arrayd.Client, result: Measurement, pause_ms: float = 0) -> None:
+def time_server(
+    client: arrayd.Client, result: Measurement, quick: bool, pause_ms: float = 0
+) -> None:
     args = result.case.call()
     op = args.pop("op")
     round_trips = []
@@ -71,27 +76,29 @@ def time_server(client: arrayd.Client, result: Measurement, pause_ms: float = 0)
         round_trips.append(elapsed_ms(start))
         return float(reply.stats["run_us"]) / 1e3
 
-    times = repeat(run_once)
+    times = repeat(run_once, quick=quick)
     result.run_ms = statistics.median(times)
     result.round_trip_ms = statistics.median(round_trips[-len(times) :])
 
 
-def time_work(peer: Peer, work: Work, fastest_ms: float) -> float:
+def time_work(library: Library, work: Work, fastest_ms: float, quick: bool) -> float:
     def run_once() -> float:
-        peer.synchronize()
+        library.synchronize()
         start = time.perf_counter()
         output = work()
-        peer.synchronize()
+        library.synchronize()
         taken_ms = elapsed_ms(start)
         del output  # only now, so that freeing it is not timed
         return taken_ms
 
-    return statistics.median(repeat(run_once, fastest_ms))
+    return statistics.median(repeat(run_once, fastest_ms, quick))
 
 
-def time_peer(peer: Peer, result: Measurement) -> None:
+def time_peer(peer: Peer, result: Measurement, quick: bool) -> None:
+    if peer.is_specialist and peer.name not in result.case.specialists:
+        return
     if work := result.case.peer_work(peer):
-        result.peer_ms[peer.name] = time_work(peer, work, result.fastest_ms())
+        result.peer_ms[peer.name] = time_work(peer, work, result.fastest_ms(), quick)
 
 
 def attempt(action: Callable[[], None]) -> str | None:
@@ -99,30 +106,30 @@ def attempt(action: Callable[[], None]) -> str | None:
     try:
         action()
     except Exception as error:
-        return " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        return describe(error)
     return None
 
 
-def measure_peer(peer: Peer, result: Measurement) -> None:
-    failure = attempt(lambda: time_peer(peer, result))
+def measure_peer(peer: Peer, result: Measurement, quick: bool) -> None:
+    failure = attempt(lambda: time_peer(peer, result, quick))
     if failure:
         result.peer_failures[peer.name] = failure
         gc.collect()  # the traceback may have kept the arrays alive
     attempt(peer.release_memory)
 
 
-def measure(client: arrayd.Client, peers: list[Peer], case: Case) -> Measurement:
+def measure(client: arrayd.Client, peers: list[Peer], case: Case, quick: bool) -> Measurement:
     result = Measurement(case)
 
     def run_and_check() -> None:
         try:
             case.create_inputs(client)
-            time_server(client, result)
+            time_server(client, result, quick)
             case.check(client)
         finally:
             delete_arrays(client)
 
     result.failure = attempt(run_and_check)
     for peer in peers:
-        measure_peer(peer, result)
+        measure_peer(peer, result, quick)
     return result

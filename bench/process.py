@@ -29,7 +29,12 @@ class Server:
 
 @contextlib.contextmanager
 def running_server(
-    binary: str, devices: str, device_memory: str, *flags: str, env: Mapping[str, str] | None = None
+    binary: str,
+    devices: str,
+    device_memory: str,
+    *flags: str,
+    env: Mapping[str, str] | None = None,
+    patience_s: float = PATIENCE_S,
 ) -> Iterator[Server]:
     """Starts a server on free loopback ports. Its log goes to standard error."""
     command = [binary, "--http", "127.0.0.1:0", "--zmq", "tcp://127.0.0.1:*"]
@@ -45,10 +50,10 @@ def running_server(
             ready = next(filter(None, map(READY_LINE.match, server.stdout or ())), None)
             if not ready:
                 raise SystemExit(f"the server did not start with --devices {devices}")
-            with arrayd.connect(ready[1], timeout=PATIENCE_S) as client:
+            with arrayd.connect(ready[1], timeout=patience_s) as client:
                 yield Server(client, ready[1], ready[2], server.pid, command)
         finally:
             server.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                server.wait(PATIENCE_S)
+                server.wait(patience_s)
             server.kill()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from measure import Measurement
-from peers import Peer
+from peers import Roster
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,16 +49,20 @@ def print_row(cells: Iterable[str]) -> None:
 
 
 class Report:
-    def __init__(self, device: str, peers: list[Peer], copy: Measurement) -> None:
+    def __init__(self, device: str, roster: Roster, copy: Measurement) -> None:
         """The floor rests on the fastest of the copies, whoever made it."""
         self._device = device
-        self._versions = {peer.name: str(peer.xp.__version__) for peer in peers}
+        self._versions = {peer.name: peer.version for peer in roster.peers}
+        self._roster = roster
         self._copy_failure = copy.failure
         self._bytes_per_ms = divide(copy.case.moved_bytes, copy.fastest_ms()) or 0
         self._lines: list[Line] = []
 
-        setting = [device, f"copy bandwidth {self._bytes_per_ms / 1e6:.0f} GB/s"]
-        setting += [f"{name} {version}" for name, version in self._versions.items()]
+        setting = [
+            device,
+            f"copy bandwidth {self._bytes_per_ms / 1e6:.0f} GB/s",
+            *roster.versions(),
+        ]
         print(f"{'; '.join(setting)}. Times are warm medians in ms.\n")
         times = ["arrayd", "Round trip", *self._versions, "Floor", "/ peer", "/ floor"]
         print_row(["Group", "Case", *times, "Target", "Verdict"])
@@ -68,6 +72,7 @@ class Report:
         floor_ms = divide(result.case.moved_bytes, self._bytes_per_ms)
         over_peer = divide(result.run_ms, min(result.peer_ms.values(), default=None))
         over_floor = divide(result.run_ms, floor_ms)
+        over_pytorch = divide(result.run_ms, result.peer_ms.get("PyTorch"))
         line = Line(
             group=group,
             name=result.case.name,
@@ -78,7 +83,9 @@ class Report:
             over_peer=over_peer,
             over_floor=over_floor,
             target=str(result.case.target) if result.case.target else None,
-            verdict=verdict(result, {"peer": over_peer, "floor": over_floor}),
+            verdict=verdict(
+                result, {"peer": over_peer, "PyTorch": over_pytorch, "floor": over_floor}
+            ),
             failure=result.failure,
             peer_failures=result.peer_failures,
         )
@@ -89,13 +96,14 @@ class Report:
         cells = [line.group, line.name, number_text(line.run_ms), number_text(line.round_trip_ms)]
         for name in self._versions:
             failed = name in line.peer_failures
-            cells.append("unavailable" if failed else number_text(line.peer_ms.get(name)))
+            cells.append("failed" if failed else number_text(line.peer_ms.get(name)))
         cells += map(number_text, [line.floor_ms, line.over_peer, line.over_floor])
         print_row([*cells, line.target or "-", line.verdict])
 
     def finish(self) -> None:
         """Prints what went wrong, under the table."""
         notes = [f"- Copy: arrayd failed: {self._copy_failure}"] if self._copy_failure else []
+        notes += [f"- {note}" for note in self._roster.notes()]
         for line in self._lines:
             failures = {"arrayd": line.failure, **line.peer_failures}
             notes += [f"- {line.name}: {who} failed: {why}" for who, why in failures.items() if why]
@@ -109,6 +117,7 @@ class Report:
         return {
             "device": self._device,
             "peers": self._versions,
+            "missing_peers": self._roster.missing,
             "copy_bytes_per_s": self._bytes_per_ms * 1e3,
             "cases": [dataclasses.asdict(line) for line in self._lines],
         }

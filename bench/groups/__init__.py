@@ -5,20 +5,24 @@ from collections.abc import Callable, Sequence
 from case import Case
 from groups import (
     batched,
+    calls,
     cholesky,
     collectives,
     fft,
+    first_call,
+    jobs,
     kernels,
     lanes,
     network,
     out_of_core,
+    overhead,
     pauses,
     program,
     ragged,
     reductions,
     scaling,
 )
-from study import Study
+from study import Setting, Study
 
 GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
     "fft": fft.cases,
@@ -33,6 +37,10 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
 
 # These measure in their own way.
 STUDIES: dict[str, Study] = {
+    "jobs": jobs.study,
+    "calls": calls.study,
+    "overhead": overhead.study,
+    "first_call": first_call.study,
     "pauses": pauses.study,
     "lanes": lanes.study,
     "out_of_core": out_of_core.study,
@@ -40,3 +48,7 @@ STUDIES: dict[str, Study] = {
     "collectives": collectives.study,
     "scaling": scaling.study,
 }
+
+
+def chosen_cases(group: str, setting: Setting) -> list[Case]:
+    return [case for case in GROUPS[group](setting.quick) if setting.wants(case.name)]

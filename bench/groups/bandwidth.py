@@ -3,8 +3,9 @@
 from typing import Any
 
 import arrayd
-from case import Case, Work
+from case import Case
 from data import expect_close, normal_steps, sample_positions, step, take
+from library import Work
 from peers import Peer
 
 
@@ -25,7 +26,9 @@ class Copy(Case):
         positions = sample_positions(self.length)
         expect_close(take(client, "y", positions, 0), -take(client, "x", positions, 0), 0)
 
-    def peer_work(self, peer: Peer) -> Work:
+    def peer_work(self, peer: Peer) -> Work | None:
+        if peer.name == "jax.jit":  # which would keep the memory
+            return None
         x = peer.normal((self.length,), "float32")
         work: Work = x.clone if peer.name == "PyTorch" else x.copy
         return work

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import SINGLE_TOLERANCE, expect_close, sample_positions, step, take, widen
+from library import Work
 from peers import Peer
 
 TARGETS = {"cholesky": Target("floor", 1.5), "inv": Target("peer", 1 / 5)}
@@ -38,8 +39,7 @@ class Batch(Case):
     def peer_work(self, peer: Peer) -> Work:
         x = peer.xp.tanh(peer.normal(self.shape, "float32"))
         x += peer.upload((self.n + 1) * np.eye(self.n, dtype=np.float32))
-        function = getattr(peer.xp.linalg, self.op)
-        return lambda: function(x)
+        return peer.bind(peer.cholesky if self.op == "cholesky" else peer.xp.linalg.inv, x)
 
 
 def cases(quick: bool) -> list[Case]:

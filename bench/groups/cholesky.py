@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import (
     DOUBLE_TOLERANCE,
     SINGLE_TOLERANCE,
@@ -17,7 +17,11 @@ from data import (
     take,
     widen,
 )
+from library import Work
 from peers import Peer
+
+# It would keep the memory of a larger one, and leave too little for the others.
+LARGEST_FOR_JAX = 16384
 
 
 class Factorization(Case):
@@ -49,13 +53,18 @@ class Factorization(Case):
         expect_close(lower, np.where(np.arange(self.n) <= rows[:, None], lower, 0), 0)
         expect_close(widen(lower) @ lower.T, take(client, "x", rows, 0)[:, rows], self.tolerance)
 
-    def peer_work(self, peer: Peer) -> Work:
+    def peer_work(self, peer: Peer) -> Work | None:
+        if peer.name == "jax.jit" and self.n > LARGEST_FOR_JAX:
+            return None
         x = peer.normal((self.n, self.n), self.dtype)
         x = x + x.T
         cholesky = peer.xp.linalg.cholesky
         if peer.name == "PyTorch":
             x.fill_diagonal_(self.diagonal)
             return lambda: cholesky(x, upper=self.upper)
+        if peer.name == "jax.jit":
+            x = peer.xp.fill_diagonal(x, self.diagonal, inplace=False)
+            return peer.bind(lambda x: cholesky(x, upper=self.upper, symmetrize_input=False), x)
         peer.xp.fill_diagonal(x, self.diagonal)
         # CuPy offers only the lower factor, whose transpose is a view and costs nothing.
         return lambda: cholesky(x)

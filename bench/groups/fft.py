@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import (
     SINGLE_TOLERANCE,
     expect_close,
@@ -18,6 +18,7 @@ from data import (
     take,
     widen,
 )
+from library import Work
 from peers import Peer
 
 
@@ -74,8 +75,8 @@ class Transform(Case):
     def peer_work(self, peer: Peer) -> Work:
         x, fft = peer.normal(self.shape, "complex64"), peer.xp.fft
         if self.axis is None and len(self.shape) > 1:
-            return lambda: fft.fftn(x)
-        return lambda: fft.fft(x, None, self.axis or 0)
+            return peer.bind(fft.fftn, x)
+        return peer.bind(lambda x: fft.fft(x, None, self.axis or 0), x)
 
 
 def cases(quick: bool) -> list[Case]:

@@ -1,5 +1,6 @@
-"""Gaussian kernel products, and a regression built on them, beside tiled PyTorch."""
+"""Gaussian kernel products, and a regression built on them, beside KeOps and tiled products."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from falkon import Falkon
 from numpy.typing import NDArray
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import (
     SINGLE_TOLERANCE,
     WrongResult,
@@ -20,9 +21,11 @@ from data import (
     take,
     widen,
 )
-from peers import Peer
+from library import Work
+from peers import Jax, KeOps, Peer
 
 PEER_TILE_ROWS = 25_000
+MOST_FUSED_COORDINATES = 8
 
 
 def gaussian(x: NDArray[Any], y: NDArray[Any], sigma: float) -> NDArray[Any]:
@@ -38,14 +41,36 @@ def peer_tiles(torch: Any, x: Any, y: Any, sigma: float) -> Iterator[Any]:
         yield torch.addmm(halves, rows, y.T).sub_((rows * rows).sum(1, keepdim=True) / 2).exp_()
 
 
+def jax_product(peer: Jax, sigma: float, x: Any, y: Any, v: Any) -> Any:
+    """By differences where the compiler can fuse them all, and otherwise in tiles."""
+    x, y, exp = x / sigma, y / sigma, peer.xp.exp
+    if x.shape[1] <= MOST_FUSED_COORDINATES:
+        squares = sum((a[:, None] - b) ** 2 for a, b in zip(x.T, y.T, strict=True))
+        return (exp(squares / -2) * v).sum(1)
+    halves = (y * y).sum(1) / 2
+
+    def row(point: Any) -> Any:
+        return (exp(y @ point - halves - (point * point).sum() / 2) * v).sum()
+
+    return peer.jax.lax.map(row, x, batch_size=PEER_TILE_ROWS)
+
+
+def keops_kernel(peer: KeOps, x: Any, y: Any, sigma: float) -> Any:
+    """K(x, y), as a formula."""
+    scale = sigma * math.sqrt(2)
+    return (-peer.lazy(x[:, None] / scale).sqdist(peer.lazy(y[None] / scale))).exp()
+
+
 class Product(Case):
     """Sigma is the points' spread, or for a narrow kernel a third, which takes a slower route."""
+
+    specialists = ("KeOps",)
 
     def __init__(self, n: int, m: int, d: int, speedup: float | None, narrow: bool = False) -> None:
         self.shapes = {"x": (n, d), "centres": (m, d), "v": (m,)}
         self.sigma = math.sqrt(d) / (3 if narrow else 1)
         self.name = f"K·v, {n}x{m}, d = {d}" + (", narrow" if narrow else "")
-        self.target = Target("peer", 1 / speedup) if speedup else None
+        self.target = Target("PyTorch", 1 / speedup) if speedup else None
 
     def create_inputs(self, client: arrayd.Client) -> None:
         for seed, (name, shape) in enumerate(self.shapes.items()):
@@ -61,15 +86,20 @@ class Product(Case):
         expect_close(take(client, "y", rows, 0), k @ client.get("v"), 2 * SINGLE_TOLERANCE)
 
     def peer_work(self, peer: Peer) -> Work | None:
-        if peer.name != "PyTorch":
+        if peer.name not in ("PyTorch", "jax.jit", "KeOps"):
             return None
         x, y, v = (peer.normal(shape, "float32") for shape in self.shapes.values())
+        if isinstance(peer, Jax):
+            return peer.bind(functools.partial(jax_product, peer, self.sigma), x, y, v)
+        if isinstance(peer, KeOps):
+            return lambda: keops_kernel(peer, x, y, self.sigma) @ v
         return lambda: peer.xp.cat([k @ v for k in peer_tiles(peer.xp, x, y, self.sigma)])
 
 
 class Regression(Case):
     """Fits the sine of the first coordinate with examples/falkon.py, and predicts it."""
 
+    specialists = ("KeOps",)
     WIDTH, SIGMA, ITERATIONS, MAX_RMS_ERROR = 8, 3.0, 10, 0.2
 
     def __init__(self, n: int, m: int) -> None:
@@ -99,14 +129,15 @@ class Regression(Case):
             raise WrongResult(f"the predictions are off by {error:.3g}")
 
     def peer_work(self, peer: Peer) -> Work | None:
-        if peer.name != "PyTorch":
+        if peer.name not in ("PyTorch", "KeOps"):
             return None
         x = peer.normal((self.n, self.WIDTH), "float32")
         targets = x[:, 0].sin()
-        return lambda: self.fit_and_predict(peer.xp, x, targets)
+        return lambda: self.fit_and_predict(peer, x, targets)
 
-    def fit_and_predict(self, torch: Any, x: Any, targets: Any) -> Any:
-        model, centres = self.model, x[: self.m]
+    def fit_and_predict(self, peer: Peer, x: Any, targets: Any) -> Any:
+        torch, model, centres = peer.xp, self.model, x[: self.m]
+        tile_rows = self.n if isinstance(peer, KeOps) else PEER_TILE_ROWS
 
         def factor(matrix: Any, shift: float) -> Any:
             matrix.diagonal().add_(shift)
@@ -117,17 +148,19 @@ class Regression(Case):
             return torch.linalg.solve_triangular(matrix, b[:, None], upper=not transposed)[:, 0]
 
         def tiles() -> Iterator[Any]:
+            if isinstance(peer, KeOps):
+                return iter([keops_kernel(peer, x, centres, self.SIGMA)])
             return peer_tiles(torch, x, centres, self.SIGMA)
 
         t = factor(torch.cat(list(peer_tiles(torch, centres, centres, self.SIGMA))), model.jitter)
         a = factor(t @ t.T / self.m, model.penalty)
-        right = sum(w @ k for k, w in zip(tiles(), targets.split(PEER_TILE_ROWS), strict=True))
+        right = sum(k.t() @ w for k, w in zip(tiles(), targets.split(tile_rows), strict=True))
         direction = residual = solve(a, solve(t, right / self.n, True), True)
         beta, error = torch.zeros_like(residual), residual @ residual
         for _ in range(model.iterations):
             v = solve(a, direction)
             u = solve(t, v)
-            image = solve(t, sum(k @ u @ k for k in tiles()) / self.n, True)
+            image = solve(t, sum(k.t() @ (k @ u) for k in tiles()) / self.n, True)
             image = solve(a, image + model.penalty * v, True)
             length = error / (direction @ image)
             beta, residual = beta + length * direction, residual - length * image

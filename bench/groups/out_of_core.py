@@ -108,8 +108,11 @@ def sum_table(setting: Setting) -> Table:
             raise WrongResult(f"the peak of {peak} bytes is above the cap of {cap}")
         sum_ms = wall_ms(lambda: client.call("sum", x="x", max_device_memory=cap))
         copy_ms = {"arrayd": wall_ms(lambda: client.call("copy", x="x", device=0, out="y"))}
-    for peer in load_peers() if "cuda" in setting.devices else []:
-        copy_ms[peer.name] = time_work(peer, peer.pinned_upload(size_bytes), math.inf)
+    pinning = {"PyTorch", "CuPy"}.intersection(setting.peers if "cuda" in setting.devices else [])
+    for peer in load_peers(pinning, on_gpu=True).peers:
+        copy_ms[peer.name] = time_work(
+            peer, peer.pinned_upload(size_bytes), math.inf, setting.quick
+        )
         peer.release_memory()
     copier = min(copy_ms, key=lambda name: copy_ms[name])
     share = copy_ms[copier] / sum_ms

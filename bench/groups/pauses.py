@@ -15,22 +15,22 @@ PAUSES_MS = (0, 1, 10)
 ROUNDS = 7
 
 
-def times_ms(client: arrayd.Client, case: Case, pause_ms: int) -> list[float | None]:
+def times_ms(client: arrayd.Client, case: Case, pause_ms: int, quick: bool) -> list[float | None]:
     result = Measurement(case)
-    time_server(client, result, pause_ms)
+    time_server(client, result, quick, pause_ms)
     case.check(client)
     return [result.run_ms, result.round_trip_ms]
 
 
-def compare(clients: list[arrayd.Client], case: Case, pause_ms: int, rounds: int) -> list[Cell]:
+def compare(clients: list[arrayd.Client], case: Case, pause_ms: int, quick: bool) -> list[Cell]:
     """The servers take turns, since a host's wake-up time drifts by more than they differ."""
-    times = [[times_ms(client, case, pause_ms) for client in clients] for _ in range(rounds)]
+    rounds = 1 if quick else ROUNDS
+    times = [[times_ms(client, case, pause_ms, quick) for client in clients] for _ in range(rounds)]
     return [pause_ms, *np.median(np.array(times), axis=0).ravel().tolist()]
 
 
 def study(setting: Setting) -> Iterator[Table]:
-    count, rounds = (1000, 1) if setting.quick else (1_000_000, ROUNDS)
-    case = Batch("cholesky", count, 4)
+    case = Batch("cholesky", 1000 if setting.quick else 1_000_000, 4)
     with (
         running_server(setting.binary, setting.devices, "1GiB") as polling,
         running_server(setting.binary, setting.devices, "1GiB", "--busy-poll", "0") as sleeping,
@@ -38,6 +38,6 @@ def study(setting: Setting) -> Iterator[Table]:
         clients = [polling.client, sleeping.client]
         for client in clients:
             case.create_inputs(client)
-        rows = [compare(clients, case, pause_ms, rounds) for pause_ms in PAUSES_MS]
+        rows = [compare(clients, case, pause_ms, setting.quick) for pause_ms in PAUSES_MS]
     columns = ["Pause", "arrayd", "Round trip", "arrayd, no polling", "Round trip, no polling"]
     yield Table(f"The {case.name} after a pause, in ms", columns, rows)

@@ -1,11 +1,12 @@
 """Several steps as one program, which lets the elementwise ones fuse."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import (
     SINGLE_TOLERANCE,
     expect_close,
@@ -16,6 +17,7 @@ from data import (
     take,
     widen,
 )
+from library import Work
 from peers import Peer
 
 
@@ -52,7 +54,7 @@ class FilteredEnergy(Case):
 
     def peer_work(self, peer: Peer) -> Work:
         x, h = peer.normal(self.shape, "complex64"), peer.normal(self.shape[1:], "complex64")
-        return lambda: filtered_energy(peer.xp, x, h)
+        return peer.bind(functools.partial(filtered_energy, peer.xp), x, h)
 
 
 def cases(quick: bool) -> list[Case]:

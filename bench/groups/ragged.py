@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import SINGLE_TOLERANCE, expect_close, normal_steps, sample_positions, step, widen
+from library import Work
 from peers import Peer
 
 
@@ -85,7 +86,7 @@ class RaggedReduction(Case):
         return getattr(widen(values), self.reducer.name)()
 
     def peer_work(self, peer: Peer) -> Work | None:
-        if self.reducer.name != "sum":
+        if self.reducer.name != "sum" or peer.name == "jax.jit":  # which takes no offsets
             return None
         x, offsets = peer.normal((self.lists.count,), "float32"), peer.upload(self.lists.offsets)
         if peer.name == "PyTorch":

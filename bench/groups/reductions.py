@@ -1,12 +1,13 @@
 """Single-precision reductions in each layout that needs a strategy of its own."""
 
 import math
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 import arrayd
-from case import Case, Target, Work
+from case import Case, Target
 from data import (
     SINGLE_TOLERANCE,
     expect_close,
@@ -16,6 +17,7 @@ from data import (
     step,
     take,
 )
+from library import Work
 from peers import Peer
 
 RESULT_BYTES = {"sum": 4, "argmax": 8, "var": 4}
@@ -49,11 +51,12 @@ class Reduction(Case):
         expect_close(y, getattr(x, self.reducer)(self.axis, **options), SINGLE_TOLERANCE)
 
     def peer_work(self, peer: Peer) -> Work:
-        reduce = getattr(peer.normal(self.shape, "float32"), self.reducer)
-        # Both take their fastest path through a whole array when they are given no axis.
+        # They take their fastest path through a whole array when they are given no axis.
         axes = [self.axis] if self.shape[1:] else []
         options = {"correction": 0} if (peer.name, self.reducer) == ("PyTorch", "var") else {}
-        return lambda: reduce(*axes, **options)
+        return peer.bind(
+            methodcaller(self.reducer, *axes, **options), peer.normal(self.shape, "float32")
+        )
 
 
 def cases(quick: bool) -> list[Case]:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -79,9 +80,108 @@ def test_two_builds_side_by_side(tmp_path):
     assert f"| program | {lines[-1]['name']} | {this:.{3 if this < 10 else 1}f} |" in done.stdout
 
 
+def figures_of(tmp_path, *args, binary=BINARY):
+    done = run_bench(*args, "--peers", "NumPy", "--json", tmp_path / "figures", binary=binary)
+    return done, json.loads((tmp_path / "figures").read_text())
+
+
+def records(table):
+    return [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+
+
+def draw_chart(text):
+    command = [sys.executable, ROOT / "bench/chart.py"]
+    return subprocess.run(command, input=text, text=True, capture_output=True, timeout=PATIENCE_S)
+
+
+def test_whole_jobs_are_right_and_can_be_charted(tmp_path):
+    done, figures = figures_of(tmp_path, "--groups", "jobs")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    jobs = records(figures["jobs"]["tables"][0])
+    assert len(jobs) >= 12
+    chart = draw_chart(done.stdout).stdout
+    for job in jobs:
+        assert job["/ peer"] == pytest.approx(job["arrayd"] / job["NumPy"])
+        assert f">{job['Job']}<" in chart
+
+
+def test_a_failed_job_does_not_stop_the_rest(tmp_path):
+    # The first server that this starts allows too few steps, and the later ones are sound.
+    flaky, started = tmp_path / "flaky", tmp_path / "started"
+    serve = f'exec "{BINARY}" "$@"'
+    flaky.write_text(f'#!/bin/sh\nmkdir "{started}" && {serve} --max-steps 2\n{serve}\n')
+    flaky.chmod(0o755)
+
+    done, figures = figures_of(tmp_path, "--groups", "jobs", "--only", "signals", binary=str(flaky))
+
+    assert done.returncode == 1
+    jobs = records(figures["jobs"]["tables"][0])
+    assert [job["Verdict"] for job in jobs] == ["FAILED", "measured", "measured"]
+    assert all(job["NumPy"] > 0 for job in jobs)
+    assert f"- {jobs[0]['Job']}: arrayd failed: " in done.stdout
+
+
+def test_a_wrong_result_gets_no_time():
+    script = """if True:
+        import job, library
+        from jobs.solvers import allen_cahn
+
+        class Hasty(library.Library):
+            name = "hasty"
+
+            def loop(self, times, body, state, while_=None):
+                return super().loop(times - 1, body, state)
+
+        race = job.run_race(job.Trial(allen_cahn(True)), [Hasty(), library.Library()], True)
+        print(*race.warm_ms, race.failures["hasty"])
+    """
+    env = {**os.environ, "PYTHONPATH": f"{ROOT / 'bench'}:{ROOT / 'clients/python'}"}
+
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+
+    assert printed.startswith("NumPy WrongResult: the error is")
+
+
+@pytest.mark.parametrize(
+    ("group", "row_counts"), [("calls", [10]), ("overhead", [4, 3]), ("first_call", [3])]
+)
+def test_calls_by_the_callers_clock(tmp_path, group, row_counts):
+    done, figures = figures_of(tmp_path, "--groups", group)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    tables = figures[group]["tables"]
+    assert [len(table["rows"]) for table in tables] == row_counts
+    assert not [row for table in tables for row in table["rows"] if {None, "failed"} & set(row)]
+
+
+def test_the_chart_shows_losses_and_failures():
+    table = """| Field | Job | arrayd | One | Two | / peer |
+| --- | --- | --: | --: | --: | --: |
+| a | Loss | 8.0 | 1.0 | failed | 8.000 |
+| a | Broken | failed | 1.0 | 2.0 | - |
+| b | Win & more | 1.0 | 3.0 | 2.0 | 0.500 |
+"""
+    svg = ElementTree.fromstring(draw_chart(table).stdout)
+
+    assert [text.text for text in svg.findall("{*}text")][-8:] == [
+        *["Win & more", "2.00x faster than Two"],
+        *["Loss", "8.00x slower than One"],
+        *["Broken", "arrayd failed"],
+        *["Geometric mean of 2", "2.00x slower"],
+    ]
+    level = float(svg.find("{*}line[@class='level']").get("x1"))
+    win, loss, _ = (
+        (float(bar.get("x")), float(bar.get("width"))) for bar in svg.findall("{*}rect[@x]")
+    )
+    assert win[0] == level
+    assert (sum(loss), loss[1]) == pytest.approx((level, 3 * win[1]), abs=0.3)
+    assert "no table of whole jobs" in draw_chart("# Nothing").stderr
+
+
 def test_the_chart_is_that_of_the_published_figures():
-    with (ROOT / "docs/performance.md").open() as figures:
-        chart = subprocess.check_output([sys.executable, ROOT / "bench/chart.py"], stdin=figures)
-    assert chart.count(b"<rect") > 10
-    fresh = chart == (ROOT / "docs/performance.svg").read_bytes()
+    figures = (ROOT / "docs/performance.md").read_text()
+    if "| Job |" not in figures:
+        pytest.skip("no figures of whole jobs are published")
+    fresh = draw_chart(figures).stdout == (ROOT / "docs/performance.svg").read_text()
     assert fresh, "run python3 bench/chart.py < docs/performance.md > docs/performance.svg"
