@@ -203,6 +203,20 @@ struct small_work {
     int64_t *status; /* holds STATUS_OK, and is lowered to matrix·n + pivot from 0; may be pinned */
 };
 
+enum { SMALL_SOLVE_MAX_ORDER = 16, SMALL_SOLVE_MAX_SIDES = 32 };
+
+/* Solves a·x = b for each matrix, with partial pivoting. Subnormal entries are as good as others.
+ */
+struct small_solve_work {
+    struct matrices a; /* dense, and aligned to 16 bytes */
+    const void *sides; /* b, dense, with `side_count` columns; and so is x */
+    void *out;
+    int side_count;
+    /* For each matrix: the first pivot that is zero, counted from 1; or else -1 if its condition
+     * number reaches condition_limit or is NaN; or else 0. */
+    int32_t *outcomes;
+};
+
 /* The first four are functions of r = ‖(x − y)·scale‖₂, and the others of p = beta + gamma·x·y. */
 enum pairwise_kind {
     PAIRWISE_GAUSSIAN,   /* exp(−r²/2) */
@@ -241,7 +255,7 @@ struct pairwise_work {
     X(MAP, map_work) X(REDUCE, reduce_work) X(SCAN, scan_work) X(SEGMENT, segment_work) \
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
-    X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) \
+    X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \
     X(PAIRWISE_MATRIX, pairwise_work) X(PAIRWISE_PRODUCT, pairwise_work)
 
 #define X(kind, work) KERNEL_##kind,

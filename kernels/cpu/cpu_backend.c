@@ -80,6 +80,7 @@ static void release_launch(struct launch *launch)
     X(GETRF, cpu_getrf)                                                                            \
     X(GETRS, cpu_getrs)                                                                            \
     X(SMALL_CHOLESKY, cpu_small_cholesky)                                                          \
+    X(SMALL_SOLVE, cpu_small_solve)                                                                \
     X(SMALL_INVERSE, cpu_small_inverse)                                                            \
     X(PAIRWISE_MATRIX, cpu_kernel_matrix)                                                          \
     X(PAIRWISE_PRODUCT, cpu_kernel_product)

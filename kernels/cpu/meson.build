@@ -24,6 +24,7 @@ if cpu_found
     'pairwise.c',
     'reduce.c',
     'small.c',
+    'small_solve.c',
     'spread_fft.c',
     'stream.c',
     'walk.c',

@@ -40,6 +40,8 @@ if cuda_found
     'linalg/small.cuh',
     'linalg/small_cholesky.cuh',
     'linalg/small_inverse.cuh',
+    'linalg/small_pivoting.cuh',
+    'linalg/small_solve.cuh',
     'linalg/split_cholesky.cuh',
     'linalg/substitute.cuh',
     'map/map.cuh',

@@ -60,9 +60,14 @@ static void infer_solve(struct call *call)
     const int last = shape.ndim - 1;
     square.dims[last] = turned.dims[last] = shape.dims[last - 1];
     turned.dims[last - 1] = shape.dims[last];
-    struct tensor *sides = is_vector ? args->b : matrix_transposed(args->b);
-    solve(call, tensor_broadcast(args->a, &square),
-          tensor_cast(sides, system_dtype(args->a, args->b)), &turned);
+    const enum dtype dtype = system_dtype(args->a, args->b);
+    struct tensor *b = tensor_cast(with_trailing_axes(args->b, is_vector), dtype);
+    if (shape_count(&shape) > 0 && square.dims[last] <= SMALL_SOLVE_MAX_ORDER &&
+        shape.dims[last] <= SMALL_SOLVE_MAX_SIDES)
+        small_infer_solve(call, tensor_broadcast(tensor_cast(args->a, dtype), &square),
+                          tensor_broadcast(b, &shape));
+    else
+        solve(call, tensor_broadcast(args->a, &square), matrix_transposed(b), &turned);
     shape.ndim -= is_vector;
     if (!call->graph->failed)
         call->results[0] = tensor_reshape(call->results[0], &shape);

@@ -53,7 +53,18 @@ static struct tensor *with_axis_at(struct tensor *x, int from_end)
     return tensor_reshape(x, &shape);
 }
 
-/* For what the libraries cannot take. Integers wrap as in NumPy, and bools give any(a and b). */
+/* Such a product is no more than a pass over memory, and as a reduction it fuses with the steps
+ * that make its operands. Only on a CPU is the library faster for a matrix and a vector. */
+static bool suits_reduction(const struct device *device, int64_t m, int64_t k, int64_t n)
+{
+    enum { MAX_TINY_ORDER = 8 };
+
+    return (device->facts.is_main_memory ? MAX(m, n) : MIN(m, n)) == 1 ||
+           MAX(MAX(m, k), n) <= MAX_TINY_ORDER;
+}
+
+/* Also for what the libraries cannot take. Integers wrap as in NumPy, and bools give any(a and b).
+ */
 static struct tensor *sum_of_products(struct tensor *a, struct tensor *b, enum dtype dtype)
 {
     const enum dtype wide = dtype_is(dtype, KINDS_EXACT) ? DTYPE_INT64 : dtype_for_library(dtype);
@@ -80,7 +91,8 @@ static void infer_matmul(struct call *call)
                   n = matrix_columns(product.b);
     if (k == 0) {
         c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
-    } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX) {
+    } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX &&
+               !(suits_reduction(call->graph->device, m, k, n) && product.shape.ndim < MAX_DIMS)) {
         c = matrix_multiply(tensor_empty(call->graph, dtype_for_library(dtype), &product.shape), 1,
                             product.a, TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
     } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {

@@ -128,7 +128,7 @@ void matrix_report(struct call *call, struct tensor *bad, enum error_code code, 
         matrix_check(bad, code, param);
 }
 
-struct tensor *matrix_status_of_info(struct tensor *info, int64_t n)
+struct tensor *matrix_statuses_of_info(struct tensor *info, int64_t n)
 {
     struct window firsts = window_of(&info->shape);
 
@@ -137,8 +137,12 @@ struct tensor *matrix_status_of_info(struct tensor *info, int64_t n)
     struct tensor *position =
         tensor_binary(EXPR_ADD, tensor_index(info->graph, &firsts.shape, firsts.strides),
                       tensor_with_int(EXPR_SUBTRACT, info, 1));
-    return tensor_reduce_all(tensor_where(info, position, tensor_int(info->graph, STATUS_OK)),
-                             REDUCER_MIN);
+    return tensor_where(info, position, tensor_int(info->graph, STATUS_OK));
+}
+
+struct tensor *matrix_status_of_info(struct tensor *info, int64_t n)
+{
+    return tensor_reduce_all(matrix_statuses_of_info(info, n), REDUCER_MIN);
 }
 
 void matrix_report_info(struct call *call, struct tensor *info, enum error_code code,

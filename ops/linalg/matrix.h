@@ -58,6 +58,8 @@ void matrix_report(struct call *call, struct tensor *bad, enum error_code code, 
 /* The same from that info, once the first result is set. */
 void matrix_report_info(struct call *call, struct tensor *info, enum error_code code,
                         const char *param);
+/* A status word for each matrix of order `n`. */
+struct tensor *matrix_statuses_of_info(struct tensor *info, int64_t n);
 /* A status word for the first matrix of order `n` whose info is not 0, and a check of one. */
 struct tensor *matrix_status_of_info(struct tensor *info, int64_t n);
 void matrix_check_status(struct tensor *status, int64_t n, enum error_code code, const char *param);

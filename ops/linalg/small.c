@@ -1,10 +1,10 @@
-/* The inputs are the matrices and a status word. The results are the matrices, that status, and
- * perhaps an info for each. */
 #include "ops/linalg/small.h"
 
 #include "core/graph/reduce.h"
 #include "ops/linalg/matrix_kernels.h"
 
+/* The inputs are the matrices and a status word. The results are the matrices, that status, and
+ * perhaps an info for each. */
 static bool launch_small(struct invocation *call, struct error *err)
 {
     const struct small_params *params = call->params;
@@ -119,4 +119,50 @@ void small_infer(struct call *call, struct tensor *x, struct small_params params
     if (params.inverts || !has_info)
         matrix_check_status(primitive_result(node, 1), matrix_rows(x),
                             params.inverts ? ERROR_SINGULAR : ERROR_NOT_POSITIVE_DEFINITE, "x");
+}
+
+/* Its inputs are a and b, and its results x and the outcomes. */
+static bool launch_solve(struct invocation *call, struct error *err)
+{
+    const struct shape *shape = &call->results[0].shape;
+    const struct small_solve_work work = {matrices_of(call->inputs), call->inputs[1].data,
+                                          call->results[0].data, (int)shape->dims[shape->ndim - 1],
+                                          call->results[1].data};
+
+    return invoke(call, KERNEL_SMALL_SOLVE, &work, err);
+}
+
+static int solve_splits(const struct tensor *node, struct split *splits)
+{
+    return splits_of_batch(node, (const int[]){2, 2}, (const int[]){2, 0}, splits);
+}
+
+static const struct primitive small_solve = {"small_solve", .launch = launch_solve,
+                                             .splits = solve_splits, .shares_devices = true};
+
+void small_infer_solve(struct call *call, struct tensor *a, struct tensor *b)
+{
+    struct graph *graph = call->graph;
+    struct tensor_type types[] = {{b->dtype, b->shape, graph->device},
+                                  {DTYPE_INT32, b->shape, graph->device}};
+
+    if (graph->failed)
+        return;
+    types[1].shape.ndim -= 2;
+    call->results[0] =
+        primitive_apply(graph, &(struct application){&small_solve, WITH_INPUTS(a, b), types, 2});
+    struct tensor *outcomes = primitive_result(call->results[0], 1);
+    struct tensor *info = tensor_with_int(EXPR_MAXIMUM, outcomes, 0);
+    const bool gives_info = call->result_count > 1;
+    if (gives_info)
+        call->results[1] = info;
+    struct tensor *doubts =
+        tensor_where(tensor_with_int(EXPR_LESS, outcomes, 0), tensor_int(graph, STATUS_DOUBTFUL),
+                     tensor_int(graph, STATUS_OK));
+    struct tensor *statuses =
+        gives_info
+            ? doubts
+            : tensor_binary(EXPR_MINIMUM, doubts, matrix_statuses_of_info(info, matrix_rows(a)));
+    matrix_check_status(tensor_reduce_all(statuses, REDUCER_MIN), matrix_rows(a), ERROR_SINGULAR,
+                        "a");
 }

@@ -11,6 +11,8 @@ static const struct family cholesky_family = {
     {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}, {"UPPER"}, {"CLEAN"}}};
 static const struct family inverse_family = {
     "small_inverse.cuh", {"small_inverse"}, {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}}};
+static const struct family solve_family = {
+    "small_solve.cuh", {"small_solve"}, {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}}};
 
 /* The fewer lanes share a matrix, the more matrices each shuffle serves. */
 static int lanes_per_matrix(const struct matrices *a)
@@ -47,4 +49,16 @@ bool cuda_small_cholesky(struct launch *launch, const struct small_work *work, s
 bool cuda_small_inverse(struct launch *launch, const struct small_work *work, struct error *err)
 {
     return enqueue(launch, &inverse_family, work, err);
+}
+
+bool cuda_small_solve(struct launch *launch, const struct small_solve_work *work, struct error *err)
+{
+    const struct matrices *a = &work->a;
+    const int lanes = lanes_per_matrix(a);
+    const struct variant variant = {&solve_family, {a->dtype, a->rows, lanes}};
+    const struct grid grid = {divide_up(a->batch, SMALL_THREADS / lanes), 1, SMALL_THREADS};
+    struct small_arguments args = {a->data, work->out,   a->batch,        work->outcomes,
+                                   NULL,    work->sides, work->side_count};
+
+    return launcher_bind(launch, &variant, err) && launcher_enqueue(launch, 0, grid, &args, err);
 }

@@ -111,6 +111,9 @@ static void choose_strategy(struct strategy *strategy, const struct reduce_work 
         strategy->depth = choose_depth(strategy, work->reducer.kind, item_bytes);
     }
     const struct nest *kept = kept_nest(strategy), *reduced = reduced_nest(strategy);
+    /* Or the one block would wait for memory at each of its rounds. */
+    if (layout->is_general && reduced->count > 2 * (int64_t)BLOCK_THREADS)
+        strategy->depth = 4;
     const int results = strategy->packs_kept ? layout->width : 1;
     const int64_t unit_count = kept->count / results;
 

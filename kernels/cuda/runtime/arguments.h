@@ -101,6 +101,8 @@ struct small_arguments {
     long long batch;
     int *info;
     long long *status;
+    const void *sides; /* of a solve */
+    int side_count;
 };
 
 struct substitute_arguments {

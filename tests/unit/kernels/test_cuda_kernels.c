@@ -246,6 +246,9 @@ static void test_small_matrices(NO_STATE)
 
         PREPARE(SMALL_CHOLESKY, &work);
         PREPARE(SMALL_INVERSE, &work);
+        const int order = MIN(cases[i].order, SMALL_SOLVE_MAX_ORDER);
+        PREPARE(SMALL_SOLVE,
+                (&(struct small_solve_work){dense_matrices(cases[i].dtype, order, order)}));
         PREPARE(TRSM, (&(struct trsm_work){work.a, work.a, .repairs = true}));
     }
 }
