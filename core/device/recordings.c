@@ -27,7 +27,8 @@ static void drop_oldest(struct recordings *recordings)
 {
     struct entry *entry = LINK_OWNER(recordings->entries.next, struct entry, link);
 
-    link_remove(&entry->link);
+    recordings->entries.next = entry->link.next;
+    entry->link.next->previous = &recordings->entries;
     recordings->count--;
     recordings->task_count -= entry->task_count;
     if (entry->recording)

@@ -129,6 +129,7 @@ struct graph_context {
     struct error *err;
     int failed_step; /* or -1 */
     bool dry_run;
+    bool is_scouting;  /* plans only start to compile their kernels, and so can never run */
     bool repeats;      /* the graph is the body of a loop */
     size_t cap_bytes;  /* the most that the graph may add on a device */
     size_t held_bytes; /* what the call has added already, and its own cap is larger by */

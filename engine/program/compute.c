@@ -177,12 +177,47 @@ static bool bind_program(struct program *program, const struct op *op)
                        "a formula cannot overwrite a name; call the operation itself"));
 }
 
+/* The graphs of a program with loops are compiled one after another, each when it is reached. A dry
+ * run that waits for none starts the kernels of them all. Whatever it meets, the real run will too.
+ */
+static void scout(struct program *program)
+{
+    struct request request = program->request;
+    struct program dry;
+    struct error ignored;
+
+    request.on_progress = NULL;
+    program_begin(&dry, program->engine, &request, &ignored);
+    dry.scouts_for = program;
+    dry.has_freed = dry.execution.context.is_scouting = true;
+    dry.describes_sent = program->describes_sent;
+    if (bind_program(&dry, program->op)) {
+        dry.common.dry_run = true;
+        dry.common.explain = false;
+        if (build_program(&dry))
+            evaluate_graph(&dry);
+    }
+    program_end(&dry);
+}
+
+static bool has_loop(const struct program *program)
+{
+    for (int i = 0; !program->unexpanded && i < program->step_count; i++)
+        if (program->steps[i]->loop)
+            return true;
+    return false;
+}
+
 static struct value *answer(struct program *program, const struct op *op)
 {
     struct arena *arena = program->request.arena;
     struct value *reply = NULL;
+    const bool is_bound = bind_program(program, op);
 
-    if (bind_program(program, op) && build_begin(program) &&
+    program->op = op;
+    if (is_bound && program->engine->pool->backend->launch_await && has_loop(program))
+        program->scout = scout;
+    if (is_bound && build_begin(program) &&
         (program->unexpanded ? recipe_evaluate(program)
                              : build_rest(program) && evaluate_graph(program)))
         reply = program->call ? finish_call(program, arena) : finish_run(program, arena);

@@ -102,6 +102,8 @@ static void hold(struct program *program, struct symbol **holder, struct tensor 
 
 static struct tensor *take_back(struct program *program, struct symbol *holder)
 {
+    if (!holder)
+        return &program->graph.placeholder;
     holder->last_read = -1;
     return scope_read(&program->scope, holder, &program->graph);
 }

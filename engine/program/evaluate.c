@@ -24,6 +24,15 @@ static bool add_plan(struct plan_cache *cache, const struct signature *signature
     return plan_cache_add(cache, signature, &plan_kind, plan, size_bytes, err);
 }
 
+/* A compilation is given up once no plan wants it. */
+static bool lend_plan(const struct program *scout)
+{
+    arena_leave_budget(&scout->plan->arena);
+    arena_leave_budget(&scout->plan->retained);
+    return arena_defer(&scout->scouts_for->arena, plan_release, plan_retain(scout->plan)) ||
+           error_no_memory(scout->graph.err);
+}
+
 bool evaluate_find_plan(struct program *program)
 {
     struct graph *graph = &program->graph;
@@ -39,11 +48,15 @@ bool evaluate_find_plan(struct program *program)
     program->ffts.reuses = program->plan && program->plan->is_streamed;
     if (program->plan || graph->failed)
         return !graph->failed;
+    if (program->scout && !program->has_compiled)
+        program->scout(program);
     program->has_compiled = true;
     program->plan = graph_compile(graph);
     program->ffts.reuses = true;
     return program->plan &&
-           graph_require(graph, add_plan(cache, &signature, program->plan, graph->err));
+           graph_require(graph, program->scouts_for
+                                    ? lend_plan(program)
+                                    : add_plan(cache, &signature, program->plan, graph->err));
 }
 
 void evaluate_set_cap(struct program *program)

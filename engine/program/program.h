@@ -40,6 +40,11 @@ struct program {
     struct device *device;         /* for steps that have no other reason to be anywhere */
     struct buffer *overwritten;    /* that of a named array, once the store has hidden it */
 
+    const struct op *op; /* that has the steps as its argument, or NULL for a single call */
+    /* Optional. It is called before the first graph that has to be compiled. */
+    void (*scout)(struct program *program);
+    struct program *scouts_for; /* which keeps this one's new plans, in place of the cache */
+
     /* Of the latest graph that has been evaluated. */
     struct plan *plan;
     struct run_output *outputs;

@@ -32,10 +32,10 @@ bool enqueue_task(const struct plan *plan, const struct task *task,
     bool ok = true;
 
     POOL_FOR_EACH (other, plan->pool, task->others)
-        ok = ok && order(plan, other, task->device, err);
+        ok = ok && order(plan, other, device, err);
     ok = ok && enqueue_task_on(device->lanes[plan->lane].stream, plan, task, bindings, err);
     POOL_FOR_EACH (other, plan->pool, task->others)
-        ok = ok && order(plan, task->device, other, err);
+        ok = ok && order(plan, device, other, err);
     return ok;
 }
 

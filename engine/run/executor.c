@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "engine/run/enqueue.h"
-#include "engine/run/replay.h"
 #include "engine/run/tiles.h"
 
 static struct lane *lane_of(const struct executor *executor, struct device *device)
@@ -128,23 +127,33 @@ static bool run_blocking(struct executor *executor, const struct task *task)
     return ok;
 }
 
-/* The stretch is the latest that has been found. */
-static bool launch(struct executor *executor, const struct task *task, struct stretch *stretch)
+/* Takes the tasks from the current one on that could be one recording, and at least that one. */
+static bool take_stretch(struct executor *executor)
 {
-    const int t = (int)(task - executor->plan->tasks);
+    enum { LEAST_TASKS = 3 };
+    const struct plan *plan = executor->plan;
+    struct stretch *stretch = &executor->stretch;
+    struct replay_key key;
 
-    executor->execution->has_begun = true;
-    if (t >= stretch->first + stretch->count) {
-        stretch->first = t;
-        if (!replay_stretch(stretch, executor->err))
-            return false;
-    }
-    executor->execution->replayed_count += stretch->is_replayed;
-    return stretch->is_replayed ||
-           enqueue_task(executor->plan, task, &executor->bindings, executor->err);
+    key.count = 0;
+    stretch->first = (int)(executor->task - plan->tasks);
+    stretch->count = 0;
+    executor->is_replayed = false;
+    if (replay_suits(plan) && plan->task_count - stretch->first >= LEAST_TASKS)
+        replay_measure(stretch, &key);
+    stretch->count = MAX(stretch->count, 1);
+    for (int t = stretch->first; t < stretch->first + stretch->count; t++)
+        if (plan->tasks[t].timing == TASK_PRESET)
+            preset(executor, &plan->tasks[t]);
+    const int patience = executor->execution->context.repeats ? 2 : 3;
+    return stretch->count < LEAST_TASKS ||
+           replay_try(stretch,
+                      &(struct sequence){key.words, key.count, stretch->count, patience,
+                                         replay_fill, stretch},
+                      &executor->is_replayed, executor->err);
 }
 
-static bool run_task(struct executor *executor, const struct task *task, struct stretch *stretch)
+static bool run_task(struct executor *executor, const struct task *task)
 {
     if (task->timing == TASK_EARLY_UPLOAD)
         return allocate_early(executor) && upload(executor, task);
@@ -154,18 +163,18 @@ static bool run_task(struct executor *executor, const struct task *task, struct 
         return false;
     if (task->timing == TASK_STAGED_UPLOAD)
         return upload(executor, task);
-    if (task->timing == TASK_PRESET) {
-        preset(executor, task);
-        return true;
-    }
-    return launch(executor, task, stretch);
+    executor->execution->has_begun |= task->timing != TASK_PRESET;
+    if (task >= &executor->plan->tasks[executor->stretch.first + executor->stretch.count] &&
+        !take_stretch(executor))
+        return false;
+    executor->execution->replayed_count += executor->is_replayed;
+    return executor->is_replayed || task->timing == TASK_PRESET ||
+           enqueue_task(executor->plan, task, &executor->bindings, executor->err);
 }
 
 static bool run_tasks(struct executor *executor, struct graph *graph)
 {
     const struct plan *plan = executor->plan;
-    struct stretch stretch = {plan, &executor->bindings, graph->parameters.items,
-                              graph->context->repeats};
 
     for (int t = 0; t < plan->task_count && !graph->failed; t++) {
         const struct task *task = executor->task = &plan->tasks[t];
@@ -181,7 +190,7 @@ static bool run_tasks(struct executor *executor, struct graph *graph)
         if ((task->pauses || task->drains) && !graph->failed && !task->primitive->has_effect)
             graph_require(graph, proceed(executor, 0, executor->err));
         graph->step = task->step;
-        graph_require(graph, graph->failed || run_task(executor, task, &stretch));
+        graph_require(graph, graph->failed || run_task(executor, task));
         graph->step = -1;
         executor->done_us += task->cost_us;
     }
@@ -253,6 +262,7 @@ void executor_begin(struct executor *executor, struct execution *execution, stru
         {memory->addresses, parameters, ffts, &executor->services,
          graph_alloc(graph, (size_t)plan->most_operands * sizeof(struct view))},
         {execution, plan->lane, plan->devices},
+        .stretch = {plan, &executor->bindings, graph->parameters.items},
     };
 }
 
@@ -277,6 +287,7 @@ static void draw_parameters(const struct executor *executor)
 bool executor_enqueue_pass(struct executor *executor)
 {
     executor->done_us = 0;
+    executor->stretch.first = executor->stretch.count = 0;
     draw_parameters(executor);
     const bool ok =
         run_tasks(executor, executor->graph) && allocate_early(executor) && send_results(executor);

@@ -4,6 +4,7 @@
 
 #include "engine/run/leases.h"
 #include "engine/run/memory.h"
+#include "engine/run/replay.h"
 
 struct executor {
     struct run_services services; /* first, so that a task's services lead back here */
@@ -20,7 +21,9 @@ struct executor {
     int pause_count;   /* since the leases were taken */
     double done_us;    /* of the plan's cost */
     const struct task *task;
-    int64_t pass_count; /* that it has enqueued */
+    struct stretch stretch; /* that the task is in */
+    bool is_replayed;       /* that has been enqueued as a whole */
+    int64_t pass_count;     /* that it has enqueued */
 };
 
 /* The memory has been reserved. The executor must not move afterwards. */

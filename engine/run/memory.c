@@ -205,7 +205,7 @@ void run_memory_end(struct run_memory *memory)
         if (slot->device && slot->home == SLOT_OWN && memory->addresses[i] && !memory->buffers[i])
             slot->device->backend->free(lane_of(memory, slot->device)->stream, memory->addresses[i],
                                         slot->size_bytes);
-        if (memory->spares && memory->spares[i])
+        if (slot->device && memory->spares && memory->spares[i])
             slot->device->backend->free(lane_of(memory, slot->device)->stream, memory->spares[i],
                                         slot->size_bytes);
         if (unclaimed_input(memory, slot))

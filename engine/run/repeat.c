@@ -36,7 +36,7 @@ bool repeat_is_possible(const struct plan *plan, const struct repetition *repeti
 
     *spare_bytes = 0;
     for (const struct task *task = plan->tasks; ok && task < plan->tasks + plan->task_count; task++)
-        ok = !task->drains && task->timing != TASK_PRESET;
+        ok = !task->drains;
     for (int i = 0; ok && i < plan->output_count; i++) {
         const struct slot *slot = &plan->slots[plan->outputs[i]];
 
@@ -68,7 +68,7 @@ static void find_fed_slots(const struct passes *passes)
     for (int i = 0; slots && i < plan->slot_count; i++)
         if (plan->slots[i].home == SLOT_INPUT)
             slots[plan->slots[i].index] = i + 1;
-    for (int i = 0; !graph->failed && i < passes->repetition->feed_count; i++)
+    for (int i = 0; slots && i < passes->repetition->feed_count; i++)
         passes->fed_slots[i] = slots[passes->repetition->feeds[i].input] - 1;
 }
 
@@ -141,6 +141,68 @@ static bool pause_between_passes(const struct passes *passes, bool yields)
            context->proceed(context, 1, executor->err);
 }
 
+/* An even number of passes that the host need not look at, as one recording. It ends with the sets
+ * of results where it began. */
+struct burst {
+    const struct passes *passes;
+    struct stretch stretch;
+    int pass_count;
+};
+
+static bool fill_burst(void *context, struct backend_stream *stream, struct error *err)
+{
+    struct burst *burst = context;
+    bool ok = true;
+
+    for (int i = 0; i < burst->pass_count; i++) {
+        ok = ok && replay_fill(&burst->stretch, stream, err);
+        feed_next_pass(burst->passes);
+    }
+    return ok;
+}
+
+/* Sets how many passes it has enqueued, which leaves at least one. */
+static bool try_burst(const struct passes *passes, int *pass_count)
+{
+    enum { MOST_PASSES = 8, PATIENCE = 3 };
+    struct executor *executor = passes->executor;
+    const struct plan *plan = executor->plan;
+    struct burst burst = {passes, executor->stretch};
+    struct replay_key key;
+    bool is_whole = true, is_replayed = false;
+
+    key.count = 0;
+    burst.stretch.first = *pass_count = 0;
+    while (burst.stretch.first < plan->task_count && is_upload(&plan->tasks[burst.stretch.first]))
+        burst.stretch.first++;
+    const int task_count = plan->task_count - burst.stretch.first;
+    burst.pass_count = MIN(MOST_PASSES, REPLAY_MAX_TASKS / MAX(task_count, 1)) & ~1;
+    if (passes->has_statuses || !replay_suits(plan) || !executor->leases.are_held ||
+        task_count == 0 || burst.pass_count == 0 || executor->pass_count % burst.pass_count != 0 ||
+        burst.pass_count * plan->cost_us > PLAN_STRETCH_US ||
+        passes->repetition->end - passes->repetition->pass <= burst.pass_count)
+        return true;
+    for (int i = 0; i < 2; i++) {
+        replay_measure(&burst.stretch, &key);
+        is_whole &= burst.stretch.count == task_count;
+        feed_next_pass(passes);
+    }
+    const struct sequence sequence = {key.words, key.count,  burst.pass_count * task_count,
+                                      PATIENCE,  fill_burst, &burst};
+    if (is_whole && !replay_try(&burst.stretch, &sequence, &is_replayed, executor->err))
+        return false;
+    *pass_count = is_replayed ? burst.pass_count : 0;
+    executor->pass_count += *pass_count;
+    executor->execution->replayed_count += is_replayed ? sequence.task_count : 0;
+    return true;
+}
+
+static bool make_spares(struct executor *executor)
+{
+    return executor_take_leases(executor) &&
+           run_memory_allocate_spares(executor->memory, executor->err);
+}
+
 static bool make_passes(struct passes *passes)
 {
     struct executor *executor = passes->executor;
@@ -149,9 +211,13 @@ static bool make_passes(struct passes *passes)
     double stretch_us = 0;
 
     for (;; repetition->pass++) {
-        if (!executor_enqueue_pass(executor))
+        int burst_count = 0;
+
+        if ((executor->pass_count > 0 && !try_burst(passes, &burst_count)) ||
+            (burst_count == 0 && !executor_enqueue_pass(executor)))
             return false;
-        stretch_us += cost_us;
+        repetition->pass += MAX(burst_count - 1, 0);
+        stretch_us += cost_us * MAX(burst_count, 1);
         const bool is_last = repetition->pass + 1 == repetition->end;
         const bool pauses = stretch_us >= PLAN_STRETCH_US;
         const bool yields = pauses && leases_are_wanted(&executor->leases);
@@ -160,13 +226,12 @@ static bool make_passes(struct passes *passes)
             return false;
         if (passes->has_stopped || is_last)
             return true;
-        if ((executor->pass_count == 1 &&
-             !(executor_take_leases(executor) &&
-               run_memory_allocate_spares(executor->memory, executor->err))) ||
+        if ((executor->pass_count == 1 && !make_spares(executor)) ||
             (pauses && !pause_between_passes(passes, yields)))
             return false;
         stretch_us = pauses ? 0 : stretch_us;
-        feed_next_pass(passes);
+        if (burst_count == 0)
+            feed_next_pass(passes);
     }
 }
 

@@ -4,14 +4,9 @@
 
 #include "engine/run/enqueue.h"
 
-enum { LEAST_TASKS = 3, MOST_TASKS = 128, MOST_WORDS = 2048 };
+enum { HEAD_WORDS = 3 };
 /* A task this long keeps the device busy while the next is launched. */
 #define LONG_TASK_US 100.0
-
-struct key {
-    size_t count;
-    uint64_t words[MOST_WORDS];
-};
 
 /* One whose parameter is new in every run would only fill the cache. */
 static bool can_be_recorded(const struct stretch *stretch, const struct task *task)
@@ -34,7 +29,8 @@ static bool can_be_recorded(const struct stretch *stretch, const struct task *ta
 }
 
 /* A complex scalar takes two words. */
-static void add_scalars(struct key *key, const struct stretch *stretch, const struct task *task)
+static void add_scalars(struct replay_key *key, const struct stretch *stretch,
+                        const struct task *task)
 {
     for (int i = 0; i < task->expr->node_count; i++) {
         const struct expr_node *node = &task->expr->nodes[i];
@@ -48,9 +44,9 @@ static void add_scalars(struct key *key, const struct stretch *stretch, const st
     }
 }
 
-static bool add_task(struct key *key, const struct stretch *stretch, const struct task *task)
+static bool add_task(struct replay_key *key, const struct stretch *stretch, const struct task *task)
 {
-    if (key->count + (size_t)task->use_count + 2 * (size_t)EXPR_MAX_SCALARS > MOST_WORDS ||
+    if (key->count + (size_t)task->use_count + 2 * (size_t)EXPR_MAX_SCALARS > REPLAY_MAX_WORDS ||
         !can_be_recorded(stretch, task))
         return false;
     for (int i = 0; i < task->use_count; i++)
@@ -61,58 +57,54 @@ static bool add_task(struct key *key, const struct stretch *stretch, const struc
     return true;
 }
 
-static void measure(struct stretch *stretch, struct key *key)
+void replay_measure(struct stretch *stretch, struct replay_key *key)
 {
     const struct plan *plan = stretch->plan;
     const struct task *first = &plan->tasks[stretch->first], *task = first;
-    uint64_t fft_ids = HASH_SEED;
+    uint64_t *head = &key->words[key->count], fft_ids = HASH_SEED;
 
-    key->count = 3;
-    while (task < plan->tasks + plan->task_count && task < first + MOST_TASKS &&
+    stretch->count = 0;
+    if (key->count + HEAD_WORDS > REPLAY_MAX_WORDS)
+        return;
+    key->count += HEAD_WORDS;
+    while (task < plan->tasks + plan->task_count && task < first + REPLAY_MAX_TASKS &&
            task->device == first->device && (task == first || !(task->pauses || task->drains)) &&
-           add_task(key, stretch, task))
+           (task->timing == TASK_PRESET || add_task(key, stretch, task)))
         task++;
     stretch->count = (int)(task - first);
-    for (int i = 0; stretch->count >= LEAST_TASKS && i < plan->fft_count; i++)
+    for (int i = 0; stretch->count > 0 && i < plan->fft_count; i++)
         fft_ids = hash_bytes(fft_ids, &stretch->bindings->ffts[i]->id, sizeof(int64_t));
-    key->words[0] = plan->serial;
-    key->words[1] = (uint64_t)stretch->first << 32 | (uint64_t)stretch->count;
-    key->words[2] = fft_ids;
+    head[0] = plan->serial;
+    head[1] = (uint64_t)stretch->first << 32 | (uint64_t)stretch->count;
+    head[2] = fft_ids;
 }
 
-static bool fill(void *context, struct backend_stream *stream, struct error *err)
+bool replay_fill(void *context, struct backend_stream *stream, struct error *err)
 {
     const struct stretch *stretch = context;
+    const struct task *first = &stretch->plan->tasks[stretch->first];
     bool ok = true;
 
-    for (int t = stretch->first; ok && t < stretch->first + stretch->count; t++)
-        ok = enqueue_task_on(stream, stretch->plan, &stretch->plan->tasks[t], stretch->bindings,
-                             err);
+    for (const struct task *task = first; ok && task < first + stretch->count; task++)
+        ok = task->timing == TASK_PRESET ||
+             enqueue_task_on(stream, stretch->plan, task, stretch->bindings, err);
     return ok;
 }
 
-bool replay_stretch(struct stretch *stretch, struct error *err)
+/* A loop has two sets of recordings, which must not push each other out. */
+bool replay_suits(const struct plan *plan)
 {
-    const struct plan *plan = stretch->plan;
-    struct device *device = plan->tasks[stretch->first].device;
-    struct key key;
+    return plan->pool->backend->record && plan->task_count <= RECORDINGS_MAX_TASKS / 4;
+}
 
-    stretch->count = plan->task_count - stretch->first;
-    stretch->is_replayed = false;
-    /* A loop has two sets of recordings, which must not push each other out. */
-    if (!plan->pool->backend->record || stretch->count < LEAST_TASKS ||
-        plan->task_count > RECORDINGS_MAX_TASKS / 4)
-        return true;
-    measure(stretch, &key);
-    if (stretch->count < LEAST_TASKS) {
-        stretch->count = MAX(stretch->count, 1);
-        return true;
-    }
-    struct lane *lane = &device->lanes[plan->lane];
-    const struct sequence sequence = {
-        key.words, key.count, stretch->count, stretch->is_in_loop ? 2 : 3, fill, stretch};
+bool replay_try(const struct stretch *stretch, const struct sequence *sequence, bool *is_replayed,
+                struct error *err)
+{
+    struct device *device = stretch->plan->tasks[stretch->first].device;
+    struct lane *lane = &device->lanes[stretch->plan->lane];
     struct backend_recording *recording =
-        recordings_find(&lane->recordings, device->handle, &sequence);
-    stretch->is_replayed = recording != NULL;
+        recordings_find(&lane->recordings, device->handle, sequence);
+
+    *is_replayed = recording != NULL;
     return !recording || device->backend->replay(lane->stream, recording, err);
 }

@@ -146,7 +146,8 @@ struct plan *graph_lower(struct graph *graph, enum lowering_mode mode)
     plan->slot_count = lowering.slots.count;
     plan->slots = lowering_keep(&lowering, lowering.slots.items,
                                 (size_t)plan->slot_count * sizeof *plan->slots);
-    await_kernels(graph, plan);
+    if (!graph->context->is_scouting)
+        await_kernels(graph, plan);
     if (!graph->failed)
         return plan;
     plan_release(plan);

@@ -12,9 +12,24 @@
 
 using Arguments = kernel_arguments;
 
+/* In a recording, a kernel is launched while the one before it still runs: see launcher.c. */
+inline void await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 #define KERNEL(name, threads)                                                                      \
+    __forceinline__ void name##_body(const Arguments &args);                                       \
     extern "C" __global__ void __launch_bounds__(threads)                                          \
-        name(const __grid_constant__ Arguments args)
+        name(const __grid_constant__ Arguments args)                                               \
+    {                                                                                              \
+        await_earlier_kernels();                                                                   \
+        name##_body(args);                                                                         \
+    }                                                                                              \
+    __forceinline__ void name##_body(const Arguments &args)
 
 /* Defines a twin of a function that is compiled once, rather than at each use. */
 #define CALLED(name)                                                                               \

@@ -47,12 +47,21 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
                          "the operation is too large for one kernel; split its arrays");
     if (launch_is_preparing(launch) || grid.blocks == 0)
         return true;
-    const dim3 blocks = {(unsigned)grid.blocks, (unsigned)grid.splits, 1};
-    const dim3 threads = {(unsigned)grid.threads, 1, 1};
     struct backend_recording *recording = launch->stream->recording;
+    /* Every kernel of an expression starts by waiting for those before it, so its launch may
+     * overlap their work. That saves about a microsecond, which matters only in a recording. */
+    cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization,
+                                   .val.programmaticStreamSerializationAllowed = 1};
+    const cudaLaunchConfig_t config = {
+        {(unsigned)grid.blocks, (unsigned)grid.splits, 1},
+        {(unsigned)grid.threads, 1, 1},
+        .stream = launch->stream->handle,
+        &overlap,
+        recording && launch->device->architecture >= 90 &&
+            kernel_variant(launch->kernel)->node_count > 0,
+    };
     return cuda_device_enter(launch->device, err) &&
            (!recording || recording_hold(recording, launch->kernel, err)) &&
-           cuda_check(cudaLaunchKernel(kernel_entry(launch->kernel, entry), blocks, threads,
-                                       &arguments, 0, launch->stream->handle),
+           cuda_check(cudaLaunchKernelExC(&config, kernel_entry(launch->kernel, entry), &arguments),
                       "launch a kernel", err);
 }

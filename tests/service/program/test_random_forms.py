@@ -1,4 +1,4 @@
-"""A random program gives the same bits as a function, called until it is replayed, and as a loop."""
+"""A random program gives the same bits as a function, as a replayed one, and as a loop."""
 
 import numpy as np
 import pytest
