@@ -18,6 +18,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "clients/python"), str(ROOT / "examples")]
+# The right answers are worked out side by side, and a threaded OpenBLAS then gave a wrong one.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from beside import compare_builds  # noqa: E402
 from groups import GROUPS, STUDIES, bandwidth, chosen_cases  # noqa: E402

@@ -27,6 +27,7 @@ core_sources = files(
   'graph/lowering/schedule.c',
   'graph/passes/cut.c',
   'graph/passes/dead.c',
+  'graph/passes/dear.c',
   'graph/passes/expand.c',
   'graph/passes/merge.c',
   'graph/passes/moves.c',

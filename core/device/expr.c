@@ -65,3 +65,23 @@ void expr_nest(const struct expr *expr, axis_set axes, const int64_t *output_str
     if (nest->rank == 0)
         nest->rank = 1;
 }
+
+bool expr_is_long_function(enum expr_op op, enum dtype dtype)
+{
+    switch (op) {
+    case EXPR_POW:
+    case EXPR_ATAN2:
+    case EXPR_HYPOT:
+    case EXPR_LOGADDEXP:
+    case EXPR_RANDOM:
+        return true;
+    case EXPR_FLOOR_DIVIDE:
+    case EXPR_REMAINDER:
+        return dtype_is(dtype, KIND_FLOAT);
+    case EXPR_DIVIDE:
+    case EXPR_SIGN:
+        return dtype_is(dtype, KIND_COMPLEX);
+    default:
+        return op >= EXPR_EXP && op <= EXPR_ATANH;
+    }
+}

@@ -87,6 +87,8 @@ struct nest {
 
 enum dtype expr_dtype(const struct expr *expr);
 enum dtype expr_result_dtype(enum expr_op op, enum dtype argument);
+/* Whether it takes dozens of instructions, as a sine does. */
+bool expr_is_long_function(enum expr_op op, enum dtype dtype);
 /* NULL for the structural nodes. */
 const char *expr_function_name(enum expr_op op);
 

@@ -28,12 +28,14 @@ static void look_for_hopeless_size(const struct graph *graph, struct plan *plan)
         }
 }
 
-static void run_passes(struct graph *graph)
+static void run_passes(struct graph *graph, bool is_capped)
 {
     pass_expand(graph);
     pass_drop_dead(graph);
     pass_push_windows(graph);
     pass_drop_dead(graph);
+    if (!is_capped)
+        pass_store_dear(graph);
     pass_store(graph);
     pass_cut(graph);
 }
@@ -137,7 +139,7 @@ struct plan *graph_lower(struct graph *graph, enum lowering_mode mode)
     look_for_hopeless_size(graph, plan);
     if (plan->is_hopeless)
         return plan;
-    run_passes(graph);
+    run_passes(graph, plan->is_capped);
     lowering_emit(&lowering);
     lowering_elide_copies(&lowering);
     lowering_schedule(&lowering);

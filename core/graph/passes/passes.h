@@ -14,7 +14,9 @@ void pass_push_windows(struct graph *graph);
 void pass_trim_moves(struct graph *graph);
 /* Replaces primitives that have `expand` by those that run. */
 void pass_expand(struct graph *graph);
-/* Decides what is stored. Any other expression is left to the kernels that use it. */
+/* Stores what several kernels would each compute, if that costs more than the memory traffic. */
+void pass_store_dear(struct graph *graph);
+/* Decides what else is stored. Any other expression is left to the kernels that use it. */
 void pass_store(struct graph *graph);
 /* Stores parts of expressions until each is within a kernel's limits. It must come last. */
 void pass_cut(struct graph *graph);

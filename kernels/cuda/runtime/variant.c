@@ -23,38 +23,18 @@ bool variant_equal(const struct variant *a, const struct variant *b)
     return memcmp(a, b, used_bytes(a)) == 0;
 }
 
-static bool is_long_function(const struct expr_node *node)
-{
-    switch (node->op) {
-    case EXPR_POW:
-    case EXPR_ATAN2:
-    case EXPR_HYPOT:
-    case EXPR_LOGADDEXP:
-    case EXPR_RANDOM:
-        return true;
-    case EXPR_FLOOR_DIVIDE:
-    case EXPR_REMAINDER:
-        return dtype_is(node->dtype, KIND_FLOAT);
-    case EXPR_DIVIDE:
-    case EXPR_SIGN:
-        return dtype_is(node->dtype, KIND_COMPLEX);
-    default:
-        return node->op >= EXPR_EXP && node->op <= EXPR_ATANH;
-    }
-}
-
 int variant_count_long_functions(const struct variant *variant, int node_count)
 {
     int count = 0;
 
     for (int i = 0; i < node_count; i++)
-        count += is_long_function(&variant->nodes[i]);
+        count += expr_is_long_function(variant->nodes[i].op, variant->nodes[i].dtype);
     return count;
 }
 
 static bool is_called(const struct variant *variant, int index)
 {
-    return is_long_function(&variant->nodes[index]) &&
+    return expr_is_long_function(variant->nodes[index].op, variant->nodes[index].dtype) &&
            variant_count_long_functions(variant, index) >= MAX_INLINED_LONG_FUNCTIONS;
 }
 

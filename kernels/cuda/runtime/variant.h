@@ -31,7 +31,7 @@ struct variant {
 
 uint64_t variant_hash(const struct variant *variant);
 bool variant_equal(const struct variant *a, const struct variant *b);
-/* Among its first nodes, those that take dozens of instructions, as a sine does. */
+/* Among its first nodes: see expr_is_long_function. */
 int variant_count_long_functions(const struct variant *variant, int node_count);
 /* Appends the source to compile. */
 void variant_print(const struct variant *variant, struct text *source);

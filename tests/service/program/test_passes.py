@@ -177,3 +177,20 @@ def test_equal_temporaries_can_each_be_overwritten(client, x):
     assert_same(result["$c"], sums)
     for name in ("$a", "$b"):
         assert_same(result[name], sums + np.eye(*x.shape, dtype=np.int64))
+
+
+@pytest.mark.parametrize("kept", [[], ["$r"], ["$r", "$s"]])
+def test_random_numbers_that_several_kernels_use_are_drawn_once(server, client, kept):
+    def steps(shared):
+        users = ["$high = max($r)", "$low = min($r)", "$s = $r"]
+        return [f"$r = {shared}", *users, "$r = $s" if kept else "$r = 0"]
+
+    drawn = "random('normal', [100000], 'float32', seed=3)"
+    assert kernels(server, steps(drawn), "$high", "$low", *kept)[:3] == ["map", "reduce", "reduce"]
+    assert len(kernels(server, steps(drawn), "$high", "$low", *kept[:1])) == 3
+    assert kernels(server, steps("arange(100000) + 1"), "$high", "$low") == ["reduce"] * 2
+    result = run(client, steps(drawn), "$high", "$low", *kept).result
+    expected = client.call("eval", formula=drawn)
+    assert (result["$high"], result["$low"]) == (expected.max(), expected.min())
+    for name in kept:
+        assert_same(result[name], expected)
