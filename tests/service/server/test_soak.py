@@ -67,6 +67,18 @@ class Visitor:
         ]
         assert_same(self.client.run(steps, ["$y"])["$y"], self.x[self.x > 5])
 
+    def iterate(self):
+        """On a GPU it is recorded while others plan transforms and wait for whole devices."""
+        passes = int(self.rng.integers(1, 40))
+        body = [
+            "$y = round(irfft(rfft($y @ eye(32)))) + 1",
+            "$n += 1",
+            f"$go = $n < {passes}",
+        ]
+        loop = {"op": "loop", "times": 99, "while": "$go", "steps": body}
+        steps = [f"$y = {self.name}[:16, :32] * 1.0", "$n = 0", "$go = True", loop]
+        assert_same(self.client.run(steps, ["$y"])["$y"] + 0, self.x[:16, :32] + float(passes))
+
     def run_out_of_time(self):
         try:
             result = self.client.call("cumsum", x=self.name, axis=1, timeout_ms=2)
