@@ -84,8 +84,7 @@ static struct value *describe_run(struct arena *arena, const struct program *pro
                   ? value_new(arena, VALUE_NULL)
                   : value_string(arena, program->ffts.outcome == FFTS_HIT ? "hit" : "miss"));
     value_set(stats, "compiled", value_string(arena, program->has_compiled ? "miss" : "hit"));
-    if (execution->replayed_count > 0)
-        value_set(stats, "replayed", value_int(arena, execution->replayed_count));
+    value_set(stats, "replayed", value_int(arena, execution->replayed_count));
     return stats;
 }
 

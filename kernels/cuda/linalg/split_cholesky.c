@@ -1,5 +1,5 @@
 /* A right-looking float32 Cholesky whose updates, nearly all of its work, run on tensor cores.
- * Panels are factored in float32. device/split_cholesky.cuh says why the updates lose nothing. */
+ * Panels are factored in float32. split_cholesky.cuh says why the updates lose nothing. */
 #include "core/base/util.h"
 #include "kernels/cuda/linalg/libraries.h"
 #include "kernels/cuda/linalg/linalg.h"
@@ -123,6 +123,7 @@ static bool prepare(struct factorization *state, size_t own_bytes, struct error 
     const size_t whole_bytes = state->panels.scratch_bytes;
     if (!factor_diagonal(state, last, err))
         return false;
+    state->launch->is_unrecordable = state->panels.is_unrecordable;
     state->launch->scratch_bytes = own_bytes + MAX(whole_bytes, state->panels.scratch_bytes);
     return true;
 }

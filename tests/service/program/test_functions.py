@@ -194,8 +194,8 @@ def test_hot_calls_and_loops_are_replayed_with_the_same_bits(client, define, rng
     client.put("x", rng.standard_normal((40, 8, 64)), 0)
     client.put("m", rng.standard_normal((64, 64)), 0)
     replies = [once(x="x") for _ in range(12)]
-    assert "replayed" not in replies[0].stats
-    assert any(reply.stats.get("replayed") for reply in replies)
+    assert replies[0].stats["replayed"] == 0
+    assert any(reply.stats["replayed"] for reply in replies)
     for reply in replies:
         assert_same_bits(reply.result, replies[0].result)
     looped = often(x="x")
