@@ -191,6 +191,7 @@ static void scout(struct program *program)
     dry.scouts_for = program;
     dry.has_freed = dry.execution.context.is_scouting = true;
     dry.describes_sent = program->describes_sent;
+    dry.idle_device = program->device;
     if (bind_program(&dry, program->op)) {
         dry.common.dry_run = true;
         dry.common.explain = false;
@@ -237,12 +238,13 @@ struct value *compute_program(struct engine *engine, const struct request *reque
 }
 
 struct value *compute_rehearsal(struct engine *engine, const struct request *request, bool is_sent,
-                                struct error *err)
+                                struct device *idle, struct error *err)
 {
     struct program program;
 
     program_begin(&program, engine, request, err);
     program.describes_sent = is_sent;
+    program.idle_device = idle;
     program.keeps_ffts = true;
     return answer(&program, &op_function_call);
 }

@@ -11,6 +11,7 @@ struct value *compute_call(struct engine *engine, const struct request *request,
 struct value *compute_program(struct engine *engine, const struct request *request,
                               const struct op *op, struct error *err);
 /* For the dry run of a function that is to leave everything ready for a real one. With `is_sent`,
- * arrays without data stand for ones that come with the call, and otherwise for resident ones. */
+ * arrays without data stand for ones that come with the call, and otherwise for resident ones.
+ * `idle` stands for the least loaded device. */
 struct value *compute_rehearsal(struct engine *engine, const struct request *request, bool is_sent,
-                                struct error *err);
+                                struct device *idle, struct error *err);

@@ -33,15 +33,19 @@ static void keep_results(struct arena *arena, struct value *args, const struct f
     value_set(args, "out", out);
 }
 
-/* A way of calling that this caller may not use is no failure. */
-static bool rehearse_too(struct engine *engine, const struct request *call, bool is_sent,
-                         struct error *err)
+/* With the inputs sent and resident, on each device. A way of calling that this caller may not use
+ * is no failure. */
+static bool rehearse_too(struct engine *engine, const struct request *call, struct error *err)
 {
-    return compute_rehearsal(engine, call, is_sent, err) ||
-           (error_http_status(err->code) < 500 && err->code != ERROR_CANCELLED);
+    bool ok = true;
+
+    for (int i = 0; ok && i < 2 * engine->pool->device_count; i++)
+        ok = compute_rehearsal(engine, call, i % 2, &engine->pool->devices[i / 2], err) ||
+             (error_http_status(err->code) < 500 && err->code != ERROR_CANCELLED);
+    return ok;
 }
 
-/* A plan also depends on whether inputs come with the call, and on whether results are kept. */
+/* A plan also depends on where the inputs are, and on whether results are kept. */
 struct value *function_plan(struct engine *engine, const struct request *request, struct error *err)
 {
     struct request call = *request;
@@ -52,12 +56,11 @@ struct value *function_plan(struct engine *engine, const struct request *request
     if (request->arena->exhausted && !error_no_memory(err))
         return NULL;
     call.args = args;
-    struct value *reply = compute_rehearsal(engine, &call, false, err);
-    if (!reply || !rehearse_too(engine, &call, true, err))
+    struct value *reply = compute_rehearsal(engine, &call, false, NULL, err);
+    if (!reply || !rehearse_too(engine, &call, err))
         return NULL;
     if (!function || function->result_count == 0 || value_find(args, "out"))
         return reply;
     keep_results(request->arena, args, function);
-    return rehearse_too(engine, &call, false, err) && rehearse_too(engine, &call, true, err) ? reply
-                                                                                             : NULL;
+    return rehearse_too(engine, &call, err) ? reply : NULL;
 }

@@ -38,6 +38,7 @@ struct program {
     bool keeps_ffts;     /* a dry run leaves its FFT plans in their cache */
     const struct result **unnamed; /* the call's results that have no name; NULL for any other */
     struct device *device;         /* for steps that have no other reason to be anywhere */
+    struct device *idle_device;    /* if set, it is taken for the least loaded */
     struct buffer *overwritten;    /* that of a named array, once the store has hidden it */
 
     const struct op *op; /* that has the steps as its argument, or NULL for a single call */

@@ -34,6 +34,7 @@ static struct device *choose_device(const struct program *program)
         if (symbol->held && symbol->first_read > 0)
             tally_add(&tally, &(struct operand){0}, &symbol->held->type);
     struct device *device = tally_winner(&tally, program->engine->pool);
+    device = device ? device : program->idle_device;
     return device ? device : scheduler_least_loaded(program->engine->scheduler);
 }
 

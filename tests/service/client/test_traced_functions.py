@@ -44,7 +44,7 @@ def test_a_call_is_one_small_request(remote, rng):
     traced, traces = counted(remote, energy)
     for shape, dtype, count in [((4, 8), "f4", 1), ((4, 8), "f4", 1), ((100, 8), "c16", 2)]:
         a, b = sample(rng, shape, np.dtype(dtype).name), sample(rng, (8,), "float32")
-        x, h = remote.asarray(a), remote.asarray(b)
+        x, h = remote.asarray(a, device=0), remote.asarray(b, device=0)
         assert_close(np.asarray(traced(a, b)), energy(a, b))
         with watch(remote) as requests:
             e = traced(x, h)

@@ -179,7 +179,9 @@ def test_a_search_too_long_to_finish_overfills_a_little(restart, directory, rng)
     sizes = [1000 + 2 * i for i in range(60)]
     arrays = {f"x{size}": rng.integers(0, 256, size, np.uint8) for size in sizes}
     write_arrays(directory, arrays)
-    server = restart(device_memory=30_001, host_memory=sum(sizes) - 30_001)
+    server = restart(
+        devices=logical_devices(1), device_memory=30_001, host_memory=sum(sizes) - 30_001
+    )
     assert names(server.client) == sorted(arrays)
     assert server.host_bytes() - (sum(sizes) - 30_001) in range(1, min(sizes))
     assert "--host-memory is exceeded" in server.log()

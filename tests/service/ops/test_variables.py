@@ -60,8 +60,8 @@ def test_position_in_a_computed_array(client, step, function):
 
 
 def test_a_position_costs_only_what_it_selects(server, client):
-    client.put("x", np.zeros((1000, 300)))
-    client.put("i", np.array(5))
+    client.put("x", np.zeros((1000, 300)), 0)
+    client.put("i", np.array(5), 0)
     steps = [
         {"op": "exp", "x": "x", "out": "$e"},
         {"op": "transpose", "x": "$e", "out": "$t"},

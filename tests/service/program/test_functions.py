@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import ON_GPU
+from harness import ON_GPU, logical_devices
 from oracle import assert_close, assert_same, assert_same_bits
 
 
@@ -94,8 +94,8 @@ def test_names_are_read_afresh_and_state_is_carried(client, define):
 
 def test_an_out_that_names_an_input_carries_state_without_a_copy(client, define):
     decay = define("decay", ["state", "x"], ["$next = $state * 0.5 + $x"], ["$next"])
-    client.put("s", np.zeros(100_000))
-    client.put("x", np.ones(100_000))
+    client.put("s", np.zeros(100_000), 0)
+    client.put("x", np.ones(100_000), 0)
     for _ in range(5):
         reply = decay(state="s", x="x", out="s")
     assert_same(client.get("s"), np.full(100_000, 1.9375))
@@ -255,7 +255,7 @@ def test_the_device_of_a_call_holds_for_its_steps(pool):
 
 
 def test_planning_makes_every_kind_of_first_call_a_hit(start_server):
-    client = start_server().client
+    client = start_server(devices=logical_devices(2)).client
     steps = ["$y = abs(fft($x)) * $k"]
     client.call("function_put", name="f", inputs=["x", "k"], steps=steps, **{"return": ["$y"]})
     described = client.call(
@@ -263,7 +263,7 @@ def test_planning_makes_every_kind_of_first_call_a_hit(start_server):
     )
     assert (described["dtype"], described["shape"]) == ("float32", [3, 20])
     x = np.ones((3, 20), "float32")
-    client.put("x", x)
+    client.put("x", x, 1)
     for args in ({"x": x}, {"x": "x"}, {"x": x, "out": "y"}, {"x": "x", "out": "y"}):
         stats = client.request("function_call", function="f", k=2.5, **args).stats
         assert (stats["compiled"], stats["plan"]) == ("hit", "hit"), args
