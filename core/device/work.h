@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/device/expr.h"
+#include "core/device/fft_chain.h"
 
 enum reducer_kind {
     REDUCER_SUM,
@@ -252,6 +253,7 @@ struct pairwise_work {
 /* Every kind of kernel, and what it is given. TRANSPOSE is of square matrices, in place. */
 // clang-format off
 #define KERNEL_KINDS(X) \
+    X(FFT_CHAIN, chain_work) \
     X(MAP, map_work) X(REDUCE, reduce_work) X(SCAN, scan_work) X(SEGMENT, segment_work) \
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \

@@ -271,6 +271,17 @@ struct tensor *tensor_reduce_all(struct tensor *x, enum reducer_kind kind)
     return tensor_reduce(x, shape_all_axes(&x->shape), (struct reducer){.kind = kind});
 }
 
+bool tensor_as_reduction(const struct tensor *node, axis_set *axes, struct reducer *reducer)
+{
+    const struct reduce_params *params = node->params;
+
+    if (node->primitive != &reduce && node->primitive != &shared_reduce)
+        return false;
+    *axes = axes_of(params, node->inputs[0]->shape.ndim);
+    *reducer = reducer_unpack(&params->reducer);
+    return true;
+}
+
 struct tensor *tensor_first_true(struct tensor *bad)
 {
     const struct window all = window_of(&bad->shape);

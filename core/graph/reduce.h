@@ -8,6 +8,8 @@ struct tensor *tensor_reduce(struct tensor *x, axis_set axes, struct reducer red
 /* The same, where it is the main work of a call, which its `devices` are to share. */
 struct tensor *tensor_reduce_shared(struct tensor *x, axis_set axes, struct reducer reducer);
 struct tensor *tensor_reduce_all(struct tensor *x, enum reducer_kind kind);
+/* Whether the node is a reduction over axes, and if so which. */
+bool tensor_as_reduction(const struct tensor *node, axis_set *axes, struct reducer *reducer);
 /* A status word: the first flat position where `bad` is true. */
 struct tensor *tensor_first_true(struct tensor *bad);
 

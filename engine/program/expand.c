@@ -262,6 +262,7 @@ bool expand_call(struct program *program, const struct op *op, const struct valu
     program->script = (struct script){0};
     if (ok) {
         program->call->call.context = program;
+        program->call->call.is_alone = true;
         program->execution.call_context = program->call->call.args;
     }
     return ok;

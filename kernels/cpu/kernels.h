@@ -14,6 +14,7 @@ struct backend_fft *cpu_fft_create(struct backend_device *device, const struct f
                                    struct fft_cost *cost, struct error *err);
 void cpu_fft_destroy(struct backend_fft *handle);
 bool cpu_fft(struct launch *launch, const struct fft_work *work, struct error *err);
+bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct error *err);
 /* cpu_fft, outside any stream. */
 bool cpu_fft_now(const struct fft_work *work, struct error *err);
 

@@ -13,6 +13,7 @@ if cpu_found
     'comm.c',
     'cpu_backend.c',
     'fft.c',
+    'fft_chain.c',
     'functions.c',
     'functions_complex.c',
     'functions_integer.c',

@@ -1,6 +1,7 @@
 #include "kernels/cuda/cuda_backend.h"
 
 #include "kernels/cuda/fft/fft.h"
+#include "kernels/cuda/fft/fft_chain.h"
 #include "kernels/cuda/fft/spread_fft.h"
 #include "kernels/cuda/linalg/libraries.h"
 #include "kernels/cuda/linalg/linalg.h"
@@ -44,6 +45,7 @@ static void close_device(struct backend_device *device)
     X(SEGMENT, cuda_segment)                                                                       \
     X(SCATTER, cuda_scatter)                                                                       \
     X(FFT, cuda_fft)                                                                               \
+    X(FFT_CHAIN, cuda_fft_chain) \
     X(TRANSPOSE, cuda_transpose)                                                                   \
     X(GEMM, cuda_gemm)                                                                             \
     X(HERK, cuda_herk)                                                                             \

@@ -36,7 +36,10 @@ if cuda_found
     dependencies: cuda_libraries,
   )
   cuda_device_sources = files(
+    'fft/butterflies.cuh',
     'fft/column_fft.cuh',
+    'fft/fft_chain.cuh',
+    'fft/stockham.cuh',
     'linalg/small.cuh',
     'linalg/small_cholesky.cuh',
     'linalg/small_inverse.cuh',
@@ -75,6 +78,8 @@ if cuda_found
     'cuda_backend.c',
     'fft/column_fft.c',
     'fft/fft.c',
+    'fft/fft_chain.c',
+    'fft/radices.c',
     'fft/spread_fft.c',
     'linalg/blas.c',
     'linalg/cholesky.c',

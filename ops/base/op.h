@@ -146,6 +146,7 @@ struct call {
     void *context;              /* the engine's, for the operations that it defines */
     struct tensor *memo;        /* passes from `measure` or `prepare` to `infer` */
     enum { PLACED_FREELY, PLACED_ON_DEVICE, PLACED_ON_HOST } placed; /* by the `device` key */
+    bool is_alone; /* it is a whole call, rather than a step of a program or function */
     bool in_place; /* the first array is not needed afterwards, so prefer to work in its memory */
 };
 

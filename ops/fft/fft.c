@@ -120,6 +120,21 @@ static bool describe_transform(struct call *call, const struct op *op, struct tr
     return choose_axes(call, variant, transform) && choose_lengths(call, transform);
 }
 
+/* Whether the library would make more passes over the rows than a chain's one, to cast, pad, copy
+ * or scale them. */
+static bool takes_extra_pass(const struct transform *transform, const struct tensor *x,
+                             bool is_scaled)
+{
+    const int last = x->shape.ndim - 1;
+    const bool is_taken_as_is =
+        transform->type == FFT_FROM_REAL
+            ? x->dtype == dtype_for_library(x->dtype)
+            : transform->type == FFT_COMPLEX && dtype_is(x->dtype, KIND_COMPLEX);
+
+    return transform->axis_count == 1 && transform->axes[0] == last &&
+           (is_scaled || !is_taken_as_is || transform->lengths[0] != x->shape.dims[last]);
+}
+
 static void infer_fft(struct call *call)
 {
     const struct fft_variant *variant = call->op->variant;
@@ -133,6 +148,9 @@ static void infer_fft(struct call *call)
         call->results[0] = x;
         return;
     }
+    const bool divides = (args->norm == NORM_BACKWARD) == variant->inverse;
+    transform.prefers_library =
+        call->is_alone && !takes_extra_pass(&transform, x, divides || args->norm == NORM_ORTHO);
     if (variant->hermitian && dtype_is(x->dtype, KIND_COMPLEX))
         x = tensor_unary(EXPR_CONJ, x);
     x = transform_build(&transform, x);
@@ -140,7 +158,7 @@ static void infer_fft(struct call *call)
         x = tensor_unary(EXPR_CONJ, x);
     if (args->norm == NORM_ORTHO)
         x = scaled(x, 1 / sqrt(transform_size(&transform)));
-    else if ((args->norm == NORM_BACKWARD) == variant->inverse)
+    else if (divides)
         x = scaled(x, 1 / transform_size(&transform));
     call->results[0] = x;
 }

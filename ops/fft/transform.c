@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/graph/fourier.h"
 #include "ops/base/rearrange.h"
 #include "ops/fft/split.h"
 
@@ -149,7 +150,7 @@ const struct fft_plan *transform_plan(const struct transform *transform, const s
 
 /* The node's input has the dtype and lengths that the transform takes. */
 struct transform_params {
-    int32_t type, inverse, axis_count;
+    int32_t type, inverse, axis_count, prefers_library;
     int8_t axes[MAX_DIMS]; /* from the end */
 };
 
@@ -158,7 +159,7 @@ static struct transform transform_of(const struct tensor *node)
     const struct transform_params *params = node->params;
     const struct shape *real_side =
         params->type == FFT_TO_REAL ? &node->shape : &node->inputs[0]->shape;
-    struct transform transform = {params->type, params->inverse, params->axis_count};
+    struct transform transform = {params->type, params->inverse, params->axis_count, .prefers_library = params->prefers_library};
 
     for (int i = 0; i < transform.axis_count; i++) {
         transform.axes[i] = node->shape.ndim - 1 - params->axes[i];
@@ -167,6 +168,39 @@ static struct transform transform_of(const struct tensor *node)
     return transform;
 }
 
+/* The key's last axis is the real one, where there is one. */
+static enum expr_op op_along(const struct fft_key *key, int position, bool inverse)
+{
+    if (key->type != FFT_COMPLEX && position == key->axis_count - 1)
+        return inverse ? EXPR_IRFFT : EXPR_RFFT;
+    return inverse ? EXPR_IFFT : EXPR_FFT;
+}
+
+/* This does not depend on the nodes around the transform. So its bits do not either, and a loop
+ * gives those of its steps written out. */
+static bool suits_chains(const struct fft_key *key)
+{
+    bool suits = key->device_count == 1;
+
+    for (int i = 0; i < key->axis_count; i++)
+        suits &= chain_serves(&key->shape, key->axes[i],
+                              expr_is_real_transform(op_along(key, i, false)), key->is_double);
+    return suits;
+}
+
+/* An inverse starts with the axis that a forward transform ends with, so the two share a kernel. */
+static struct tensor *axis_by_axis(const struct fft_key *key, struct tensor *x, bool inverse)
+{
+    for (int i = 0; i < key->axis_count; i++) {
+        const int position = inverse ? i : key->axis_count - 1 - i;
+        const int axis = (unsigned char)key->axes[position];
+
+        x = tensor_fourier(op_along(key, position, inverse), x, axis, key->shape.dims[axis]);
+    }
+    return x;
+}
+
+/* A transform takes its place in the plan cache even if it then does without the library. */
 static void expand_transform(const struct tensor *node, struct tensor **results)
 {
     const struct transform transform = transform_of(node);
@@ -178,6 +212,10 @@ static void expand_transform(const struct tensor *node, struct tensor **results)
 
     if (!plan)
         return;
+    if (!transform.prefers_library && suits_chains(&plan->key)) {
+        results[0] = axis_by_axis(&plan->key, x, transform.inverse);
+        return;
+    }
     split_passes(&passes, &plan->key, 0);
     results[0] = plan->key.device_count > 1
                      ? split_build(plan, number, x, &type, transform.inverse)
@@ -217,7 +255,7 @@ static bool divide_transform(const struct tensor *node, size_t most_bytes, struc
         while (first > 0 && points * (double)whole.lengths[first - 1] <= most_points)
             points *= (double)whole.lengths[--first];
         parts[count] =
-            (struct transform){count == 0 ? whole.type : FFT_COMPLEX, whole.inverse, end - first};
+            (struct transform){count == 0 ? whole.type : FFT_COMPLEX, whole.inverse, end - first, .prefers_library = whole.prefers_library};
         memcpy(parts[count].axes, whole.axes + first, (size_t)(end - first) * sizeof *whole.axes);
         memcpy(parts[count++].lengths, whole.lengths + first,
                (size_t)(end - first) * sizeof *whole.lengths);
@@ -242,7 +280,7 @@ struct tensor *transform_build(const struct transform *transform, struct tensor 
                        whole = side_of(transform, x->shape, false);
     const struct tensor_type type = {to_real ? dtype_real(spectral) : spectral,
                                      side_of(transform, x->shape, from_real), graph->device};
-    struct transform_params params = {transform->type, transform->inverse, transform->axis_count};
+    struct transform_params params = {transform->type, transform->inverse, transform->axis_count, transform->prefers_library};
 
     if (graph->failed || !graph_require(graph, shape_check(&whole, spectral, NULL, graph->err)) ||
         shape_count(&whole) == 0)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/util.h"
+#include "core/device/fft_chain.h"
 
 /* Kernels unroll their expression up to 32 times. With dozens of long functions inlined in it, one
  * would take 20 s to compile, so any beyond this many are called instead. */
@@ -133,6 +134,12 @@ static void print_node(const struct variant *variant, int index, struct text *so
     case EXPR_PLACE:
         text_printf(source, "Placed<%s>{v%d, v%d}", type, node->args[0], node->args[1]);
         break;
+    case EXPR_FFT:
+    case EXPR_IFFT:
+    case EXPR_RFFT:
+    case EXPR_IRFFT:
+        text_add(source, "transformed");
+        break;
     default:
         print_call(variant, index, source);
     }
@@ -154,13 +161,43 @@ static void print_expression(const struct variant *variant, struct text *source)
     text_printf(source, "    return v%d;\n}\n", last);
 }
 
+/* In place of the one function of any other expression: see fft_chain.cuh. */
+static void print_stages(const struct variant *variant, const struct chain_stages *stages,
+                         struct text *source)
+{
+    text_printf(source, "#define FIRST_IS_INVERSE %d\n#define IS_REAL %d\n#define STAGE_INPUTS",
+                expr_is_inverse(stages->first), expr_is_real_transform(stages->first));
+    for (int stage = 0; stage < stages->count; stage++)
+        text_printf(source, " %u,", stages->items[stage].inputs);
+    text_printf(source,
+                "\n#define STAGE_COUNT %d\nusing Real = %s;\nusing Item = %s;\n"
+                "template <int STAGE, int COUNT, class T>\n"
+                "auto evaluate(const Arguments &args, const Operands<COUNT> &operands, int item,\n"
+                "              T transformed)\n{\n",
+                stages->count, dtype_name(stages->real),
+                dtype_name(variant->nodes[variant->node_count - 1].dtype));
+    for (int stage = 0; stage < stages->count; stage++) {
+        text_printf(source, "  if constexpr (STAGE == %d) {\n", stage);
+        for (int i = 0; i < variant->node_count; i++)
+            if (stages->items[stage].nodes >> i & 1)
+                print_node(variant, i, source);
+        text_printf(source, "    return v%d;\n  }\n", stages->items[stage].root);
+    }
+    text_add(source, "}\n");
+}
+
 void variant_print(const struct variant *variant, struct text *source)
 {
     print_settings(variant, source);
     if (variant->node_count > 0) {
+        const struct chain_stages stages = chain_find_stages(variant->nodes, variant->node_count);
+
         print_operands(variant, source);
         print_called_functions(variant, source);
-        print_expression(variant, source);
+        if (stages.count > 1)
+            print_stages(variant, &stages, source);
+        else
+            print_expression(variant, source);
     }
     text_printf(source, "#include \"%s\"\n", variant->family->file);
 }

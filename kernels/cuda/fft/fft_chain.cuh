@@ -1,0 +1,267 @@
+/* Runs a chain, with a team of threads for each row: see core/device/fft_chain.h. Besides what
+ * expression.cuh and stockham.cuh need, the source defines:
+ *   STAGE_COUNT, STAGE_INPUTS  and for each stage, a bit for each input that it reads
+ *   FIRST_IS_INVERSE, IS_REAL  of the transforms
+ *   IS_PADDED, ENDING
+ *   evaluate<STAGE>(args, operands, item, transformed)
+ *
+ * The outer nest counts rows. Of the arguments, `inner_count` is the length of the first stage, and
+ * `out_count` counts teams. Across rows, `split_count` teams share each `outer_count` rows. */
+#pragma once
+
+#include "stockham.cuh"
+
+enum Ending { STORE, SUM_ALONG, SUM_ACROSS };
+constexpr int LAST = STAGE_COUNT - 1;
+
+constexpr bool stage_reads(int stage, int operand)
+{
+    constexpr unsigned inputs[STAGE_COUNT] = {STAGE_INPUTS};
+    return inputs[stage] >> operand & 1;
+}
+
+/* A stage's values lie in cells: one for each slot of its deal, and any Nyquist point after them. */
+template <int STAGE>
+struct Stage {
+    static constexpr bool IS_SPECTRUM = FIRST_IS_INVERSE == (STAGE % 2 == 0);
+    using Dealt = Either<IS_SPECTRUM, SpectrumDeal, SignalDeal>;
+    static constexpr int ITEMS = IS_REAL && !IS_SPECTRUM ? 2 : 1; /* in a cell */
+    static constexpr int CELLS = Dealt::SLOTS + (IS_REAL && IS_SPECTRUM);
+    static constexpr int LENGTH = POINTS * ITEMS + (IS_REAL && IS_SPECTRUM);
+
+    static constexpr int slot(int cell)
+    {
+        return cell < Dealt::SLOTS ? cell : NYQUIST;
+    }
+
+    static bool owns(int cell)
+    {
+        return cell < Dealt::SLOTS ? Dealt::owns(cell) : member() == 0;
+    }
+
+    static int64 position(int cell)
+    {
+        if (cell >= Dealt::SLOTS)
+            return POINTS;
+        return int64(Dealt::butterfly(cell) * ITEMS) + Dealt::offset(cell) * ITEMS;
+    }
+
+    /* How many of the cell's items are not padding, if that is fewer than all. */
+    static int given(const Arguments &args, int cell)
+    {
+        return STAGE == 0 && IS_PADDED ? int(args.inner_count) - int(position(cell)) : ITEMS;
+    }
+
+    static void load(const Arguments &args, const Offsets &row, int cell, Operands<ITEMS> &operands)
+    {
+        const int valid = given(args, cell);
+        const Offsets at = skip_items(args, row, valid > 0 ? position(cell) : 0);
+
+#define X(member, operand, Type)                                                                   \
+    if constexpr (stage_reads(STAGE, operand))                                                     \
+        operands.member.load(args, at.of[operand], greater(valid, 1));
+        INPUTS(X)
+#undef X
+    }
+
+    static auto value(const Arguments &args, const Operands<ITEMS> &operands, int item, Point point)
+    {
+        if constexpr (ITEMS == 1)
+            return evaluate<STAGE>(args, operands, item, point);
+        else
+            return evaluate<STAGE>(args, operands, item, item == 0 ? point.re : point.im);
+    }
+
+    /* Loads are in flight together, as far as there are registers for them. */
+    static constexpr int batch_cells()
+    {
+        int bytes = 0;
+
+#define X(member, operand, Type)                                                                   \
+    bytes += stage_reads(STAGE, operand) ? sizeof(Operand<Type, operand, ITEMS>) : 0;
+        INPUTS(X)
+#undef X
+        return bytes <= (STAGE == 0 ? 2 * sizeof(Point) : 0) ? CELLS : bytes <= 8 ? 8 : 4;
+    }
+
+    /* Calls take(cell, item, value) for each item, in order. */
+    template <class Take>
+    static __forceinline__ void run(const Arguments &args, const Offsets &row, const Slots &slots,
+                                    Take take)
+    {
+        constexpr int BATCH = batch_cells();
+
+#pragma unroll
+        for (int first = 0; first < CELLS; first += BATCH) {
+            Operands<ITEMS> operands[BATCH];
+
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                if (first + i < CELLS)
+                    load(args, row, first + i, operands[i]);
+#pragma unroll
+            for (int i = 0; i < BATCH * ITEMS; i++) {
+                const int cell = first + i / ITEMS, item = i % ITEMS;
+
+                if (cell < CELLS)
+                    take(cell, item, value(args, operands[i / ITEMS], item, slots[slot(cell)]));
+            }
+        }
+    }
+};
+
+/* Leaves the last transform in the slots. */
+template <int STAGE = 0>
+__forceinline__ void run_transforms(const Arguments &args, const Offsets &row, Slots &slots)
+{
+    using Now = Stage<STAGE>;
+
+    Now::run(args, row, slots, [&](int cell, int item, auto value) {
+        Point &point = slots[Now::slot(cell)];
+
+        if (item >= Now::given(args, cell))
+            value = {};
+        if constexpr (Now::ITEMS == 1)
+            point = value;
+        else
+            (item == 0 ? point.re : point.im) = value;
+    });
+    if constexpr (IS_REAL)
+        transform_real<Now::IS_SPECTRUM>(slots);
+    else
+        transform<Now::IS_SPECTRUM>(slots);
+    if constexpr (STAGE + 1 < LAST)
+        run_transforms<STAGE + 1>(args, row, slots);
+}
+
+/* Calls take(cell, item, value) for the row's last stage. */
+template <class Take>
+__forceinline__ void run_row(const Arguments &args, const Offsets &row, Take take)
+{
+    Slots slots = {};
+
+    run_transforms(args, row, slots);
+    Stage<LAST>::run(args, row, slots, take);
+}
+
+/* In what follows, a team without work of its own repeats the last one's, for the sake of the
+ * barriers, and writes nothing. */
+template <class Last>
+__forceinline__ void store_row(const Arguments &args, int64 index, bool is_active)
+{
+    const Offsets row = advance<NEST_OUTER>(args, {}, index);
+    Pack<Item, Last::ITEMS> pack;
+
+    run_row(args, row, [&](int cell, int item, Item value) {
+        pack.items[item] = value;
+        if (item == Last::ITEMS - 1 && is_active && Last::owns(cell))
+            store(args, skip_items(args, row, Last::position(cell)), pack);
+    });
+}
+
+/* Valid in the first member. A few members add up the others' values, and then one adds theirs. */
+template <class Sum>
+__forceinline__ Sum sum_over_team(Sum sum)
+{
+    constexpr int ADDERS = lesser(TEAM_THREADS, 16);
+    const auto share = [](unsigned first, int offset) -> Sum & {
+        return place<TEAM_THREADS, Sum>(first, offset);
+    };
+
+    __syncthreads();
+    share(member(), 0) = sum;
+    __syncthreads();
+    if constexpr (ADDERS < TEAM_THREADS) {
+        if (member() < ADDERS) {
+#pragma unroll
+            for (int offset = ADDERS; offset < TEAM_THREADS; offset += ADDERS)
+                if (member() + offset < TEAM_THREADS)
+                    sum = op_add(sum, share(member(), offset));
+            share(member(), 0) = sum;
+        }
+        __syncthreads();
+    }
+    if (member() == 0) {
+#pragma unroll
+        for (int offset = 1; offset < ADDERS; offset++)
+            sum = op_add(sum, share(0, offset));
+    }
+    return sum;
+}
+
+template <class Last, class Sum>
+__forceinline__ void sum_along_row(const Arguments &args, int64 index, bool is_active)
+{
+    Sum sum = {};
+
+    run_row(args, advance<NEST_OUTER>(args, {}, index), [&](int cell, int, Item value) {
+        if (Last::owns(cell))
+            sum = op_add(sum, cast<Sum>(value));
+    });
+    sum = sum_over_team(sum);
+    if (is_active && member() == 0)
+        static_cast<Sum *>(args.out)[index] = sum;
+}
+
+template <class Last, class Sum>
+__forceinline__ void sum_across_rows(const Arguments &args, int64 index, bool is_active)
+{
+    const int64 group = index / args.split_count, part = index - group * args.split_count;
+    Sum sums[Last::CELLS][Last::ITEMS] = {};
+
+#pragma unroll 1
+    for (int64 first = 0; first < args.outer_count; first += args.split_count) {
+        const bool exists = first + part < args.outer_count;
+        const int64 row = group * args.outer_count + (exists ? first + part : part);
+
+        run_row(args, advance<NEST_OUTER>(args, {}, row), [&](int cell, int item, Item value) {
+            sums[cell][item] = op_add(sums[cell][item], cast<Sum>(exists ? value : Item{}));
+        });
+    }
+    Sum *out = static_cast<Sum *>(args.out) + index * Last::LENGTH;
+#pragma unroll
+    for (int i = 0; i < Last::CELLS * Last::ITEMS; i++)
+        if (is_active && Last::owns(i / Last::ITEMS))
+            out[Last::position(i / Last::ITEMS) + i % Last::ITEMS] =
+                sums[i / Last::ITEMS][i % Last::ITEMS];
+}
+
+using Total = Either<is_complex<Item>, complex128, double>;
+
+/* A block waits for its loads before it computes, so memory is busy only if several are resident.
+ * This holds the compiler to about the registers that the slots, their twiddles and any sums take. */
+constexpr int resident_blocks()
+{
+    const int threads = (THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
+    const int sum_bytes = ENDING == SUM_ACROSS ? Stage<LAST>::ITEMS * sizeof(Total) : 0;
+    const int registers = NYQUIST * (sizeof(Point) + sum_bytes) / 4 + 12 * sizeof(Real) +
+                          (ENDING == SUM_ACROSS ? 16 : 0);
+    const int blocks = 65536 / (threads * registers);
+
+    /* A second block is worth a few spills. */
+    if (blocks < 2)
+        return 2 * threads * registers <= 65536 * 5 / 4 && 2 * threads <= 1024 ? 2 : 1;
+    return lesser(blocks, 1024 / threads);
+}
+
+template <Ending HOW>
+__forceinline__ void run_chain(const Arguments &args, int64 index, bool is_active)
+{
+    if constexpr (HOW == STORE)
+        store_row<Stage<LAST>>(args, index, is_active);
+    else if constexpr (HOW == SUM_ALONG)
+        sum_along_row<Stage<LAST>, Total>(args, index, is_active);
+    else
+        sum_across_rows<Stage<LAST>, Total>(args, index, is_active);
+}
+
+#define BOUNDS THREADS, resident_blocks()
+
+KERNEL(fft_chain, BOUNDS)
+{
+    const int64 wanted = int64(blockIdx.x) * TEAMS + team();
+    const bool is_active = TEAMS == 1 || wanted < args.out_count;
+    const int64 index = is_active ? wanted : args.out_count - 1;
+
+    run_chain<ENDING>(args, index, is_active);
+}
