@@ -151,9 +151,10 @@ bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct 
         align_up((size_t)work->length * 2 * dtype_size(run.stages.real), ROW_ALIGNMENT);
     int64_t out_strides[MAX_DIMS];
 
-    launch->scratch_bytes = 2 * row_bytes;
-    if (!cpu_launch_begin(launch))
+    if (!cpu_launch_begin(launch)) {
+        launch->scratch_bytes = 2 * row_bytes;
         return true;
+    }
     run.values = launch->scratch;
     run.transformed = run.values + row_bytes;
     shape_dense_strides(shape, out_strides);

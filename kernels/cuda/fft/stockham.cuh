@@ -129,28 +129,30 @@ __forceinline__ T &place(unsigned first, int offset)
                       : (words + (team() * PITCH + first))[offset];
 }
 
+template <int PART, class T>
+__forceinline__ auto &word_of(Complex<T> &point)
+{
+    if constexpr (TRADES_PARTS)
+        return PART == 0 ? point.re : point.im;
+    else
+        return point;
+}
+
 /* The route says where each slot of `from` is written, and each of `to` read. They may be one. */
 template <class Route, int PART = 0>
 __forceinline__ void trade(Slots &from, Slots &to)
 {
-    const auto word = [](Point &point) -> Word & {
-        if constexpr (TRADES_PARTS)
-            return PART == 0 ? point.re : point.im;
-        else
-            return point;
-    };
-
     __syncthreads();
 #pragma unroll
     for (int slot = 0; slot < Route::From::SLOTS; slot++)
         if (Route::From::owns(slot))
-            Route::written(slot) = word(from[slot]);
+            Route::written(slot) = word_of<PART>(from[slot]);
     if (Route::HAS_NYQUIST && member() == 0)
-        place<POINTS + 1>(0, POINTS) = word(from[NYQUIST]);
+        place<POINTS + 1>(0, POINTS) = word_of<PART>(from[NYQUIST]);
     __syncthreads();
 #pragma unroll
     for (int slot = 0; slot < Route::To::SLOTS; slot++)
-        word(to[slot]) = Route::read(slot);
+        word_of<PART>(to[slot]) = Route::read(slot);
     if constexpr (TRADES_PARTS && PART == 0)
         trade<Route, 1>(from, to);
 }
