@@ -24,8 +24,8 @@ def normal_steps(
     out: str, shape: tuple[int, ...], dtype: str, seed: int = 1
 ) -> list[dict[str, Any]]:
     """Steps of a program that draw normal values."""
-    if dtype == "complex64":
-        parts = normal_steps("$parts", (*shape[:-1], 2 * shape[-1]), "float32", seed)
+    if np.dtype(dtype).kind == "c":
+        parts = normal_steps("$parts", (*shape[:-1], 2 * shape[-1]), np.finfo(dtype).dtype.name, seed)
         return [*parts, step("view", out, x="$parts", dtype=dtype)]
     return [step("random", out, distribution="normal", shape=list(shape), dtype=dtype, seed=seed)]
 

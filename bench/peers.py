@@ -27,9 +27,9 @@ class Peer(Library):
         self.version = np.__version__
 
     def normal(self, shape: tuple[int, ...], dtype: str) -> Array:
-        if dtype == "complex64":
-            pairs = self.random("normal", (*shape[:-1], 2 * shape[-1]))
-            return pairs.view(self.xp.complex64)
+        if np.dtype(dtype).kind == "c":
+            pairs = self.random("normal", (*shape[:-1], 2 * shape[-1]), np.finfo(dtype).dtype.name)
+            return pairs.view(getattr(self.xp, dtype))
         return self.random("normal", shape, dtype)
 
     def pinned_upload(self, size_bytes: int) -> Work:

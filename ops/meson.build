@@ -14,6 +14,7 @@ ops_sources = files(
   'base/variables.c',
   'fft/convolve.c',
   'fft/fft.c',
+  'fft/overlap_save.c',
   'fft/passes.c',
   'fft/split.c',
   'fft/transform.c',

@@ -9,6 +9,7 @@ from groups import (
     cholesky,
     collectives,
     fft,
+    fft_chains,
     first_call,
     jobs,
     kernels,
@@ -33,6 +34,8 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
     "reductions": reductions.cases,
     "ragged": ragged.cases,
     "program": program.cases,
+    "fft_chains": fft_chains.cases,
+    "fft_lengths": fft_chains.length_cases,
 }
 
 # These measure in their own way.

@@ -26,7 +26,7 @@ def filtered_energy(xp: Any, x: Any, h: Any) -> Any:
 
 
 class FilteredEnergy(Case):
-    target = Target("peer", 1 / 1.5)
+    target = Target("peer", 1 / 6)
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.shape = shape

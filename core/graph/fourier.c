@@ -1,6 +1,6 @@
 #include "core/graph/fourier.h"
 
-enum { FLOPS_PER_POINT = 40 };
+enum { FLOPS_PER_POINT = 40, MAX_VIEW_DEPTH = 8 };
 
 const struct primitive primitive_fourier = {"fft", {FORM_FUSED}};
 
@@ -24,6 +24,53 @@ static struct tensor *without_padding(struct tensor *x, int axis)
     return window_equal(&part, &start) ? x->inputs[0] : x;
 }
 
+/* Whether it sees, as complex values, floats that were stored for that alone. */
+static bool views_computed_parts(const struct tensor *x)
+{
+    const struct tensor *base = x->kind == NODE_WINDOW ? x->inputs[0] : NULL;
+
+    return base && x->dtype != base->dtype && dtype_real(x->dtype) == base->dtype &&
+           base->primitive == &primitive_store && base->users == 1 &&
+           base->inputs[0]->kind == NODE_ELEMENTWISE;
+}
+
+static struct tensor *joined_parts(const struct tensor *view)
+{
+    struct tensor *parts = view->inputs[0]->inputs[0];
+    struct window window = tensor_layout(view);
+
+    window.offset *= 2;
+    for (int i = 0; i < window.shape.ndim; i++)
+        window.strides[i] *= 2;
+    struct tensor *re = tensor_window(parts, &window);
+    window.offset++;
+    return tensor_binary(EXPR_COMPLEX, re, tensor_window(parts, &window));
+}
+
+/* Integer samples become complex by a cast and a view, which stores them. Two windows on the cast
+ * need not. Only what nothing else uses is rebuilt. */
+static struct tensor *without_views(struct tensor *x, int depth)
+{
+    struct tensor model = *x, *inputs[3];
+    bool has_changed = false;
+
+    if (x->users == 1 && views_computed_parts(x))
+        return joined_parts(x);
+    if (x->users != 1 || x->kind != NODE_ELEMENTWISE || depth > MAX_VIEW_DEPTH)
+        return x;
+    for (int i = 0; i < x->input_count; i++) {
+        inputs[i] =
+            i < tensor_argument_count(x) ? without_views(x->inputs[i], depth + 1) : x->inputs[i];
+        has_changed |= inputs[i] != x->inputs[i];
+    }
+    if (!has_changed)
+        return x;
+    model.inputs = inputs;
+    struct tensor *copy = graph_add(x->graph, &model);
+    copy->step = x->step;
+    return copy;
+}
+
 struct tensor *tensor_fourier(enum expr_op op, struct tensor *x, int axis, int64_t length)
 {
     if (x->graph->failed)
@@ -33,7 +80,7 @@ struct tensor *tensor_fourier(enum expr_op op, struct tensor *x, int axis, int64
                                x->shape, x->graph->device};
 
     type.shape.dims[axis] = op == EXPR_RFFT ? length / 2 + 1 : length;
-    x = without_padding(x, axis);
+    x = without_views(without_padding(x, axis), 0);
     const struct fourier_params params = {op, axis, (int32_t)length, (int32_t)x->shape.dims[axis]};
     return primitive_apply(x->graph, &(struct application){&primitive_fourier, WITH_PARAMS(params),
                                                            WITH_INPUTS(x), WITH_RESULT(type)});

@@ -3,6 +3,7 @@
 
 #include "ops/base/arguments.h"
 #include "ops/base/rearrange.h"
+#include "ops/fft/overlap_save.h"
 #include "ops/fft/transform.h"
 
 enum mode { MODE_FULL, MODE_SAME, MODE_VALID };
@@ -76,21 +77,6 @@ static bool plan_shapes(struct call *call, struct transform *transform, struct s
     return true;
 }
 
-static struct tensor *convolve(struct transform transform, struct tensor *a, struct tensor *b)
-{
-    const bool real = !dtype_is(a->dtype, KIND_COMPLEX);
-
-    if (transform.axis_count == 0)
-        return tensor_binary(EXPR_MULTIPLY, a, b);
-    transform.type = real ? FFT_FROM_REAL : FFT_COMPLEX;
-    a = transform_build(&transform, a);
-    b = tensor_with_real(EXPR_MULTIPLY, transform_build(&transform, b),
-                         1 / transform_size(&transform));
-    transform.type = real ? FFT_TO_REAL : FFT_COMPLEX;
-    transform.inverse = true;
-    return transform_build(&transform, tensor_binary(EXPR_MULTIPLY, a, b));
-}
-
 static void infer_convolve(struct call *call)
 {
     const struct convolve_args *args = call->args;
@@ -108,9 +94,13 @@ static void infer_convolve(struct call *call)
         return;
     for (int i = 0; i < full.ndim; i++)
         starts[i] = (full.dims[i] - kept.dims[i]) / 2;
-    call->results[0] =
-        crop(convolve(transform, tensor_cast(args->a, dtype), tensor_cast(args->b, dtype)), starts,
-             &kept);
+    struct tensor *a = tensor_cast(args->a, dtype), *b = tensor_cast(args->b, dtype);
+    if (transform.axis_count == 0)
+        call->results[0] = crop(tensor_binary(EXPR_MULTIPLY, a, b), starts, &kept);
+    else if (overlap_save_suits(&transform, a, b, &kept))
+        call->results[0] = overlap_save(a, b, starts[transform.axes[0]], &kept);
+    else
+        call->results[0] = crop(transform_convolve(transform, a, b), starts, &kept);
 }
 
 const struct op convolve_ops[] = {

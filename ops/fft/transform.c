@@ -291,3 +291,16 @@ struct tensor *transform_build(const struct transform *transform, struct tensor 
     return primitive_apply(graph, &(struct application){&fourier, WITH_PARAMS(params),
                                                         WITH_INPUTS(x), WITH_RESULT(type)});
 }
+
+struct tensor *transform_convolve(struct transform transform, struct tensor *a, struct tensor *b)
+{
+    const bool real = !dtype_is(a->dtype, KIND_COMPLEX);
+
+    transform.type = real ? FFT_FROM_REAL : FFT_COMPLEX;
+    a = transform_build(&transform, a);
+    b = tensor_with_real(EXPR_MULTIPLY, transform_build(&transform, b),
+                         1 / transform_size(&transform));
+    transform.type = real ? FFT_TO_REAL : FFT_COMPLEX;
+    transform.inverse = true;
+    return transform_build(&transform, tensor_binary(EXPR_MULTIPLY, a, b));
+}

@@ -21,3 +21,5 @@ const struct fft_plan *transform_plan(const struct transform *transform, const s
 struct tensor *transform_build(const struct transform *transform, struct tensor *x);
 /* The product of the lengths. */
 double transform_size(const struct transform *transform);
+/* The circular convolution of two arrays of one dtype, over the transform's axes and lengths. */
+struct tensor *transform_convolve(struct transform transform, struct tensor *a, struct tensor *b);

@@ -235,7 +235,7 @@ constexpr int resident_blocks()
     const int threads = (THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
     const int sum_bytes = ENDING == SUM_ACROSS ? Stage<LAST>::ITEMS * sizeof(Total) : 0;
     const int registers = NYQUIST * (sizeof(Point) + sum_bytes) / 4 + 12 * sizeof(Real) +
-                          (ENDING == SUM_ACROSS ? 16 : 0);
+                          (ENDING == SUM_ACROSS || (IS_REAL && PASSES > 3) ? 16 : 0);
     const int blocks = 65536 / (threads * registers);
 
     /* A second block is worth a few spills. */

@@ -35,7 +35,9 @@ static double cost_of(const struct search *search, const struct radices *radices
         const int radix = radices->items[i];
         const int slots = radix * (int)divide_up(search->points / radix, radices->team_threads);
 
-        cost += slots * radices->team_threads * (4 + log2(radix));
+        /* Each point is traded and twiddled, and each butterfly takes one sine or two. */
+        cost += slots * radices->team_threads *
+                (10 + 2.5 * log2(radix) + (radix > 4 ? 50.0 : 25.0) / radix);
         most_slots = MAX(most_slots, slots);
     }
     if (most_slots > MAX_SLOTS || threads > MAX_THREADS)

@@ -5,8 +5,10 @@ import os
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 from oracle import assert_same_bits, widen
+from tight import Tight
 
 LEAST_POINTS = 1 << 15  # smaller transforms are left to the library
 COMPLEX = {"float32": "complex64", "float64": "complex128"}
@@ -146,13 +148,12 @@ def test_complex_means(check, rng, along, axis):
 def test_a_spectrometer_reads_integers_once(check, rng):
     check(
         [
-            '$parts = astype(iq, "float32")',
-            "$z = $parts[..., 0] + 1j * $parts[..., 1]",
+            '$z = view(astype(iq, "float32"), "complex64")',
             "$y = sum(abs(fft($z * w)) ** 2, axis=0)",
         ],
-        lambda iq, w: (abs(np.fft.fft((iq[..., 0] + 1j * iq[..., 1]) * w)) ** 2).sum(0),
+        lambda iq, w: (abs(np.fft.fft((iq[:, ::2] + 1j * iq[:, 1::2]) * w)) ** 2).sum(0),
         ["fused_fft", "reduce", "map"],
-        iq=rng.integers(-2000, 2000, (37, 4096, 2), np.int16),
+        iq=rng.integers(-2000, 2000, (37, 8192), np.int16),
         w=np.hanning(4096).astype(np.float32),
     )
 
@@ -260,3 +261,49 @@ def test_a_plain_call_keeps_the_library_unless_it_saves_a_pass(client, server, p
     for _ in range(3):
         client.call(op, **request)
     assert (plans()["misses"], plans()["hits"]) == (1, 2)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize(
+    ("a", "b", "dtype"),
+    [
+        ((40_001,), (255,), "float32"),
+        ((9,), (35 * 1016 - 8,), "float64"),
+        ((3, 17_000), (1, 2048), "complex64"),
+        ((1, 33_333), (2, 30), "float64"),
+    ],
+)
+def test_a_short_filter_is_convolved_in_frames(client, rng, a, b, dtype, mode):
+    a, b = normal(rng, a, dtype), normal(rng, b, dtype)
+    y = client.call("fftconvolve", a=a, b=b, mode=mode, axes=[-1])
+    expected = scipy.signal.fftconvolve(widen(a), widen(b), mode, axes=[-1])
+    assert (y.shape, y.dtype) == (expected.shape, dtype)
+    assert abs(y - expected).max() < 16 * np.finfo(dtype).eps * abs(expected).max()
+
+
+def test_frames_are_filtered_by_one_kernel(check, rng):
+    check(
+        "$y = fftconvolve(a, b)",
+        lambda a, b: np.convolve(a, b),
+        ["map", "map", "fft", "fused_fft", "map", "map"],
+        a=normal(rng, 100_000, "float32"),
+        b=normal(rng, 255, "float32"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [
+        ("ifft(fft(x) * h)", (2048, 1024)),
+        ("sum(abs(fft(x * h)) ** 2, axis=0)", (2048, 1024)),
+        ("ifft2(fft2(x) * h)", (2048, 1024)),
+        ("fftconvolve(x, h[None, :100], axes=[1])", (64, 32768)),
+        ("fftconvolve(x, h[:100])", (1 << 21,)),
+    ],
+)
+def test_chains_stream(client, rng, formula, shape):
+    client.put("x", normal(rng, shape), "host")
+    client.put("h", normal(rng, 1024), "host")
+    request = {"steps": [f"$y = {formula}"], "return": ["$y"]}
+    whole = client.call("run", **request)["$y"]
+    assert error(Tight(client, 8 << 20).call("run", **request)["$y"], whole) < 1e-6

@@ -33,6 +33,8 @@ def test_every_result_is_right(tmp_path):
         "reductions",
         "ragged",
         "program",
+        "fft_chains",
+        "fft_lengths",
     }
     network = json.loads((tmp_path / "figures.json").read_text())["network"]
     assert (len(network["tables"]), network["failure"]) == (4, None)
