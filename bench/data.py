@@ -25,7 +25,9 @@ def normal_steps(
 ) -> list[dict[str, Any]]:
     """Steps of a program that draw normal values."""
     if np.dtype(dtype).kind == "c":
-        parts = normal_steps("$parts", (*shape[:-1], 2 * shape[-1]), np.finfo(dtype).dtype.name, seed)
+        parts = normal_steps(
+            "$parts", (*shape[:-1], 2 * shape[-1]), np.finfo(dtype).dtype.name, seed
+        )
         return [*parts, step("view", out, x="$parts", dtype=dtype)]
     return [step("random", out, distribution="normal", shape=list(shape), dtype=dtype, seed=seed)]
 

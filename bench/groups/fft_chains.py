@@ -145,7 +145,13 @@ def cases(quick: bool) -> list[Case]:
         Spectrometer(16 if quick else 16384, 4096),
         filling(size // 2, "ifft(x)", (2048,), "complex64", NEAR_FLOOR),
         filling(size // 2, "irfft(x)", (2049,), "complex64", NEAR_FLOOR),
-        filling(size // 4, "irfft2(rfft2(x) * h)", (64, 64) if quick else (1024, 1024), "float32", TWICE_AS_FAST),
+        filling(
+            size // 4,
+            "irfft2(rfft2(x) * h)",
+            (64, 64) if quick else (1024, 1024),
+            "float32",
+            TWICE_AS_FAST,
+        ),
         ShortFilter(size // 8, 255),
     ]
 

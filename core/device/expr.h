@@ -41,7 +41,8 @@ enum expr_op {
     EXPR_CAST,    /* as scalar_cast */
     EXPR_BITCAST, /* between int64 and float64 */
     EXPR_PLACE,   /* the root of a scatter: a value and its int64 position */
-    /* Unscaled transforms of all of the argument along an axis. Only in a chain: see fft_chain.h. */
+    /* Unscaled transforms of all of the argument along an axis. Only in a chain: see fft_chain.h.
+     */
     EXPR_FFT,
     EXPR_IFFT,
     EXPR_RFFT,

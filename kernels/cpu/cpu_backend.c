@@ -72,7 +72,7 @@ static void release_launch(struct launch *launch)
     X(SEGMENT, cpu_segment)                                                                        \
     X(SCATTER, cpu_scatter)                                                                        \
     X(FFT, cpu_fft)                                                                                \
-    X(FFT_CHAIN, cpu_fft_chain) \
+    X(FFT_CHAIN, cpu_fft_chain)                                                                    \
     X(TRANSPOSE, cpu_transpose)                                                                    \
     X(GEMM, cpu_gemm)                                                                              \
     X(HERK, cpu_herk)                                                                              \

@@ -45,7 +45,7 @@ static void close_device(struct backend_device *device)
     X(SEGMENT, cuda_segment)                                                                       \
     X(SCATTER, cuda_scatter)                                                                       \
     X(FFT, cuda_fft)                                                                               \
-    X(FFT_CHAIN, cuda_fft_chain) \
+    X(FFT_CHAIN, cuda_fft_chain)                                                                   \
     X(TRANSPOSE, cuda_transpose)                                                                   \
     X(GEMM, cuda_gemm)                                                                             \
     X(HERK, cuda_herk)                                                                             \

@@ -159,7 +159,8 @@ static struct transform transform_of(const struct tensor *node)
     const struct transform_params *params = node->params;
     const struct shape *real_side =
         params->type == FFT_TO_REAL ? &node->shape : &node->inputs[0]->shape;
-    struct transform transform = {params->type, params->inverse, params->axis_count, .prefers_library = params->prefers_library};
+    struct transform transform = {params->type, params->inverse, params->axis_count,
+                                  .prefers_library = params->prefers_library};
 
     for (int i = 0; i < transform.axis_count; i++) {
         transform.axes[i] = node->shape.ndim - 1 - params->axes[i];
@@ -254,8 +255,8 @@ static bool divide_transform(const struct tensor *node, size_t most_bytes, struc
 
         while (first > 0 && points * (double)whole.lengths[first - 1] <= most_points)
             points *= (double)whole.lengths[--first];
-        parts[count] =
-            (struct transform){count == 0 ? whole.type : FFT_COMPLEX, whole.inverse, end - first, .prefers_library = whole.prefers_library};
+        parts[count] = (struct transform){count == 0 ? whole.type : FFT_COMPLEX, whole.inverse,
+                                          end - first, .prefers_library = whole.prefers_library};
         memcpy(parts[count].axes, whole.axes + first, (size_t)(end - first) * sizeof *whole.axes);
         memcpy(parts[count++].lengths, whole.lengths + first,
                (size_t)(end - first) * sizeof *whole.lengths);
@@ -280,7 +281,8 @@ struct tensor *transform_build(const struct transform *transform, struct tensor 
                        whole = side_of(transform, x->shape, false);
     const struct tensor_type type = {to_real ? dtype_real(spectral) : spectral,
                                      side_of(transform, x->shape, from_real), graph->device};
-    struct transform_params params = {transform->type, transform->inverse, transform->axis_count, transform->prefers_library};
+    struct transform_params params = {transform->type, transform->inverse, transform->axis_count,
+                                      transform->prefers_library};
 
     if (graph->failed || !graph_require(graph, shape_check(&whole, spectral, NULL, graph->err)) ||
         shape_count(&whole) == 0)

@@ -141,8 +141,7 @@ __forceinline__ void twiddle(Complex<T> (&z)[RADIX], unsigned k)
     for (int j = 1; j < RADIX; j++) {
         const int part = j < 4 ? 1 : j % 4 ? j % 4 : 4;
 
-        powers[j] =
-            j == part ? root_of_unity<T, N>(j * k) : rotate(powers[j - part], powers[part]);
+        powers[j] = j == part ? root_of_unity<T, N>(j * k) : rotate(powers[j - part], powers[part]);
         z[j] = rotate(z[j], powers[j]);
     }
 }

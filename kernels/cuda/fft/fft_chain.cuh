@@ -20,7 +20,8 @@ constexpr bool stage_reads(int stage, int operand)
     return inputs[stage] >> operand & 1;
 }
 
-/* A stage's values lie in cells: one for each slot of its deal, and any Nyquist point after them. */
+/* A stage's values lie in cells: one for each slot of its deal, and any Nyquist point after them.
+ */
 template <int STAGE>
 struct Stage {
     static constexpr bool IS_SPECTRUM = FIRST_IS_INVERSE == (STAGE % 2 == 0);
@@ -229,7 +230,8 @@ __forceinline__ void sum_across_rows(const Arguments &args, int64 index, bool is
 using Total = Either<is_complex<Item>, complex128, double>;
 
 /* A block waits for its loads before it computes, so memory is busy only if several are resident.
- * This holds the compiler to about the registers that the slots, their twiddles and any sums take. */
+ * This holds the compiler to about the registers that the slots, their twiddles and any sums take.
+ */
 constexpr int resident_blocks()
 {
     const int threads = (THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;

@@ -84,9 +84,8 @@ static int teams_by_columns(const struct search *search, int most)
     const int team_threads = search->best.team_threads;
     int teams = search->least_teams;
 
-    while (2 * teams <= most && 2 * teams * team_threads <= (teams == search->least_teams
-                                                                 ? EASY_THREADS
-                                                                 : FEW_THREADS))
+    while (2 * teams <= most &&
+           2 * teams * team_threads <= (teams == search->least_teams ? EASY_THREADS : FEW_THREADS))
         teams *= 2;
     return teams;
 }
@@ -98,7 +97,8 @@ static int teams_by_rows(const struct search *search, int most)
     int teams = MAX(FEW_THREADS / team_threads, 1);
 
     while (teams < most && (teams + 1) * team_threads <= BLOCK_THREADS &&
-           teams * team_threads < 0.9 * (double)align_up((size_t)teams * team_threads, WARP_THREADS))
+           teams * team_threads <
+               0.9 * (double)align_up((size_t)teams * team_threads, WARP_THREADS))
         teams++;
     return MIN(teams, most);
 }
