@@ -13,8 +13,8 @@ enum { CHAIN_MAX_TRANSFORMS = 3 };
 
 enum chain_ending {
     CHAIN_STORE,
-    CHAIN_SUM_ALONG,  /* one double-precision sum for each row */
-    CHAIN_SUM_ACROSS, /* double-precision rows, each a sum of rows; the axis is the last */
+    CHAIN_REDUCE_ALONG,  /* one double-precision total for each row */
+    CHAIN_REDUCE_ACROSS, /* double-precision rows, each a total of rows; the axis is the last */
 };
 
 struct chain_work {
@@ -23,7 +23,8 @@ struct chain_work {
     int64_t length; /* of the real side, where there is one */
     int64_t given;  /* how long the first stage is; zeros follow it */
     enum chain_ending ending;
-    /* Across rows: each run of `group_rows` gives `parts` sums. Its row r goes to sum r % parts. */
+    enum expr_op combine; /* of totals: EXPR_ADD, or for real values EXPR_MAXIMUM or EXPR_MINIMUM */
+    /* Across rows: each run of `group_rows` gives `parts` totals. Row r goes to r % parts. */
     int64_t group_rows, parts;
     void *out; /* dense */
 };

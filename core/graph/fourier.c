@@ -89,9 +89,9 @@ struct tensor *tensor_fourier(enum expr_op op, struct tensor *x, int axis, int64
 static bool launch_chain(struct invocation *call, struct error *err)
 {
     const struct chain_params *params = call->params;
-    const struct chain_work work = {call->expr,          params->first.axis,   params->first.length,
-                                    params->first.given, params->ending,       params->group_rows,
-                                    params->parts,       call->results[0].data};
+    const struct chain_work work = {call->expr,          params->first.axis, params->first.length,
+                                    params->first.given, params->ending,     params->combine,
+                                    params->group_rows,  params->parts,      call->results[0].data};
 
     return invoke(call, KERNEL_FFT_CHAIN, &work, err);
 }
@@ -113,9 +113,9 @@ struct tensor *tensor_chain(struct tensor *x, const struct chain_params *params)
 
     if (params->ending != CHAIN_STORE)
         type.dtype = dtype_promote(x->dtype, DTYPE_FLOAT64);
-    if (params->ending == CHAIN_SUM_ALONG)
+    if (params->ending == CHAIN_REDUCE_ALONG)
         type.shape.dims[axis] = 1;
-    if (params->ending == CHAIN_SUM_ACROSS)
+    if (params->ending == CHAIN_REDUCE_ACROSS)
         type.shape = (struct shape){3,
                                     {shape_span(&x->shape, 0, axis) / params->group_rows,
                                      params->parts, x->shape.dims[axis]}};

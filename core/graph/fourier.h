@@ -17,7 +17,8 @@ struct fourier_params {
 
 struct chain_params {
     struct fourier_params first;
-    int32_t transform_count, ending;
+    int16_t transform_count, ending;
+    int32_t combine;
     int64_t group_rows, parts;
 };
 

@@ -1,4 +1,5 @@
 /* Takes each row of a chain through its stages, with FFTW between them. */
+#include <math.h>
 #include <string.h>
 
 #include "core/base/util.h"
@@ -83,17 +84,25 @@ static void store_row(struct walk *walk, void *out)
                     walk->count);
 }
 
-/* `step` is 0 for one sum of all the items, and 1 for a sum of each. */
-static void add_row(struct walk *walk, double *sums, int64_t first, int64_t step)
+static double combine(enum expr_op op, double total, double value)
+{
+    if (op == EXPR_ADD)
+        return total + value;
+    return isnan(value) || (op == EXPR_MAXIMUM ? value > total : value < total) ? value : total;
+}
+
+/* `step` is 0 for one total of all the items, and 1 for a total of each. */
+static void combine_row(struct walk *walk, const struct chain_work *work, int64_t first,
+                        int64_t step)
 {
     const int64_t parts = 1 + dtype_is(expr_dtype(&walk->expr), KIND_COMPLEX);
+    double *totals = (double *)work->out + first * parts;
 
-    sums += first * parts;
     while (walk_next(walk))
-        for (int i = 0; i < walk->count; i++, sums += step * parts) {
-            sums[0] += walk_results(walk)[i].re;
+        for (int i = 0; i < walk->count; i++, totals += step * parts) {
+            totals[0] = combine(work->combine, totals[0], walk_results(walk)[i].re);
             if (parts > 1)
-                sums[1] += walk_results(walk)[i].im;
+                totals[1] += walk_results(walk)[i].im;
         }
 }
 
@@ -120,27 +129,28 @@ static bool run_row(const struct run *run, int64_t row, struct error *err)
     case CHAIN_STORE:
         store_row(&walk, work->out);
         break;
-    case CHAIN_SUM_ALONG:
-        add_row(&walk, work->out, row, 0);
+    case CHAIN_REDUCE_ALONG:
+        combine_row(&walk, work, row, 0);
         break;
-    case CHAIN_SUM_ACROSS:
-        add_row(&walk, work->out,
-                (row / work->group_rows * work->parts + row % work->group_rows % work->parts) *
-                    walk.remaining,
-                1);
+    case CHAIN_REDUCE_ACROSS:
+        combine_row(&walk, work,
+                    (row / work->group_rows * work->parts + row % work->group_rows % work->parts) *
+                        walk.remaining,
+                    1);
         break;
     }
     return true;
 }
 
-static void clear_sums(const struct chain_work *work, int64_t row_count)
+static void start_totals(const struct chain_work *work, int64_t row_count)
 {
-    const size_t sum_bytes = dtype_size(dtype_promote(expr_dtype(work->expr), DTYPE_FLOAT64));
-    const int64_t count = work->ending == CHAIN_SUM_ALONG
+    const double extreme = work->combine == EXPR_MAXIMUM ? -INFINITY : INFINITY;
+    const int64_t count = work->ending == CHAIN_REDUCE_ALONG
                               ? row_count
                               : shape_count(&work->expr->shape) / work->group_rows * work->parts;
 
-    memset(work->out, 0, (size_t)count * sum_bytes);
+    for (int64_t i = 0; i < count * (1 + dtype_is(expr_dtype(work->expr), KIND_COMPLEX)); i++)
+        ((double *)work->out)[i] = work->combine == EXPR_ADD ? 0 : extreme;
 }
 
 bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct error *err)
@@ -163,7 +173,7 @@ bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct 
     for (int stage = 0; stage < run.stages.count; stage++)
         describe_stage(&run, stage);
     if (work->ending != CHAIN_STORE)
-        clear_sums(work, run.rows.count);
+        start_totals(work, run.rows.count);
     bool ok = make_plans(&run, launch->device, err);
     for (int64_t row = 0; ok && row < run.rows.count; row++)
         ok = run_row(&run, row, err);

@@ -8,7 +8,7 @@
 #include "core/graph/reduce.h"
 
 enum {
-    /* Sums across rows are shared out until about this many points are in hand at once. */
+    /* Totals across rows are shared out until about this many points are in hand at once. */
     BUSY_POINTS = 1 << 21,
     MIN_ROWS_PER_PART = 4,
     /* Beyond this many elements between neighbours, most of what a chain read would be wasted. */
@@ -114,23 +114,32 @@ static int64_t rows_in_group(const struct shape *shape, axis_set axes, int axis)
     return shape_span(shape, first, axis);
 }
 
-/* A chain adds in another order than a reduction does. It takes only single-precision values, whose
- * double-precision sums then differ far below the result's last place. */
-static bool ends_with_sum(const struct tensor *node, struct chain_params *chain)
+/* A chain adds in another order than a reduction does. So it adds only single-precision values,
+ * whose double-precision sums then differ far below the result's last place. */
+static bool find_combine(enum reducer_kind kind, enum dtype dtype, struct chain_params *chain)
+{
+    if (kind == REDUCER_MIN || kind == REDUCER_MAX) {
+        chain->combine = kind == REDUCER_MIN ? EXPR_MINIMUM : EXPR_MAXIMUM;
+        return dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64;
+    }
+    chain->combine = EXPR_ADD;
+    return (kind == REDUCER_SUM || kind == REDUCER_MEAN) && dtype_real(dtype) == DTYPE_FLOAT32;
+}
+
+static bool ends_with_reduction(const struct tensor *node, struct chain_params *chain)
 {
     const struct tensor *x = node->inputs[0];
     struct reducer reducer;
     axis_set axes;
 
     if (!tensor_as_reduction(node, &axes, &reducer) || reducer.skip_nan ||
-        (reducer.kind != REDUCER_SUM && reducer.kind != REDUCER_MEAN) ||
-        dtype_real(x->dtype) != DTYPE_FLOAT32)
+        !find_combine(reducer.kind, x->dtype, chain))
         return false;
     if (axes >> chain->first.axis & 1) {
-        chain->ending = CHAIN_SUM_ALONG;
+        chain->ending = CHAIN_REDUCE_ALONG;
         return true;
     }
-    chain->ending = CHAIN_SUM_ACROSS;
+    chain->ending = CHAIN_REDUCE_ACROSS;
     chain->group_rows = rows_in_group(&x->shape, axes, chain->first.axis);
     chain->parts = MIN(divide_up(BUSY_POINTS, shape_count(&node->shape)),
                        chain->group_rows / MIN_ROWS_PER_PART);
@@ -156,9 +165,9 @@ static bool absorb(const struct tensor *node, struct tensor *transform, struct c
     const struct tensor before = *transform;
     struct chain_params chain = chains[transform->id];
 
-    chain.transform_count += transforms;
+    chain.transform_count = (int16_t)(chain.transform_count + transforms);
     if (transforms ? chain.transform_count > CHAIN_MAX_TRANSFORMS || !can_follow(node, transform)
-                   : node->primitive != &primitive_store && !ends_with_sum(node, &chain))
+                   : node->primitive != &primitive_store && !ends_with_reduction(node, &chain))
         return false;
     transform->kind = NODE_ELEMENTWISE;
     transform->op = ((const struct fourier_params *)transform->params)->op;
@@ -197,21 +206,22 @@ static struct tensor *divided(struct tensor *x, double count)
                          tensor_with_real(EXPR_DIVIDE, tensor_unary(EXPR_IMAG, x), count));
 }
 
-static struct tensor *finish_sum(const struct tensor *node, const struct chain_params *chain)
+static struct tensor *finish_reduction(const struct tensor *node, const struct chain_params *chain)
 {
     const int64_t count = shape_count(&node->inputs[0]->shape) / shape_count(&node->shape);
-    struct tensor *sums = tensor_chain(node->inputs[0], chain);
+    struct tensor *totals = tensor_chain(node->inputs[0], chain);
     struct reducer reducer;
     axis_set axes;
 
     tensor_as_reduction(node, &axes, &reducer);
-    if (shape_count(&sums->shape) > shape_count(&node->shape))
-        sums = tensor_reduce(sums, chain->ending == CHAIN_SUM_ALONG ? axes : 1U << 1,
-                             (struct reducer){REDUCER_SUM});
-    sums = tensor_reshape(sums, &node->shape);
+    if (shape_count(&totals->shape) > shape_count(&node->shape))
+        totals = tensor_reduce(
+            totals, chain->ending == CHAIN_REDUCE_ALONG ? axes : 1U << 1,
+            (struct reducer){reducer.kind == REDUCER_MEAN ? REDUCER_SUM : reducer.kind});
+    totals = tensor_reshape(totals, &node->shape);
     if (reducer.kind == REDUCER_MEAN)
-        sums = divided(sums, (double)count);
-    return tensor_copy(tensor_cast(sums, node->dtype));
+        totals = divided(totals, (double)count);
+    return tensor_copy(tensor_cast(totals, node->dtype));
 }
 
 static struct tensor *build_chain(struct tensor *node, void *chains)
@@ -221,7 +231,7 @@ static struct tensor *build_chain(struct tensor *node, void *chains)
     if (node->kind != NODE_PRIMITIVE || chain->transform_count == 0)
         return node;
     if (chain->ending != CHAIN_STORE)
-        return finish_sum(node, chain);
+        return finish_reduction(node, chain);
     if (node->primitive != &primitive_fourier)
         return tensor_chain(node->inputs[0], chain);
     struct tensor model = *node;

@@ -8,7 +8,7 @@
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/layout.h"
 
-enum setting { RADICES, FIFTH_RADIX, TEAM_THREADS, TEAMS, BY_COLUMNS, IS_PADDED, ENDING };
+enum setting { RADICES, FIFTH_RADIX, TEAM_THREADS, TEAMS, BY_COLUMNS, IS_PADDED, ENDING, KEEPS };
 enum { RADIX_BITS = 4 };
 
 static const struct family family = {
@@ -20,7 +20,8 @@ static const struct family family = {
      {"TEAMS"},
      {"BY_COLUMNS"},
      {"IS_PADDED"},
-     {"ENDING", (const char *const[]){"STORE", "SUM_ALONG", "SUM_ACROSS"}}},
+     {"ENDING", (const char *const[]){"STORE", "REDUCE_ALONG", "REDUCE_ACROSS"}},
+     {"KEEPS", (const char *const[]){"SUM", "LEAST", "GREATEST"}}},
 };
 
 static void choose_settings(const struct chain_work *work, const struct chain_stages *stages,
@@ -42,6 +43,7 @@ static void choose_settings(const struct chain_work *work, const struct chain_st
     settings[BY_COLUMNS] = by_columns;
     settings[IS_PADDED] = work->given < chain_stage_length(stages, 0, work->length);
     settings[ENDING] = work->ending;
+    settings[KEEPS] = work->combine == EXPR_MAXIMUM ? 2 : work->combine == EXPR_MINIMUM;
 }
 
 /* The real side of a transform is read and written in pairs, which have to be aligned as such. */
@@ -86,7 +88,7 @@ bool cuda_fft_chain(struct launch *launch, const struct chain_work *work, struct
 
     args.inner_count = work->given;
     args.out_count = args.outer_count;
-    if (work->ending == CHAIN_SUM_ACROSS) {
+    if (work->ending == CHAIN_REDUCE_ACROSS) {
         args.out_count = args.outer_count / work->group_rows * work->parts;
         args.outer_count = work->group_rows;
         args.split_count = (int)work->parts;

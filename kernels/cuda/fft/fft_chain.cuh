@@ -2,7 +2,7 @@
  * expression.cuh and stockham.cuh need, the source defines:
  *   STAGE_COUNT, STAGE_INPUTS  and for each stage, a bit for each input that it reads
  *   FIRST_IS_INVERSE, IS_REAL  of the transforms
- *   IS_PADDED, ENDING
+ *   IS_PADDED, ENDING          and KEEPS, which says what a reduction's totals are
  *   evaluate<STAGE>(args, operands, item, transformed)
  *
  * The outer nest counts rows. Of the arguments, `inner_count` is the length of the first stage, and
@@ -11,7 +11,8 @@
 
 #include "stockham.cuh"
 
-enum Ending { STORE, SUM_ALONG, SUM_ACROSS };
+enum Ending { STORE, REDUCE_ALONG, REDUCE_ACROSS };
+enum Keeps { SUM, LEAST, GREATEST };
 constexpr int LAST = STAGE_COUNT - 1;
 
 constexpr bool stage_reads(int stage, int operand)
@@ -160,84 +161,107 @@ __forceinline__ void store_row(const Arguments &args, int64 index, bool is_activ
     });
 }
 
-/* Valid in the first member. A few members add up the others' values, and then one adds theirs. */
-template <class Sum>
-__forceinline__ Sum sum_over_team(Sum sum)
+using Total = Either<is_complex<Item>, complex128, double>;
+
+template <class T>
+T no_total()
 {
-    constexpr int ADDERS = lesser(TEAM_THREADS, 16);
-    const auto share = [](unsigned first, int offset) -> Sum & {
-        return place<TEAM_THREADS, Sum>(first, offset);
+    if constexpr (KEEPS == SUM)
+        return {};
+    else
+        return KEEPS == LEAST ? infinity<T>() : -infinity<T>();
+}
+
+template <class T>
+T combine(T a, T b)
+{
+    if constexpr (KEEPS == SUM)
+        return op_add(a, b);
+    else
+        return KEEPS == LEAST ? op_minimum(a, b) : op_maximum(a, b);
+}
+
+/* Valid in the first member. A few members combine the others' values, and then one theirs. */
+template <class T>
+__forceinline__ T reduce_team(T total)
+{
+    constexpr int LEADERS = lesser(TEAM_THREADS, 16);
+    const auto share = [](unsigned first, int offset) -> T & {
+        return place<TEAM_THREADS, T>(first, offset);
     };
 
     __syncthreads();
-    share(member(), 0) = sum;
+    share(member(), 0) = total;
     __syncthreads();
-    if constexpr (ADDERS < TEAM_THREADS) {
-        if (member() < ADDERS) {
+    if constexpr (LEADERS < TEAM_THREADS) {
+        if (member() < LEADERS) {
 #pragma unroll
-            for (int offset = ADDERS; offset < TEAM_THREADS; offset += ADDERS)
+            for (int offset = LEADERS; offset < TEAM_THREADS; offset += LEADERS)
                 if (member() + offset < TEAM_THREADS)
-                    sum = op_add(sum, share(member(), offset));
-            share(member(), 0) = sum;
+                    total = combine(total, share(member(), offset));
+            share(member(), 0) = total;
         }
         __syncthreads();
     }
     if (member() == 0) {
 #pragma unroll
-        for (int offset = 1; offset < ADDERS; offset++)
-            sum = op_add(sum, share(0, offset));
+        for (int offset = 1; offset < LEADERS; offset++)
+            total = combine(total, share(0, offset));
     }
-    return sum;
+    return total;
 }
 
-template <class Last, class Sum>
-__forceinline__ void sum_along_row(const Arguments &args, int64 index, bool is_active)
+template <class Last, class T>
+__forceinline__ void reduce_along_row(const Arguments &args, int64 index, bool is_active)
 {
-    Sum sum = {};
+    T total = no_total<T>();
 
     run_row(args, advance<NEST_OUTER>(args, {}, index), [&](int cell, int, Item value) {
         if (Last::owns(cell))
-            sum = op_add(sum, cast<Sum>(value));
+            total = combine(total, cast<T>(value));
     });
-    sum = sum_over_team(sum);
+    total = reduce_team(total);
     if (is_active && member() == 0)
-        static_cast<Sum *>(args.out)[index] = sum;
+        static_cast<T *>(args.out)[index] = total;
 }
 
-template <class Last, class Sum>
-__forceinline__ void sum_across_rows(const Arguments &args, int64 index, bool is_active)
+template <class Last, class T>
+__forceinline__ void reduce_across_rows(const Arguments &args, int64 index, bool is_active)
 {
     const int64 group = index / args.split_count, part = index - group * args.split_count;
-    Sum sums[Last::CELLS][Last::ITEMS] = {};
+    T totals[Last::CELLS][Last::ITEMS];
 
+#pragma unroll
+    for (int i = 0; i < Last::CELLS * Last::ITEMS; i++)
+        totals[i / Last::ITEMS][i % Last::ITEMS] = no_total<T>();
 #pragma unroll 1
     for (int64 first = 0; first < args.outer_count; first += args.split_count) {
         const bool exists = first + part < args.outer_count;
         const int64 row = group * args.outer_count + (exists ? first + part : part);
 
         run_row(args, advance<NEST_OUTER>(args, {}, row), [&](int cell, int item, Item value) {
-            sums[cell][item] = op_add(sums[cell][item], cast<Sum>(exists ? value : Item{}));
+            if (exists)
+                totals[cell][item] = combine(totals[cell][item], cast<T>(value));
         });
     }
-    Sum *out = static_cast<Sum *>(args.out) + index * Last::LENGTH;
+    T *out = static_cast<T *>(args.out) + index * Last::LENGTH;
 #pragma unroll
     for (int i = 0; i < Last::CELLS * Last::ITEMS; i++)
         if (is_active && Last::owns(i / Last::ITEMS))
             out[Last::position(i / Last::ITEMS) + i % Last::ITEMS] =
-                sums[i / Last::ITEMS][i % Last::ITEMS];
+                totals[i / Last::ITEMS][i % Last::ITEMS];
 }
 
-using Total = Either<is_complex<Item>, complex128, double>;
-
 /* A block waits for its loads before it computes, so memory is busy only if several are resident.
- * This holds the compiler to about the registers that the slots, their twiddles and any sums take.
+ * This holds the compiler to about the registers that the slots, their twiddles and any totals
+ * take.
  */
 constexpr int resident_blocks()
 {
     const int threads = (THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
-    const int sum_bytes = ENDING == SUM_ACROSS ? Stage<LAST>::ITEMS * sizeof(Total) : 0;
-    const int registers = NYQUIST * (sizeof(Point) + sum_bytes) / 4 + 12 * sizeof(Real) +
-                          (ENDING == SUM_ACROSS || (IS_REAL && PASSES > 3) ? 16 : 0);
+    const int total_bytes = ENDING == REDUCE_ACROSS ? Stage<LAST>::ITEMS * sizeof(Total) : 0;
+    const int registers = NYQUIST * (sizeof(Point) + total_bytes) / 4 + 12 * sizeof(Real) +
+                          (ENDING == REDUCE_ACROSS || (IS_REAL && PASSES > 3) ? 16 : 0);
     const int blocks = 65536 / (threads * registers);
 
     /* A second block is worth a few spills. */
@@ -251,10 +275,10 @@ __forceinline__ void run_chain(const Arguments &args, int64 index, bool is_activ
 {
     if constexpr (HOW == STORE)
         store_row<Stage<LAST>>(args, index, is_active);
-    else if constexpr (HOW == SUM_ALONG)
-        sum_along_row<Stage<LAST>, Total>(args, index, is_active);
+    else if constexpr (HOW == REDUCE_ALONG)
+        reduce_along_row<Stage<LAST>, Total>(args, index, is_active);
     else
-        sum_across_rows<Stage<LAST>, Total>(args, index, is_active);
+        reduce_across_rows<Stage<LAST>, Total>(args, index, is_active);
 }
 
 #define BOUNDS THREADS, resident_blocks()

@@ -7,7 +7,7 @@ import pytest
 import scipy.fft
 import scipy.signal
 
-from oracle import assert_same_bits, widen
+from oracle import assert_same, assert_same_bits, widen
 from samples import pick
 from tight import Tight
 
@@ -146,6 +146,18 @@ def test_complex_means(check, rng, along, axis):
     )
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("reducer", "dtype"), [("max", "float32"), ("min", "float64")])
+def test_extremes_are_those_of_the_stored_values(run, rng, reducer, dtype, axis):
+    x = normal(rng, (131, 280), dtype)
+    values = f"{'-' if reducer == 'max' else ''}abs(rfft(x))"
+    for _ in range(2):
+        y, kernels = run(f"$y = {reducer}({values}, axis={axis})", x=x)
+        assert kernels.count("reduce") == 1 - axis  # which only joins the teams' totals
+        assert_same(y, getattr(np, reducer)(run(f"$y = {values}")[0], axis))
+        x[77, 5] = np.nan
+
+
 def test_a_spectrometer_reads_integers_once(check, rng):
     check(
         [
@@ -180,8 +192,8 @@ def test_a_spectrometer_reads_integers_once(check, rng):
         ("fft(transpose(z))", lambda x, z: np.fft.fft(z.T), ["map", "fused_fft"]),
         ("fft(z)[:, 5:]", lambda x, z: np.fft.fft(z)[:, 5:], ["fused_fft", "map"]),
         (
-            "max(abs(fft(z)), axis=1)",
-            lambda x, z: abs(np.fft.fft(z)).max(1),
+            "std(abs(fft(z)), axis=1)",
+            lambda x, z: abs(np.fft.fft(z)).std(1),
             ["fused_fft", "reduce"],
         ),
         ("ifft2(fft2(z) * x)", lambda x, z: np.fft.ifft2(np.fft.fft2(z) * x), fused(3)),

@@ -40,7 +40,8 @@ static void compile_round_trip(enum dtype dtype, struct shape shape, enum chain_
     static const int architectures[] = {75, 120};
     const bool is_real = !dtype_is(dtype, KIND_COMPLEX);
     struct expr expr = dense_input(dtype, shape);
-    const struct chain_work work = {&expr, 1, shape.dims[1], shape.dims[1], ending, BATCH, 16};
+    const struct chain_work work = {&expr,  1,        shape.dims[1], shape.dims[1],
+                                    ending, EXPR_ADD, BATCH,         16};
     struct launch launch = {.device = &device};
     struct error err;
 
@@ -61,8 +62,8 @@ static void compile_round_trip(enum dtype dtype, struct shape shape, enum chain_
 
 static void test_the_largest_blocks_and_every_ending_compile(NO_STATE)
 {
-    compile_round_trip(DTYPE_COMPLEX64, (struct shape){2, {BATCH, 8192}}, CHAIN_SUM_ALONG);
-    compile_round_trip(DTYPE_FLOAT32, (struct shape){2, {BATCH, 210}}, CHAIN_SUM_ACROSS);
+    compile_round_trip(DTYPE_COMPLEX64, (struct shape){2, {BATCH, 8192}}, CHAIN_REDUCE_ALONG);
+    compile_round_trip(DTYPE_FLOAT32, (struct shape){2, {BATCH, 210}}, CHAIN_REDUCE_ACROSS);
     compile_round_trip(DTYPE_FLOAT64, (struct shape){3, {2, 4096, 64}}, CHAIN_STORE);
 }
 
