@@ -159,8 +159,8 @@ static struct transform transform_of(const struct tensor *node)
     const struct transform_params *params = node->params;
     const struct shape *real_side =
         params->type == FFT_TO_REAL ? &node->shape : &node->inputs[0]->shape;
-    struct transform transform = {params->type, params->inverse, params->axis_count,
-                                  .prefers_library = params->prefers_library};
+    struct transform transform = {params->type, params->inverse, params->prefers_library,
+                                  params->axis_count};
 
     for (int i = 0; i < transform.axis_count; i++) {
         transform.axes[i] = node->shape.ndim - 1 - params->axes[i];
@@ -256,7 +256,7 @@ static bool divide_transform(const struct tensor *node, size_t most_bytes, struc
         while (first > 0 && points * (double)whole.lengths[first - 1] <= most_points)
             points *= (double)whole.lengths[--first];
         parts[count] = (struct transform){count == 0 ? whole.type : FFT_COMPLEX, whole.inverse,
-                                          end - first, .prefers_library = whole.prefers_library};
+                                          whole.prefers_library, end - first};
         memcpy(parts[count].axes, whole.axes + first, (size_t)(end - first) * sizeof *whole.axes);
         memcpy(parts[count++].lengths, whole.lengths + first,
                (size_t)(end - first) * sizeof *whole.lengths);

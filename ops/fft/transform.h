@@ -7,10 +7,10 @@
 struct transform {
     enum fft_type type;
     bool inverse;
+    bool prefers_library; /* nothing around it is worth fusing */
     int axis_count;
     int axes[MAX_DIMS];        /* distinct; the last is the real one, where there is one */
     int64_t lengths[MAX_DIMS]; /* of the real side, where there is one */
-    bool prefers_library;      /* nothing around it is worth fusing */
 };
 
 /* Finds or makes the plan for the graph's device or devices, and builds nothing. NULL after a
