@@ -132,7 +132,8 @@ struct matrices {
 
 enum transposition { TRANSPOSE_NO, TRANSPOSE_YES, TRANSPOSE_CONJUGATE };
 
-/* c = alpha·op(a)·op(b) + beta·c, in the dtype's full precision. A beta of zero does not read c. */
+/* c = alpha·op(a)·op(b) + beta·c, in the dtype's full precision. A beta of zero does not read c.
+ * Here alone, a and b may both be float16. Their sums are then in float32, and c is either. */
 struct gemm_work {
     struct matrices a, b, c;
     enum transposition trans_a, trans_b;

@@ -7,34 +7,9 @@
 
 #include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/matrices.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/stream.h"
-
-/* Calls the routine for a dtype. Pointers to void suit all four. */
-#define CALL_LAPACK(dtype, routine, ...)                                                           \
-    ((dtype) == DTYPE_FLOAT32     ? LAPACKE_s##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)       \
-     : (dtype) == DTYPE_FLOAT64   ? LAPACKE_d##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)       \
-     : (dtype) == DTYPE_COMPLEX64 ? LAPACKE_c##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)       \
-                                  : LAPACKE_z##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
-
-static const enum CBLAS_TRANSPOSE transpositions[] = {
-    [TRANSPOSE_NO] = CblasNoTrans,
-    [TRANSPOSE_YES] = CblasTrans,
-    [TRANSPOSE_CONJUGATE] = CblasConjTrans,
-};
-
-static void *element(const struct matrices *a, int64_t matrix, int64_t row, int64_t column)
-{
-    const int64_t offset = matrix * a->batch_stride + row * a->row_stride + column;
-
-    return (char *)a->data + offset * (int64_t)dtype_size(a->dtype);
-}
-
-/* The stride of a single row is arbitrary, but the libraries check it. */
-static int leading_dimension(const struct matrices *a)
-{
-    return (int)(a->rows > 1 ? a->row_stride : a->columns);
-}
 
 static void swap(void *a, void *b, size_t size_bytes)
 {
@@ -107,41 +82,6 @@ bool cpu_getrs(struct launch *launch, const struct lu_work *work, struct error *
     return true;
 }
 
-static void multiply(const struct gemm_work *work, const void *a, const void *b, void *c)
-{
-    const enum CBLAS_TRANSPOSE trans_a = transpositions[work->trans_a];
-    const enum CBLAS_TRANSPOSE trans_b = transpositions[work->trans_b];
-    const int m = (int)work->c.rows, n = (int)work->c.columns;
-    const int k = (int)(work->trans_a == TRANSPOSE_NO ? work->a.columns : work->a.rows);
-    const int lda = leading_dimension(&work->a), ldb = leading_dimension(&work->b),
-              ldc = leading_dimension(&work->c);
-    const double alpha[2] = {work->alpha}, beta[2] = {work->beta};
-    const float single_alpha[2] = {(float)work->alpha}, single_beta[2] = {(float)work->beta};
-
-    if (work->c.dtype == DTYPE_FLOAT32)
-        cblas_sgemm(CblasRowMajor, trans_a, trans_b, m, n, k, *single_alpha, a, lda, b, ldb,
-                    *single_beta, c, ldc);
-    else if (work->c.dtype == DTYPE_FLOAT64)
-        cblas_dgemm(CblasRowMajor, trans_a, trans_b, m, n, k, *alpha, a, lda, b, ldb, *beta, c,
-                    ldc);
-    else if (work->c.dtype == DTYPE_COMPLEX64)
-        cblas_cgemm(CblasRowMajor, trans_a, trans_b, m, n, k, single_alpha, a, lda, b, ldb,
-                    single_beta, c, ldc);
-    else
-        cblas_zgemm(CblasRowMajor, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-}
-
-bool cpu_gemm(struct launch *launch, const struct gemm_work *work, struct error *err)
-{
-    (void)err;
-    if (!cpu_launch_begin(launch))
-        return true;
-    for (int64_t m = 0; m < work->c.batch; m++)
-        multiply(work, element(&work->a, m, 0, 0), element(&work->b, m, 0, 0),
-                 element(&work->c, m, 0, 0));
-    return true;
-}
-
 bool cpu_herk(struct launch *launch, const struct herk_work *work, struct error *err)
 {
     const enum CBLAS_UPLO triangle = work->upper ? CblasUpper : CblasLower;
@@ -166,7 +106,7 @@ bool cpu_herk(struct launch *launch, const struct herk_work *work, struct error 
 
 static void solve(const struct trsm_work *work, const void *a, void *b)
 {
-    const enum CBLAS_TRANSPOSE trans = transpositions[work->trans];
+    const enum CBLAS_TRANSPOSE trans = blas_transposition(work->trans);
     const enum CBLAS_SIDE side = work->right ? CblasRight : CblasLeft;
     const enum CBLAS_UPLO triangle = work->upper ? CblasUpper : CblasLower;
     const int m = (int)work->b.rows, n = (int)work->b.columns;

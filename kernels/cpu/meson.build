@@ -23,6 +23,7 @@ if cpu_found
     'memory.c',
     'mesh.c',
     'pairwise.c',
+    'product.c',
     'reduce.c',
     'small.c',
     'small_solve.c',

@@ -93,8 +93,8 @@ static void infer_matmul(struct call *call)
         c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
     } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX &&
                !(suits_reduction(call->graph->device, m, k, n) && product.shape.ndim < MAX_DIMS)) {
-        c = matrix_multiply(tensor_empty(call->graph, dtype_for_library(dtype), &product.shape), 1,
-                            product.a, TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
+        c = matrix_multiply(tensor_empty(call->graph, dtype, &product.shape), 1, product.a,
+                            TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
     } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {
         c = sum_of_products(product.a, product.b, dtype);
     } else {

@@ -144,13 +144,21 @@ static int gemm_splits(const struct tensor *node, struct split *splits)
     return batch + 3;
 }
 
+/* A float16 product is carried in float32, and rounded once. */
 static void join_gemm(struct piece *piece)
 {
     const struct gemm_params *params = piece->whole->params;
+    const bool is_half = piece->whole->dtype == DTYPE_FLOAT16;
+    struct tensor **sum = is_half ? piece->carries : piece->results;
 
-    piece->results[0] = matrix_multiply(
-        piece->is_first ? piece->inputs[2] : piece->results[0], params->alpha, piece->inputs[0],
-        params->trans[0], piece->inputs[1], params->trans[1], piece->is_first ? params->beta : 1);
+    if (piece->is_first)
+        *sum = is_half && params->beta == 0
+                   ? tensor_empty(piece->graph, DTYPE_FLOAT32, &piece->types[0].shape)
+                   : tensor_cast(piece->inputs[2], dtype_for_library(piece->whole->dtype));
+    *sum = matrix_multiply(*sum, params->alpha, piece->inputs[0], params->trans[0],
+                           piece->inputs[1], params->trans[1], piece->is_first ? params->beta : 1);
+    if (is_half && piece->is_last)
+        piece->results[0] = tensor_cast(*sum, DTYPE_FLOAT16);
 }
 
 static const struct primitive gemm = {"gemm",
@@ -168,9 +176,11 @@ struct tensor *matrix_multiply(struct tensor *c, double alpha, struct tensor *a,
 {
     const struct gemm_params params = {alpha, beta, {trans_a, trans_b}};
     const struct tensor_type type = tensor_type_of(c);
+    const bool are_half =
+        a->dtype == DTYPE_FLOAT16 && b->dtype == DTYPE_FLOAT16 && c->dtype == DTYPE_FLOAT32;
 
-    a = as_operand(a, c);
-    b = as_operand(b, c);
+    a = are_half ? matrix_broadcast(a, c) : as_operand(a, c);
+    b = are_half ? matrix_broadcast(b, c) : as_operand(b, c);
     return primitive_apply(
         c->graph,
         &(struct application){&gemm, WITH_PARAMS(params), WITH_INPUTS(a, b, c), WITH_RESULT(type)});

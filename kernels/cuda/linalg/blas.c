@@ -15,7 +15,7 @@ static const cublasOperation_t operations[] = {[TRANSPOSE_NO] = CUBLAS_OP_N,
 
 static const void *set_factor(union factor *factor, enum dtype dtype, double value)
 {
-    if (dtype_real(dtype) == DTYPE_FLOAT32)
+    if (dtype_real(dtype) != DTYPE_FLOAT64)
         factor->in_single = (cuComplex){(float)value, 0};
     else
         factor->in_double = (cuDoubleComplex){value, 0};
@@ -39,6 +39,17 @@ static cublasStatus_t enqueue_gemm(cublasHandle_t blas, const struct gemm_work *
     const void *alpha = set_factor(&factors[0], c->dtype, work->alpha);
     const void *beta = set_factor(&factors[1], c->dtype, work->beta);
 
+    if (a->dtype == DTYPE_FLOAT16 && c->batch == 1)
+        return cublasGemmEx_64(blas, op_b, op_a, c->columns, c->rows, depth, alpha, b->data,
+                               CUDA_R_16F, ldb, a->data, CUDA_R_16F, lda, beta, c->data,
+                               library_type(c->dtype), ldc, CUBLAS_COMPUTE_32F,
+                               CUBLAS_GEMM_DEFAULT);
+    if (a->dtype == DTYPE_FLOAT16)
+        return cublasGemmStridedBatchedEx_64(blas, op_b, op_a, c->columns, c->rows, depth, alpha,
+                                             b->data, CUDA_R_16F, ldb, b->batch_stride, a->data,
+                                             CUDA_R_16F, lda, a->batch_stride, beta, c->data,
+                                             library_type(c->dtype), ldc, c->batch_stride, c->batch,
+                                             CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
     if (c->batch == 1)
         return CALL_TYPED(c->dtype, cublas, gemm_64, blas, op_b, op_a, c->columns, c->rows, depth,
                           alpha, b->data, ldb, a->data, lda, beta, c->data, ldc);
@@ -47,12 +58,27 @@ static cublasStatus_t enqueue_gemm(cublasHandle_t blas, const struct gemm_work *
                       a->batch_stride, beta, c->data, ldc, c->batch_stride, c->batch);
 }
 
+/* By default, cuBLAS may add the partial sums of a long product in the dtype of the result. */
+static cublasStatus_t enqueue_half_gemm(cublasHandle_t blas, const struct gemm_work *work)
+{
+    cublasStatus_t status =
+        cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+
+    if (status == CUBLAS_STATUS_SUCCESS)
+        status = enqueue_gemm(blas, work);
+    cublasSetMathMode(blas, CUBLAS_DEFAULT_MATH);
+    return status;
+}
+
 bool cuda_gemm(struct launch *launch, const struct gemm_work *work, struct error *err)
 {
     cublasHandle_t blas = library_blas(launch, err);
 
-    return blas && (launch_is_preparing(launch) ||
-                    library_check_blas(enqueue_gemm(blas, work), "multiply matrices", err));
+    return blas &&
+           (launch_is_preparing(launch) ||
+            library_check_blas(work->c.dtype == DTYPE_FLOAT16 ? enqueue_half_gemm(blas, work)
+                                                              : enqueue_gemm(blas, work),
+                               "multiply matrices", err));
 }
 
 /* Transposed, aᴴ·a is aᵀ·(aᵀ)ᴴ. */

@@ -180,6 +180,8 @@ void workspace_free_host(struct workspace *workspace, const struct launch *launc
 
 cudaDataType library_type(enum dtype dtype)
 {
+    if (dtype == DTYPE_FLOAT16)
+        return CUDA_R_16F;
     if (dtype_real(dtype) == DTYPE_FLOAT32)
         return dtype_is(dtype, KIND_COMPLEX) ? CUDA_C_32F : CUDA_R_32F;
     return dtype_is(dtype, KIND_COMPLEX) ? CUDA_C_64F : CUDA_R_64F;

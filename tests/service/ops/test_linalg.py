@@ -267,6 +267,20 @@ def test_matmul(client, rng, dtype):
             assert_close(product, widen(a) @ widen(b), dtype, scale=8, note=(a_shape, b_shape))
 
 
+@pytest.mark.parametrize("shape", [(64, 40_000, 64), (3, 17, 9001, 23), (520, 2100, 515)])
+def test_float16_products_are_rounded_once(client, rng, shape):
+    """float32 holds these sums exactly, and float16 does not."""
+    *batch, m, k, n = shape
+    a, b = (np.float16(rng.integers(0, 3, size)) for size in [(*batch, m, k), (k, n)])
+    expected = np.float16(np.float32(a) @ np.float32(b))
+    assert_same(client.call("matmul", a=a, b=b), expected)
+    steps = [
+        step("transpose", "$b", x=b.T.copy()),
+        step("matmul", "$c", a=a, b="$b"),
+    ]
+    assert_same(client.run(steps, ["$c"])["$c"], expected)
+
+
 def test_matmul_promotes_and_reads_windows(client, rng):
     a, b = sample(rng, (3, 8, 9), "float32"), sample(rng, (3, 4, 5), "int32")
     steps = [

@@ -185,6 +185,13 @@ def test_matmul(client, rng, devices, dtype, shapes):
 
 
 @each_device_count
+def test_float16_tiles_are_added_in_float32(client, rng, devices):
+    a, b = (np.float16(rng.integers(0, 3, shape)) for shape in [(24, 30_000), (30_000, 20)])
+    expected = np.float16(np.float32(a) @ np.float32(b))
+    assert_same(tiled(client, "matmul", devices, a=a, b=b), expected)
+
+
+@each_device_count
 def test_batches(client, rng, devices):
     a, b = positive_definite(rng, (7, 300), 6, "float64"), sample(rng, (300, 6, 2), "float64")
     assert_near(tiled(client, "cholesky", devices, x=a), np.linalg.cholesky(a))
