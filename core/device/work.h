@@ -189,11 +189,14 @@ static inline double condition_limit(enum dtype dtype)
     return dtype_real(dtype) == DTYPE_FLOAT32 ? 0x1p23 : 0x1p52;
 }
 
-enum { SMALL_MAX_ORDER = 32 };
+enum { SMALL_MAX_ORDER = 32, MEDIUM_MAX_ORDER = 128 };
 
 /* The Cholesky factor or the inverse of each matrix up to SMALL_MAX_ORDER, in one pass over memory.
  * A factorization fails at the first pivot that is not positive and finite, and an inversion at the
- * first that is zero after partial pivoting. A matrix that fails becomes all NaN. */
+ * first that is zero after partial pivoting. A matrix that fails becomes all NaN.
+ *
+ * A factorization may be up to MEDIUM_MAX_ORDER, if it has `info`. One of those that fails is left
+ * undefined. */
 struct small_work {
     struct matrices a; /* dense, and aligned to 16 bytes like `out` */
     void *out;         /* may be a.data */

@@ -1,10 +1,13 @@
-/* Small matrices of any dtype go through LAPACK as double-precision complex ones. */
+/* Small matrices of any dtype go through LAPACK as double-precision complex ones, and
+ * medium ones as they are. */
 #include <complex.h>
 #include <lapacke.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/matrices.h"
 #include "kernels/cpu/stream.h"
 
 /* Column-major, as LAPACK wants it. */
@@ -96,11 +99,38 @@ static void apply(const struct small_work *work,
         *work->status = status;
 }
 
+static int32_t factor_medium(const struct small_work *work, const struct matrices *out, int64_t m)
+{
+    const size_t item_bytes = dtype_size(out->dtype);
+    const int n = (int)out->rows;
+
+    memmove(element(out, m, 0, 0), element(&work->a, m, 0, 0), (size_t)n * n * item_bytes);
+    /* LAPACK sees the transpose, whose factor is the transposed one of the other triangle. */
+    const int32_t info =
+        CALL_LAPACK(out->dtype, potrf, work->upper ? 'L' : 'U', n, element(out, m, 0, 0), n);
+
+    for (int i = 0; i < (info ? info : n); i++)
+        if (!isfinite(scalar_load(out->dtype, element(out, m, i, i)).re))
+            return i + 1;
+    for (int i = 0; work->clean && i < n; i++)
+        memset(element(out, m, i, work->upper ? 0 : i + 1), 0,
+               (size_t)(work->upper ? i : n - 1 - i) * item_bytes);
+    return info;
+}
+
 bool cpu_small_cholesky(struct launch *launch, const struct small_work *work, struct error *err)
 {
+    struct matrices out = work->a;
+
     (void)err;
-    if (cpu_launch_begin(launch))
+    if (!cpu_launch_begin(launch))
+        return true;
+    out.data = work->out;
+    if (out.rows <= SMALL_MAX_ORDER)
         apply(work, factor);
+    else
+        for (int64_t m = 0; m < out.batch; m++)
+            work->info[m] = factor_medium(work, &out, m);
     return true;
 }
 

@@ -40,6 +40,8 @@ if cuda_found
     'fft/column_fft.cuh',
     'fft/fft_chain.cuh',
     'fft/stockham.cuh',
+    'linalg/items.cuh',
+    'linalg/medium_cholesky.cuh',
     'linalg/small.cuh',
     'linalg/small_cholesky.cuh',
     'linalg/small_inverse.cuh',

@@ -100,14 +100,48 @@ static struct tensor *factor_in_place(struct tensor *a, const struct factor_para
                          : a;
 }
 
+static bool launch_medium(struct invocation *call, struct error *err)
+{
+    const struct factor_params *params = call->params;
+    const struct small_work work = {
+        matrices_of(call->inputs[0].data ? call->inputs : call->results), call->results[0].data,
+        params->upper, params->clean, call->results[1].data};
+
+    return invoke(call, KERNEL_SMALL_CHOLESKY, &work, err);
+}
+
+#define MEDIUM "medium_cholesky", .launch = launch_medium, .flops = factor_flops
+static const struct primitive medium = {MEDIUM},
+                              medium_in_place = {MEDIUM, .forms = {FORM_OVERWRITTEN}};
+
+/* One kernel does it all, if the matrices are small enough. Returns whether they are. */
+static bool expand_medium(const struct tensor *node, bool in_place, struct tensor **results)
+{
+    const struct factor_params *params = node->params;
+    const struct tensor_type types[] = {tensor_result_type(node, 0), tensor_result_type(node, 1)};
+
+    if (matrix_rows(node) > MEDIUM_MAX_ORDER)
+        return false;
+    results[0] =
+        primitive_apply(node->graph, &(struct application){in_place ? &medium_in_place : &medium,
+                                                           WITH_PARAMS(*params),
+                                                           WITH_INPUTS(node->inputs[0]), types, 2});
+    results[1] = primitive_result(results[0], 1);
+    return true;
+}
+
 static void expand_in_place(const struct tensor *node, struct tensor **results)
 {
-    results[0] = factor_in_place(node->inputs[0], node->params, &results[1]);
+    if (!expand_medium(node, true, results))
+        results[0] = factor_in_place(node->inputs[0], node->params, &results[1]);
 }
 
 /* The copy that has to be made anyway does the first transposition and the cleaning. */
 static void expand_copy(const struct tensor *node, struct tensor **results)
 {
+    /* What has to be stored for the kernel can be stored where the result goes. */
+    if (expand_medium(node, !tensor_is_dense(node->inputs[0]), results))
+        return;
     const struct factor_params *params = node->params;
     const bool single = matrix_batch(node) == 1;
     struct tensor *x = node->inputs[0], *zero = tensor_zero(x),

@@ -9,6 +9,8 @@ static const struct family cholesky_family = {
     "small_cholesky.cuh",
     {"small_cholesky"},
     {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}, {"UPPER"}, {"CLEAN"}}};
+static const struct family medium_family = {
+    "medium_cholesky.cuh", {"medium_cholesky"}, {{"ITEM", dtype_names}, {"SIDE"}, {"TILES"}}};
 static const struct family inverse_family = {
     "small_inverse.cuh", {"small_inverse"}, {{"ITEM", dtype_names}, {"ORDER"}, {"LANES"}}};
 static const struct family solve_family = {
@@ -41,8 +43,34 @@ static bool enqueue(struct launch *launch, const struct family *family,
     return launcher_bind(launch, &variant, err) && launcher_enqueue(launch, 0, grid, &args, err);
 }
 
+/* The fewer threads share a matrix, the more each does with what it reads from shared memory. Each
+ * needs registers for its triangle of items, and for two columns of it. */
+static int threads_per_side(const struct matrices *a)
+{
+    enum { LEAST_SIDE = 8, MAX_THREAD_BYTES = 704 };
+    const int64_t tiles = divide_up(a->rows, LEAST_SIDE);
+
+    return tiles * (tiles + 5) / 2 * (int64_t)dtype_size(a->dtype) <= MAX_THREAD_BYTES
+               ? LEAST_SIDE
+               : 2 * LEAST_SIDE;
+}
+
+static bool factor_medium(struct launch *launch, const struct small_work *work, struct error *err)
+{
+    const struct matrices *a = &work->a;
+    const int side = threads_per_side(a);
+    const struct variant variant = {&medium_family, {a->dtype, side, divide_up(a->rows, side)}};
+    struct medium_arguments args = {a->data,      work->out,   work->info,
+                                    (int)a->rows, work->upper, work->clean};
+
+    return launcher_bind(launch, &variant, err) &&
+           launcher_enqueue(launch, 0, (struct grid){a->batch, 1, side * side}, &args, err);
+}
+
 bool cuda_small_cholesky(struct launch *launch, const struct small_work *work, struct error *err)
 {
+    if (work->a.rows > SMALL_MAX_ORDER)
+        return factor_medium(launch, work, err);
     return enqueue(launch, &cholesky_family, work, err);
 }
 

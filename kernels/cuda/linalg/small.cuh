@@ -3,12 +3,8 @@
  * registers: row r is in slot r / LANES of lane r % LANES. */
 #pragma once
 
-#include "arguments.h"
-#include "complex.cuh"
+#include "items.cuh"
 #include "lanes.cuh"
-
-using Item = ITEM;
-using Real = decltype(op_abs(Item()));
 
 constexpr int SLOTS = (ORDER + LANES - 1) / LANES;
 constexpr int AREA = ORDER * ORDER;
@@ -20,31 +16,13 @@ constexpr int PITCH = ORDER | 1;
 constexpr int MATRIX_PITCH = ((ORDER * PITCH + LANES - 1) / LANES | 1) * LANES;
 
 /* The widest pack to which every warp's run is aligned. */
-constexpr int WIDTH = lesser<int>(WARP_ITEMS & -WARP_ITEMS, VECTOR_BYTES / sizeof(Item));
+constexpr int WIDTH = lesser<int>(WARP_ITEMS & -WARP_ITEMS, PACK_ITEMS);
 constexpr int WARP_PACKS = WARP_ITEMS / WIDTH;
 constexpr int ROUNDS = (WARP_PACKS + WARP_THREADS - 1) / WARP_THREADS;
 
 struct alignas(WIDTH * sizeof(Item)) Pack {
     Item items[WIDTH];
 };
-
-/* c - a·b */
-template <class T>
-T minus_product(T c, T a, T b)
-{
-    return fma(-a, b, c);
-}
-
-template <class T>
-Complex<T> minus_product(Complex<T> c, Complex<T> a, Complex<T> b)
-{
-    return {fma(a.im, b.im, fma(-a.re, b.re, c.re)), fma(-a.im, b.re, fma(-a.re, b.im, c.im))};
-}
-
-inline Real scale(Real x, Real factor)
-{
-    return x * factor;
-}
 
 /* The calling thread's view of its warp's matrices. */
 struct Stage {

@@ -105,6 +105,13 @@ struct small_arguments {
     int side_count;
 };
 
+struct medium_arguments {
+    const void *in;
+    void *out;
+    int *info;
+    int order, upper, clean;
+};
+
 struct substitute_arguments {
     const void *a, *original;
     void *b;

@@ -36,7 +36,7 @@ def assert_solves(a, x, b):
 @each_dtype
 @each_triangle
 @pytest.mark.parametrize(
-    ("batch", "n"), [((), 1), ((), 4), ((), 257), ((1,), 2), ((2, 3), 7), ((50,), 32), ((3,), 70)]
+    ("batch", "n"), [((), 1), ((), 4), ((), 257), ((1,), 2), ((2, 3), 7), ((50,), 32), ((3,), 70), ((2,), 129)]
 )
 def test_cholesky(client, rng, dtype, upper, batch, n):
     a = positive_definite(rng, batch, n, dtype)
@@ -51,7 +51,7 @@ def test_cholesky(client, rng, dtype, upper, batch, n):
 
 @each_dtype
 @each_triangle
-@pytest.mark.parametrize(("batch", "n"), [((), 5), ((), 130), ((6,), 9)])
+@pytest.mark.parametrize(("batch", "n"), [((), 5), ((), 130), ((6,), 9), ((2,), 130)])
 def test_cholesky_without_cleaning(client, rng, dtype, upper, batch, n):
     a = positive_definite(rng, batch, n, dtype)
     inside = triangle(n, upper)
@@ -95,7 +95,7 @@ def test_not_positive_definite(refuse, x, minor):
 
 @each_triangle
 @pytest.mark.parametrize("bad_value", [-1, np.nan])
-@pytest.mark.parametrize(("count", "n"), [(1, 300), (9, 6), (3, 40)])
+@pytest.mark.parametrize(("count", "n"), [(1, 300), (9, 6), (3, 40), (3, 130)])
 def test_the_first_failure_is_located(refuse, rng, upper, bad_value, count, n):
     a = positive_definite(rng, (count,), n, "float32")
     a[count // 2 :, n - 2, n - 2] = bad_value

@@ -253,6 +253,13 @@ static void test_small_matrices(NO_STATE)
     }
 }
 
+static void test_medium_cholesky(NO_STATE)
+{
+    PREPARE(SMALL_CHOLESKY, (&(struct small_work){dense_matrices(DTYPE_FLOAT32, 33, 33)}));
+    PREPARE(SMALL_CHOLESKY, (&(struct small_work){dense_matrices(DTYPE_COMPLEX128, MEDIUM_MAX_ORDER,
+                                                                 MEDIUM_MAX_ORDER)}));
+}
+
 /* For work that go on to ask for cuBLAS, which fails without a GPU. */
 #define COMPILE(kind, work)                                                                        \
     do {                                                                                           \
@@ -333,6 +340,7 @@ int main(void)
         TEST(test_segments),
         TEST(test_scatters),
         TEST(test_small_matrices),
+        TEST(test_medium_cholesky),
         TEST(test_split_cholesky),
         TEST(test_kernel_matrices_and_products),
         TEST(test_column_transforms),
