@@ -208,6 +208,24 @@ struct small_work {
     int64_t *status; /* holds STATUS_OK, and is lowered to matrix·n + pivot from 0; may be pinned */
 };
 
+/* Matrices that are read wherever they lie. Strides are in elements, and may be zero or negative.
+ * Matrix i starts at (i % period)·inner_stride + (i / period)·outer_stride, which covers a batch
+ * that is broadcast along its first axes or its last. */
+struct strided_matrices {
+    const void *data;
+    int rows, columns, row_stride, column_stride;
+    int64_t period; /* INT64_MAX if they are evenly spaced */
+    int64_t inner_stride, outer_stride;
+};
+
+/* a·b for matrices of at most SMALL_MAX_ORDER rows and columns, in the dtypes of `matrices`. */
+struct small_product_work {
+    enum dtype dtype;
+    int64_t batch;
+    struct strided_matrices a, b;
+    void *out; /* dense, and aligned to 16 bytes */
+};
+
 enum { SMALL_SOLVE_MAX_ORDER = 16, SMALL_SOLVE_MAX_SIDES = 32 };
 
 /* Solves a·x = b for each matrix, with partial pivoting. Subnormal entries are as good as others.
@@ -262,6 +280,7 @@ struct pairwise_work {
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
     X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \
+    X(SMALL_PRODUCT, small_product_work) \
     X(PAIRWISE_MATRIX, pairwise_work) X(PAIRWISE_PRODUCT, pairwise_work)
 
 #define X(kind, work) KERNEL_##kind,

@@ -32,3 +32,13 @@ static inline int leading_dimension(const struct matrices *a)
 {
     return (int)(a->rows > 1 ? a->row_stride : a->columns);
 }
+
+static inline const void *strided_element(const struct strided_matrices *x, enum dtype dtype,
+                                          int64_t matrix, int64_t row, int64_t column)
+{
+    const int64_t offset = matrix % x->period * x->inner_stride +
+                           matrix / x->period * x->outer_stride + row * x->row_stride +
+                           column * x->column_stride;
+
+    return (const char *)x->data + offset * (int64_t)dtype_size(dtype);
+}

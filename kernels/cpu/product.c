@@ -1,5 +1,6 @@
 /* Matrix products through OpenBLAS, one matrix of a batch at a time. */
 #include <cblas.h>
+#include <string.h>
 
 #include "core/base/util.h"
 #include "kernels/cpu/kernels.h"
@@ -118,5 +119,47 @@ bool cpu_gemm(struct launch *launch, const struct gemm_work *work, struct error 
             multiply_halves(work, launch->scratch, m);
         else
             multiply(work, m);
+    return true;
+}
+
+/* One matrix as OpenBLAS can read it: where it lies, or else copied to `room`. */
+static struct matrices small_operand(const struct strided_matrices *x, enum dtype dtype,
+                                     int64_t matrix, void *room, enum transposition *trans)
+{
+    void *start = (void *)strided_element(x, dtype, matrix, 0, 0);
+    const struct matrices copy = {room, dtype, 1, x->rows, x->columns, .row_stride = x->columns};
+
+    *trans = TRANSPOSE_NO;
+    if (x->column_stride == 1 && x->row_stride >= x->columns)
+        return (struct matrices){start, dtype, 1, x->rows, x->columns, .row_stride = x->row_stride};
+    if (x->row_stride == 1 && x->column_stride >= x->rows) {
+        *trans = TRANSPOSE_YES;
+        return (struct matrices){start,      dtype,   1,
+                                 x->columns, x->rows, .row_stride = x->column_stride};
+    }
+    for (int i = 0; i < x->rows; i++)
+        for (int j = 0; j < x->columns; j++)
+            memcpy(element(&copy, 0, i, j), strided_element(x, dtype, matrix, i, j),
+                   dtype_size(dtype));
+    return copy;
+}
+
+bool cpu_small_product(struct launch *launch, const struct small_product_work *work,
+                       struct error *err)
+{
+    const int64_t rows = work->a.rows, columns = work->b.columns;
+    union scalar rooms[2][SMALL_MAX_ORDER * SMALL_MAX_ORDER];
+    struct gemm_work each = {
+        .c = {work->out, work->dtype, work->batch, rows, columns, rows * columns, columns},
+        .alpha = 1};
+
+    (void)err;
+    if (!cpu_launch_begin(launch))
+        return true;
+    for (int64_t m = 0; m < work->batch; m++) {
+        each.a = small_operand(&work->a, work->dtype, m, rooms[0], &each.trans_a);
+        each.b = small_operand(&work->b, work->dtype, m, rooms[1], &each.trans_b);
+        multiply(&each, m);
+    }
     return true;
 }

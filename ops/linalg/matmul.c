@@ -53,14 +53,60 @@ static struct tensor *with_axis_at(struct tensor *x, int from_end)
     return tensor_reshape(x, &shape);
 }
 
-/* Such a product is no more than a pass over memory, and as a reduction it fuses with the steps
- * that make its operands. Only on a CPU is the library faster for a matrix and a vector. */
-static bool suits_reduction(const struct device *device, int64_t m, int64_t k, int64_t n)
+static bool launch_small_product(struct invocation *call, struct error *err)
 {
-    enum { MAX_TINY_ORDER = 8 };
+    const struct matrices c = matrices_of(call->results);
+    const struct small_product_work work = {c.dtype, c.batch, strided_matrices_of(&call->inputs[0]),
+                                            strided_matrices_of(&call->inputs[1]), c.data};
 
-    return (device->facts.is_main_memory ? MAX(m, n) : MIN(m, n)) == 1 ||
-           MAX(MAX(m, k), n) <= MAX_TINY_ORDER;
+    return invoke(call, KERNEL_SMALL_PRODUCT, &work, err);
+}
+
+static int small_product_splits(const struct tensor *node, struct split *splits)
+{
+    return splits_of_batch(node, (const int[]){2, 2}, (const int[]){2}, splits);
+}
+
+static const struct primitive small_product = {"small_product",
+                                               {FORM_STRIDED, FORM_STRIDED},
+                                               .accepts = strided_accepts,
+                                               .launch = launch_small_product,
+                                               .splits = small_product_splits,
+                                               .shares_devices = true};
+
+static struct tensor *multiply_small(const struct product *product, enum dtype dtype)
+{
+    struct graph *graph = product->a->graph;
+    const struct tensor_type type = {dtype, product->shape, graph->device};
+    struct tensor *a = matrix_with_batch(tensor_cast(product->a, dtype), &type.shape);
+    struct tensor *b = matrix_with_batch(tensor_cast(product->b, dtype), &type.shape);
+
+    return primitive_apply(
+        graph, &(struct application){&small_product, WITH_INPUTS(a, b), WITH_RESULT(type)});
+}
+
+enum method { BY_REDUCTION, BY_SMALL_KERNEL, BY_LIBRARY };
+
+/* A product with a vector is no more than a pass over memory, and as a reduction it fuses with the
+ * steps that make its operands. Only on a CPU is the library faster for a matrix and a vector. The
+ * kernel for small matrices is compiled for each shape, which a few of them would not repay. */
+static enum method choose_method(const struct product *product, enum dtype dtype)
+{
+    enum { MAX_TINY_ORDER = 8, MIN_SMALL_BATCH = 256 };
+    const int64_t m = matrix_rows(product->a), n = matrix_columns(product->b);
+    const int64_t longest = MAX(MAX(m, n), matrix_rows(product->b));
+    const int64_t batch = shape_span(&product->shape, 0, product->shape.ndim - 2);
+    const bool can_reduce = product->shape.ndim < MAX_DIMS;
+
+    if (!dtype_is(dtype, KINDS_INEXACT) || longest > INT_MAX)
+        return BY_REDUCTION;
+    if (can_reduce &&
+        (product->a->graph->device->facts.is_main_memory ? MAX(m, n) : MIN(m, n)) == 1)
+        return BY_REDUCTION;
+    if (longest <= SMALL_MAX_ORDER && MIN(m, n) > 0 && batch >= MIN_SMALL_BATCH &&
+        dtype != DTYPE_FLOAT16)
+        return BY_SMALL_KERNEL;
+    return can_reduce && longest <= MAX_TINY_ORDER ? BY_REDUCTION : BY_LIBRARY;
 }
 
 /* Also for what the libraries cannot take. Integers wrap as in NumPy, and bools give any(a and b).
@@ -89,10 +135,12 @@ static void infer_matmul(struct call *call)
         return;
     const int64_t m = matrix_rows(product.a), k = matrix_rows(product.b),
                   n = matrix_columns(product.b);
+    const enum method method = choose_method(&product, dtype);
     if (k == 0) {
         c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
-    } else if (dtype_is(dtype, KINDS_INEXACT) && MAX(MAX(m, k), n) <= INT_MAX &&
-               !(suits_reduction(call->graph->device, m, k, n) && product.shape.ndim < MAX_DIMS)) {
+    } else if (method == BY_SMALL_KERNEL) {
+        c = multiply_small(&product, dtype);
+    } else if (method == BY_LIBRARY) {
         c = matrix_multiply(tensor_empty(call->graph, dtype, &product.shape), 1, product.a,
                             TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
     } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {

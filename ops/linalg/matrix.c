@@ -23,9 +23,9 @@ struct tensor *matrix_triangle(struct tensor *x, bool upper, struct tensor *othe
         triangle_mask(matrix_rows(x), matrix_columns(x), tensor_int(x->graph, 0), upper), x, other);
 }
 
-struct tensor *matrix_broadcast(struct tensor *x, const struct tensor *like)
+struct tensor *matrix_with_batch(struct tensor *x, const struct shape *like)
 {
-    struct shape shape = like->shape;
+    struct shape shape = *like;
 
     if (x->graph->failed || matrix_batch(x) == 1)
         return x;

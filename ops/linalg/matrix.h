@@ -31,7 +31,7 @@ struct tensor *matrix_transposed(struct tensor *x);
 /* The upper or lower triangle of `x`, with `other` in the rest. */
 struct tensor *matrix_triangle(struct tensor *x, bool upper, struct tensor *other);
 /* With the leading axes of `like`, unless it is one matrix. */
-struct tensor *matrix_broadcast(struct tensor *x, const struct tensor *like);
+struct tensor *matrix_with_batch(struct tensor *x, const struct shape *like);
 
 bool call_square_matrices(struct call *call, const struct tensor *x, const char *param);
 /* The shape of the solution of a·x = b, with a vector as a column. `a` is the first parameter. */

@@ -1,6 +1,7 @@
 #include "ops/linalg/matrix_kernels.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "ops/linalg/matrix.h"
@@ -18,6 +19,53 @@ struct matrices matrices_of(const struct view *view)
         if (view->shape.dims[i] > 1)
             matrices.batch_stride = view->strides[i];
     return matrices;
+}
+
+static bool describe(const struct shape *shape, const int64_t *strides, struct strided_matrices *x)
+{
+    const int last = shape->ndim - 1;
+    const int64_t rows = shape->dims[last - 1], columns = shape->dims[last];
+    const int64_t row_stride = rows > 1 ? strides[last - 1] : columns;
+    const int64_t column_stride = columns > 1 ? strides[last] : 1;
+    int64_t lengths[] = {1, 1}, steps[] = {0, 0};
+    int level = 0;
+
+    for (int i = last - 2; i >= 0; i--) {
+        if (shape->dims[i] == 1)
+            continue;
+        if (lengths[level] > 1 && strides[i] != steps[level] * lengths[level] && ++level > 1)
+            return false;
+        if (lengths[level] == 1)
+            steps[level] = strides[i];
+        lengths[level] *= shape->dims[i];
+    }
+    *x = (struct strided_matrices){NULL,
+                                   (int)rows,
+                                   (int)columns,
+                                   (int)row_stride,
+                                   (int)column_stride,
+                                   level ? lengths[0] : INT64_MAX,
+                                   steps[0],
+                                   steps[1]};
+    return llabs(row_stride) <= INT_MAX && llabs(column_stride) <= INT_MAX;
+}
+
+bool strided_accepts(const struct tensor *node, int input, const struct window *window)
+{
+    struct strided_matrices unused;
+
+    (void)node;
+    (void)input;
+    return describe(&window->shape, window->strides, &unused);
+}
+
+struct strided_matrices strided_matrices_of(const struct view *view)
+{
+    struct strided_matrices x = {0};
+
+    describe(&view->shape, view->strides, &x);
+    x.data = view->data;
+    return x;
 }
 
 /* A single matrix is repeated for each of the batch. */
@@ -67,7 +115,7 @@ static bool accepts_as_it_is(const struct tensor *node, int input, const struct 
 /* With the dtype of `out`, and one matrix or as many as it has. */
 static struct tensor *as_operand(struct tensor *x, const struct tensor *out)
 {
-    return x->graph->failed ? x : matrix_broadcast(tensor_cast(x, out->dtype), out);
+    return x->graph->failed ? x : matrix_with_batch(tensor_cast(x, out->dtype), &out->shape);
 }
 
 /* The inputs are a, b and c. */
@@ -179,8 +227,8 @@ struct tensor *matrix_multiply(struct tensor *c, double alpha, struct tensor *a,
     const bool are_half =
         a->dtype == DTYPE_FLOAT16 && b->dtype == DTYPE_FLOAT16 && c->dtype == DTYPE_FLOAT32;
 
-    a = are_half ? matrix_broadcast(a, c) : as_operand(a, c);
-    b = are_half ? matrix_broadcast(b, c) : as_operand(b, c);
+    a = are_half ? matrix_with_batch(a, &c->shape) : as_operand(a, c);
+    b = are_half ? matrix_with_batch(b, &c->shape) : as_operand(b, c);
     return primitive_apply(
         c->graph,
         &(struct application){&gemm, WITH_PARAMS(params), WITH_INPUTS(a, b, c), WITH_RESULT(type)});

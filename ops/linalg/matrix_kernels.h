@@ -7,6 +7,11 @@
 /* For launches: a view with contiguous rows and evenly spaced matrices, as the backend takes it. */
 struct matrices matrices_of(const struct view *view);
 
+/* For the kernels that take strided_matrices: a primitive's `accepts`, and for its launch a view
+ * that this accepted. */
+bool strided_accepts(const struct tensor *node, int input, const struct window *window);
+struct strided_matrices strided_matrices_of(const struct view *view);
+
 /* A matrix of order n takes n steps that wait for each other. Each is worth this many flops. */
 #define FLOPS_PER_SERIAL_STEP 3e7
 

@@ -105,6 +105,22 @@ struct small_arguments {
     int side_count;
 };
 
+/* As strided_matrices. */
+struct small_operand {
+    const void *data;
+    long long period, inner_stride, outer_stride;
+    int row_stride, column_stride;
+    int is_dense; /* by rows or by columns, with no gaps, and aligned to VECTOR_BYTES */
+};
+
+enum { PRODUCT_THREADS = 128, PRODUCT_TILE = 4 };
+
+struct product_arguments {
+    struct small_operand a, b;
+    void *out;
+    long long batch;
+};
+
 struct medium_arguments {
     const void *in;
     void *out;

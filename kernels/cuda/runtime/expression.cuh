@@ -9,17 +9,9 @@
 #define LOOP_DEPTH (INNER_RANK > OUTER_RANK ? INNER_RANK : OUTER_RANK)
 #include "arguments.h"
 #include "complex.cuh"
+#include "overlap.cuh"
 
 using Arguments = kernel_arguments;
-
-/* In a recording, a kernel is launched while the one before it still runs: see launcher.c. */
-inline void await_earlier_kernels()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
 
 #define KERNEL(name, threads)                                                                      \
     __forceinline__ void name##_body(const Arguments &args);                                       \

@@ -39,6 +39,11 @@ void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, siz
     return piece;
 }
 
+static bool awaits_earlier_kernels(const struct variant *variant)
+{
+    return variant->node_count > 0 || variant->family->awaits_earlier_kernels;
+}
+
 bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
                       struct error *err)
 {
@@ -48,7 +53,7 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
     if (launch_is_preparing(launch) || grid.blocks == 0)
         return true;
     struct backend_recording *recording = launch->stream->recording;
-    /* Every kernel of an expression starts by waiting for those before it, so its launch may
+    /* If a kernel starts by waiting for those before it, its launch may
      * overlap their work. That saves about a microsecond, which matters only in a recording. */
     cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization,
                                    .val.programmaticStreamSerializationAllowed = 1};
@@ -58,7 +63,7 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
         .stream = launch->stream->handle,
         &overlap,
         recording && launch->device->architecture >= 90 &&
-            kernel_variant(launch->kernel)->node_count > 0,
+            awaits_earlier_kernels(kernel_variant(launch->kernel)),
     };
     return cuda_device_enter(launch->device, err) &&
            (!recording || recording_hold(recording, launch->kernel, err)) &&

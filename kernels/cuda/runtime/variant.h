@@ -16,6 +16,7 @@ struct family {
         const char *macro;
         const char *const *spellings; /* of each value; NULL for plain numbers */
     } settings[FAMILY_MAX_SETTINGS];
+    bool awaits_earlier_kernels; /* each entry does, as those of an expression always do */
 };
 
 /* Compared as memory, so it has no padding before its last node. */

@@ -36,7 +36,8 @@ def assert_solves(a, x, b):
 @each_dtype
 @each_triangle
 @pytest.mark.parametrize(
-    ("batch", "n"), [((), 1), ((), 4), ((), 257), ((1,), 2), ((2, 3), 7), ((50,), 32), ((3,), 70), ((2,), 129)]
+    ("batch", "n"),
+    [((), 1), ((), 4), ((), 257), ((1,), 2), ((2, 3), 7), ((50,), 32), ((3,), 70), ((2,), 129)],
 )
 def test_cholesky(client, rng, dtype, upper, batch, n):
     a = positive_definite(rng, batch, n, dtype)

@@ -253,6 +253,14 @@ static void test_small_matrices(NO_STATE)
     }
 }
 
+static void test_small_products(NO_STATE)
+{
+    const struct strided_matrices largest = {NULL, 32, 32, 32, 1}, turned = {NULL, 3, 32, 1, 3};
+
+    PREPARE(SMALL_PRODUCT, (&(struct small_product_work){DTYPE_COMPLEX128, 1, largest, largest}));
+    PREPARE(SMALL_PRODUCT, (&(struct small_product_work){DTYPE_FLOAT32, 1, turned, largest}));
+}
+
 static void test_medium_cholesky(NO_STATE)
 {
     PREPARE(SMALL_CHOLESKY, (&(struct small_work){dense_matrices(DTYPE_FLOAT32, 33, 33)}));
@@ -340,6 +348,7 @@ int main(void)
         TEST(test_segments),
         TEST(test_scatters),
         TEST(test_small_matrices),
+        TEST(test_small_products),
         TEST(test_medium_cholesky),
         TEST(test_split_cholesky),
         TEST(test_kernel_matrices_and_products),
