@@ -27,6 +27,7 @@ ops_sources = files(
   'linalg/matrix.c',
   'linalg/matrix_kernels.c',
   'linalg/small.c',
+  'linalg/small_systems.c',
   'linalg/triangular.c',
   'pairwise/function.c',
   'pairwise/operations.c',

@@ -226,18 +226,35 @@ struct small_product_work {
     void *out; /* dense, and aligned to 16 bytes */
 };
 
-enum { SMALL_SOLVE_MAX_ORDER = 16, SMALL_SOLVE_MAX_SIDES = 32 };
+enum { SMALL_MAX_SIDES = 32 };
 
-/* Solves a·x = b for each matrix, with partial pivoting. Subnormal entries are as good as others.
- */
+/* What `a` stands for: itself, a triangle, or L·Lᴴ for its lower triangle L. */
+enum system_form { SYSTEM_GENERAL, SYSTEM_LOWER, SYSTEM_UPPER, SYSTEM_FACTORED };
+
+/* Solves a·x = b for each matrix up to SMALL_MAX_ORDER, with partial pivoting if it is general.
+ * Subnormal entries are as good as others. */
 struct small_solve_work {
-    struct matrices a; /* dense, and aligned to 16 bytes */
-    const void *sides; /* b, dense, with `side_count` columns; and so is x */
-    void *out;
-    int side_count;
-    /* For each matrix: the first pivot that is zero, counted from 1; or else -1 if its condition
-     * number reaches condition_limit or is NaN; or else 0. */
+    enum dtype dtype;
+    int64_t batch;
+    struct strided_matrices a, b;
+    void *out; /* dense */
+    enum system_form form;
+    bool conjugates; /* `a` first; never one that is general */
+    /* NULL, or for each matrix: the first pivot that is zero, counted from 1; or else -1 if it is
+     * general and its condition number reaches condition_limit or is NaN; or else 0. Trial
+     * solutions that stay far below the limit may be taken for proof that it does not. */
     int32_t *outcomes;
+    int64_t *status; /* as that of an inversion in small_work, with `outcomes` for `info` */
+};
+
+/* The determinant of each matrix up to SMALL_MAX_ORDER is its fraction times two to its exponent.
+ */
+struct small_determinant_work {
+    enum dtype dtype;
+    int64_t batch;
+    struct strided_matrices a;
+    void *fractions; /* of the dtype */
+    int32_t *exponents;
 };
 
 /* The first four are functions of r = ‖(x − y)·scale‖₂, and the others of p = beta + gamma·x·y. */
@@ -280,7 +297,7 @@ struct pairwise_work {
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
     X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \
-    X(SMALL_PRODUCT, small_product_work) \
+    X(SMALL_PRODUCT, small_product_work) X(SMALL_DETERMINANT, small_determinant_work) \
     X(PAIRWISE_MATRIX, pairwise_work) X(PAIRWISE_PRODUCT, pairwise_work)
 
 #define X(kind, work) KERNEL_##kind,

@@ -82,6 +82,7 @@ static void release_launch(struct launch *launch)
     X(GETRS, cpu_getrs)                                                                            \
     X(SMALL_CHOLESKY, cpu_small_cholesky)                                                          \
     X(SMALL_PRODUCT, cpu_small_product)                                                            \
+    X(SMALL_DETERMINANT, cpu_small_determinant)                                                    \
     X(SMALL_SOLVE, cpu_small_solve)                                                                \
     X(SMALL_INVERSE, cpu_small_inverse)                                                            \
     X(PAIRWISE_MATRIX, cpu_kernel_matrix)                                                          \

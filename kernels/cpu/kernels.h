@@ -43,6 +43,8 @@ bool cpu_small_cholesky(struct launch *launch, const struct small_work *work, st
 bool cpu_small_solve(struct launch *launch, const struct small_solve_work *work, struct error *err);
 bool cpu_small_product(struct launch *launch, const struct small_product_work *work,
                        struct error *err);
+bool cpu_small_determinant(struct launch *launch, const struct small_determinant_work *work,
+                           struct error *err);
 bool cpu_small_inverse(struct launch *launch, const struct small_work *work, struct error *err);
 
 bool cpu_kernel_matrix(struct launch *launch, const struct pairwise_work *work, struct error *err);

@@ -55,6 +55,7 @@ static void close_device(struct backend_device *device)
     X(GETRS, cuda_getrs)                                                                           \
     X(SMALL_CHOLESKY, cuda_small_cholesky)                                                         \
     X(SMALL_PRODUCT, cuda_small_product)                                                           \
+    X(SMALL_DETERMINANT, cuda_small_determinant)                                                   \
     X(SMALL_SOLVE, cuda_small_solve)                                                               \
     X(SMALL_INVERSE, cuda_small_inverse)                                                           \
     X(PAIRWISE_MATRIX, cuda_pairwise_matrix)                                                       \

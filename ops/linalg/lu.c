@@ -7,6 +7,7 @@
 #include "ops/linalg/lu_factors.h"
 #include "ops/linalg/matrix.h"
 #include "ops/linalg/small.h"
+#include "ops/linalg/small_systems.h"
 
 /* A matrix with a zero pivot is reported as singular, and needs no warning. */
 static void check_condition(const struct lu *lu, struct tensor *a, struct tensor *zero_pivots)
@@ -62,10 +63,9 @@ static void infer_solve(struct call *call)
     turned.dims[last - 1] = shape.dims[last];
     const enum dtype dtype = system_dtype(args->a, args->b);
     struct tensor *b = tensor_cast(with_trailing_axes(args->b, is_vector), dtype);
-    if (shape_count(&shape) > 0 && square.dims[last] <= SMALL_SOLVE_MAX_ORDER &&
-        shape.dims[last] <= SMALL_SOLVE_MAX_SIDES)
-        small_infer_solve(call, tensor_broadcast(tensor_cast(args->a, dtype), &square),
-                          tensor_broadcast(b, &shape));
+    if (system_is_small(&shape))
+        small_infer_solve(call, tensor_cast(args->a, dtype), b, &shape,
+                          (struct system_params){SYSTEM_GENERAL});
     else
         solve(call, tensor_broadcast(args->a, &square), matrix_transposed(b), &turned);
     shape.ndim -= is_vector;
@@ -99,28 +99,6 @@ static void infer_inv(struct call *call)
     solve(call, x, tensor_cast(identity, dtype_for_library(x->dtype)), &x->shape);
 }
 
-static void infer_slogdet(struct call *call)
-{
-    struct tensor *x = ((const struct square_args *)call->args)->x;
-
-    if (!call_square_matrices(call, x, "x"))
-        return;
-    const axis_set last = 1U << (x->shape.ndim - 2);
-    const enum dtype dtype = dtype_for_library(x->dtype);
-    const struct lu lu = lu_factor(x, dtype);
-    struct tensor *pivots = lu_signed_pivots(&lu);
-    struct tensor *sign =
-        tensor_reduce(tensor_unary(EXPR_SIGN, pivots), last, (struct reducer){REDUCER_PROD});
-    struct tensor *logs = tensor_binary(
-        EXPR_SUBTRACT, tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, pivots)),
-        tensor_with_real(EXPR_MULTIPLY, tensor_cast(lu.shifts, DTYPE_FLOAT64), M_LN2));
-
-    /* Adding zero turns a negative zero into NumPy's positive one. */
-    call->results[0] = tensor_cast(tensor_with_real(EXPR_ADD, sign, 0), dtype);
-    call->results[1] =
-        tensor_cast(tensor_reduce(logs, last, (struct reducer){REDUCER_SUM}), dtype_real(dtype));
-}
-
 static struct tensor *nearest_integer(struct tensor *x)
 {
     return tensor_cast(tensor_unary(EXPR_ROUND, x), DTYPE_INT64);
@@ -128,15 +106,12 @@ static struct tensor *nearest_integer(struct tensor *x)
 
 /* The product of the pivots. Each is divided by the power of two that keeps the product so far near
  * 1, which is exact, and the exponents are added on their own. */
-static void infer_det(struct call *call)
+static struct determinants find_determinants(struct tensor *x)
 {
-    struct tensor *x = ((const struct square_args *)call->args)->x;
-
-    if (!call_square_matrices(call, x, "x"))
-        return;
+    if (shape_count(&x->shape) > 0 && matrix_is_small(x))
+        return small_determinants(x);
     const int axis = x->shape.ndim - 2;
-    const enum dtype dtype = dtype_for_library(x->dtype);
-    const struct lu lu = lu_factor(x, dtype);
+    const struct lu lu = lu_factor(x, dtype_for_library(x->dtype));
     struct tensor *pivots = tensor_dense(lu_signed_pivots(&lu));
     struct tensor *logs = tensor_unary(EXPR_LOG2, tensor_unary(EXPR_ABS, pivots));
     logs = tensor_where(tensor_is_finite(logs), logs, tensor_zero(logs));
@@ -150,8 +125,57 @@ static void infer_det(struct call *call)
     struct tensor *exponent = tensor_reduce(tensor_binary(EXPR_SUBTRACT, exponents, lu.shifts),
                                             1U << axis, (struct reducer){REDUCER_SUM});
 
-    call->results[0] =
-        tensor_cast(tensor_with_real(EXPR_ADD, times_power_of_two(product, exponent), 0), dtype);
+    return (struct determinants){product, exponent};
+}
+
+/* Adding zero turns a negative zero into NumPy's positive one. */
+static struct tensor *as_result(struct tensor *x, enum dtype dtype)
+{
+    return tensor_cast(tensor_with_real(EXPR_ADD, x, 0), dtype);
+}
+
+static void infer_det(struct call *call)
+{
+    struct tensor *x = ((const struct square_args *)call->args)->x;
+
+    if (!call_square_matrices(call, x, "x"))
+        return;
+    const struct determinants found = find_determinants(x);
+    call->results[0] = as_result(times_power_of_two(found.fractions, found.exponents),
+                                 dtype_for_library(x->dtype));
+}
+
+/* log |x·2^exponents| */
+static struct tensor *log_magnitude(struct tensor *x, struct tensor *exponents)
+{
+    return tensor_binary(
+        EXPR_ADD, tensor_unary(EXPR_LOG, tensor_unary(EXPR_ABS, x)),
+        tensor_with_real(EXPR_MULTIPLY, tensor_cast(exponents, DTYPE_FLOAT64), M_LN2));
+}
+
+static void infer_slogdet(struct call *call)
+{
+    struct tensor *x = ((const struct square_args *)call->args)->x, *sign, *logarithm;
+
+    if (!call_square_matrices(call, x, "x"))
+        return;
+    const enum dtype dtype = dtype_for_library(x->dtype);
+    if (shape_count(&x->shape) > 0 && matrix_is_small(x)) {
+        const struct determinants found = small_determinants(x);
+
+        sign = tensor_unary(EXPR_SIGN, found.fractions);
+        logarithm = log_magnitude(found.fractions, found.exponents);
+    } else {
+        const axis_set last = 1U << (x->shape.ndim - 2);
+        const struct lu lu = lu_factor(x, dtype);
+        struct tensor *pivots = lu_signed_pivots(&lu);
+
+        sign = tensor_reduce(tensor_unary(EXPR_SIGN, pivots), last, (struct reducer){REDUCER_PROD});
+        logarithm = tensor_reduce(log_magnitude(pivots, tensor_unary(EXPR_NEGATIVE, lu.shifts)),
+                                  last, (struct reducer){REDUCER_SUM});
+    }
+    call->results[0] = as_result(sign, dtype);
+    call->results[1] = tensor_cast(logarithm, dtype_real(dtype));
 }
 
 const struct op lu_ops[] = {

@@ -1,4 +1,4 @@
-/* Batches of small matrices, which one kernel factors, inverts or solves in one pass. */
+/* Batches of small matrices, which one kernel factors or inverts in one pass. */
 #pragma once
 
 #include "ops/linalg/matrix.h"
@@ -14,6 +14,3 @@ static inline bool matrix_is_small(const struct tensor *x)
 
 /* Gives the call its results, and its check. */
 void small_infer(struct call *call, struct tensor *x, struct small_params params);
-/* The same for a·x = b. They have one dtype and one batch, and are within small_solve_work's
- * limits. */
-void small_infer_solve(struct call *call, struct tensor *a, struct tensor *b);

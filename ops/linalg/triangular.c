@@ -3,6 +3,7 @@
 #include "ops/linalg/blocks.h"
 #include "ops/linalg/matrix.h"
 #include "ops/linalg/matrix_kernels.h"
+#include "ops/linalg/small_systems.h"
 
 struct solve_args {
     struct tensor *a, *b;
@@ -129,19 +130,28 @@ static const struct primitive triangular = {
     .blocked = &(const struct tiled_work){cut_solve, solve_row, solve_step},
     .shares_devices = true};
 
-static void infer_solve(struct call *call)
+/* The first pass says which way round the kernel is to see the triangle. */
+static void solve_small(struct call *call, struct tensor *a, struct tensor *b,
+                        const struct shape *shape)
 {
     const struct solve_args *args = call->args;
     const struct passes passes = passes_of(call);
-    const bool is_vector = args->b->shape.ndim == 1;
-    struct tensor_type type = {system_dtype(args->a, args->b), .device = call->graph->device};
+    const bool is_turned = passes.trans[0] != TRANSPOSE_NO;
+    const enum system_form triangle = args->upper != is_turned ? SYSTEM_UPPER : SYSTEM_LOWER;
 
-    if (!call_system_shape(call, args->a, args->b, &type.shape))
-        return;
-    matrix_check(tensor_not(tensor_diagonal(args->a)), ERROR_SINGULAR, call->op->params[0].name);
-    struct tensor *a = tensor_cast(args->a, type.dtype);
-    struct tensor *x = tensor_broadcast(
-        tensor_cast(with_trailing_axes(args->b, is_vector), type.dtype), &type.shape);
+    small_infer_solve(call, is_turned ? matrix_transposed(a) : a, b, shape,
+                      (struct system_params){passes.count > 1 ? SYSTEM_FACTORED : triangle,
+                                             passes.trans[0] == TRANSPOSE_CONJUGATE});
+}
+
+static struct tensor *solve_in_passes(struct call *call, struct tensor *a, struct tensor *b,
+                                      const struct shape *shape)
+{
+    const struct solve_args *args = call->args;
+    const struct passes passes = passes_of(call);
+    const struct tensor_type type = {b->dtype, *shape, call->graph->device};
+    struct tensor *x = tensor_broadcast(b, shape);
+
     for (int i = 0; i < passes.count; i++) {
         const struct triangle_params how = {args->upper, passes.trans[i]};
 
@@ -149,8 +159,31 @@ static void infer_solve(struct call *call)
                             &(struct application){&triangular, WITH_PARAMS(how), WITH_INPUTS(a, x),
                                                   WITH_RESULT(type)});
     }
-    type.shape.ndim -= is_vector;
-    call->results[0] = tensor_reshape(x, &type.shape);
+    return x;
+}
+
+static void infer_solve(struct call *call)
+{
+    const struct solve_args *args = call->args;
+    const bool is_vector = args->b->shape.ndim == 1;
+    const enum dtype dtype = system_dtype(args->a, args->b);
+    struct shape shape;
+
+    if (!call_system_shape(call, args->a, args->b, &shape))
+        return;
+    const int64_t count = matrix_batch(args->a);
+    /* An error counts the matrices of `a`, and the small kernel's own check those of the result. */
+    if (!system_is_small(&shape) || (count > 1 && count < shape_span(&shape, 0, shape.ndim - 2)))
+        matrix_check(tensor_not(tensor_diagonal(args->a)), ERROR_SINGULAR,
+                     call->op->params[0].name);
+    struct tensor *a = tensor_cast(args->a, dtype);
+    struct tensor *b = tensor_cast(with_trailing_axes(args->b, is_vector), dtype);
+    if (system_is_small(&shape))
+        solve_small(call, a, b, &shape);
+    else
+        call->results[0] = solve_in_passes(call, a, b, &shape);
+    shape.ndim -= is_vector;
+    call->results[0] = tensor_reshape(call->results[0], &shape);
 }
 
 const struct op triangular_ops[] = {

@@ -7,6 +7,7 @@
 using Item = ITEM;
 using Real = decltype(op_abs(Item()));
 
+constexpr Real LEAST_NORMAL = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
 constexpr int PACK_ITEMS = VECTOR_BYTES / sizeof(Item);
 
 /* c - a·b */

@@ -14,6 +14,8 @@ bool cuda_small_solve(struct launch *launch, const struct small_solve_work *work
                       struct error *err);
 bool cuda_small_product(struct launch *launch, const struct small_product_work *work,
                         struct error *err);
+bool cuda_small_determinant(struct launch *launch, const struct small_determinant_work *work,
+                            struct error *err);
 bool cuda_small_inverse(struct launch *launch, const struct small_work *work, struct error *err);
 /* A trsm_work that repairs. */
 bool cuda_substitute(struct launch *launch, const struct trsm_work *work, struct error *err);

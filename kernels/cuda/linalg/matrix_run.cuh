@@ -3,6 +3,11 @@
 
 #include "items.cuh"
 
+template <int COUNT>
+struct alignas(COUNT * sizeof(Item)) Items {
+    Item items[COUNT];
+};
+
 /* Where the GPU can, the bytes bypass the registers, so any number of copies may be under way. */
 template <class T>
 void start_copy(T *to_shared, const T *from)
@@ -40,11 +45,11 @@ inline const Item *matrix_at(const small_operand &x, int64 index)
 }
 
 /* COUNT matrices, which THREADS threads move. They lie in lines as they do in memory: by rows, or
- * if IS_TURNED by columns. Lines of whole packs are padded, and the others spread over the banks by
+ * BY_COLUMNS. Lines of whole packs are padded, and the others spread over the banks by
  * themselves. Either way, no pack of a dense batch is broken up. */
-template <int HEIGHT, int BREADTH, bool IS_TURNED, int COUNT, int THREADS>
+template <int HEIGHT, int BREADTH, bool BY_COLUMNS, int COUNT, int THREADS>
 struct alignas(VECTOR_BYTES) MatrixRun {
-    static constexpr int AREA = HEIGHT * BREADTH, LENGTH = IS_TURNED ? HEIGHT : BREADTH;
+    static constexpr int AREA = HEIGHT * BREADTH, LENGTH = BY_COLUMNS ? HEIGHT : BREADTH;
     static constexpr bool IS_PADDED = LENGTH % PACK_ITEMS == 0;
     static constexpr int PITCH = IS_PADDED ? padded(LENGTH) : LENGTH;
     static constexpr int MATRIX_PITCH = IS_PADDED ? padded(AREA / LENGTH * PITCH) : AREA;
@@ -52,16 +57,14 @@ struct alignas(VECTOR_BYTES) MatrixRun {
     static constexpr int WIDTH = lesser(COUNT * AREA & -(COUNT * AREA), PACK_ITEMS);
     static constexpr int PACKS = COUNT * AREA / WIDTH;
 
-    struct alignas(WIDTH * sizeof(Item)) Pack {
-        Item items[WIDTH];
-    };
+    using Pack = Items<WIDTH>;
 
     Item items[COUNT * MATRIX_PITCH];
 
     Item &at(int matrix, int row, int column)
     {
         return items[matrix * MATRIX_PITCH +
-                     (IS_TURNED ? column * PITCH + row : row * PITCH + column)];
+                     (BY_COLUMNS ? column * PITCH + row : row * PITCH + column)];
     }
 
     /* Places beyond the end of the batch get its last matrix. */
@@ -82,8 +85,8 @@ struct alignas(VECTOR_BYTES) MatrixRun {
         if (matrix >= COUNT)
             return;
         const Item *in = matrix_at(x, lesser(first + matrix, batch - 1));
-        const int line_stride = IS_TURNED ? x.column_stride : x.row_stride;
-        const int item_stride = IS_TURNED ? x.row_stride : x.column_stride;
+        const int line_stride = BY_COLUMNS ? x.column_stride : x.row_stride;
+        const int item_stride = BY_COLUMNS ? x.row_stride : x.column_stride;
 #pragma unroll 4
         for (uint32 i = thread % SHARERS; i < AREA; i += SHARERS) {
             const int line = i / LENGTH, place = i % LENGTH;

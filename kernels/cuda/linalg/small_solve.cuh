@@ -1,151 +1,166 @@
-/* Solves each small system by LU with partial pivoting. The lanes of a matrix factor it together
- * and put the factors in shared memory. Then each lane takes whole right-hand sides, and after
- * those the columns of the identity, which give the condition number.
+/* Solves each small system by LU, and finds out whether it is ill-conditioned.
  *
- * It divides where a library would multiply by a reciprocal, so a subnormal pivot does no harm. */
-#pragma once
+ * The condition number takes a solve for each column of the identity. So PROBES irregular sides go
+ * first, beside the caller's. They bound it from below, seldom loosely, and only a warp in which
+ * one comes anywhere near the limit goes on. All those sides are multiplied by the norm, which
+ * keeps their solutions in range. */
+#include "small_lu.cuh"
 
-#include "small_pivoting.cuh"
+constexpr int PROBES = 2;
+constexpr float SUSPICIOUS = CONDITION_LIMIT / (sizeof(Real) == 4 ? 0x1p10 : 0x1p20);
 
-/* A column or a side that has nothing above TINY is multiplied by BOOST, which is exact. */
-constexpr Real TINY = sizeof(Real) == 4 ? 0x1p-60 : 0x1p-500;
-constexpr Real BOOST = sizeof(Real) == 4 ? 0x1p80 : 0x1p600;
+/* Between -1 and 1, and for a seed of zero 0. */
+inline float irregular(uint32 row, uint32 seed)
+{
+    uint32 bits = (row + 1) * 0x9e3779b9u;
 
-struct Factors : PivotedRows {
-    uint32 large_columns = 0;
+    bits = (bits ^ bits >> 15) * 0x85ebca6bu;
+    return float(int((bits ^ bits >> 13) * seed)) * 0x1p-31f;
+}
 
-    void boost_columns(const Stage &stage)
+struct Factors {
+    const System &system;
+    Item *items;       /* by rows, which are not exchanged */
+    uint8 *pivot_rows; /* for each step */
+    const Real *column_factors;
+    Real norm;
+    int failure;
+
+    explicit Factors(const System &of) : system(of)
     {
-#pragma unroll
-        for (int i = 0; i < SLOTS * ORDER; i++)
-            large_columns |= uint32(!(magnitude(items[i / ORDER][i % ORDER]) < TINY)) << i % ORDER;
-#pragma unroll
-        for (int distance = 1; distance < LANES; distance *= 2)
-            large_columns |= shuffle(large_columns, stage.lane ^ distance);
-#pragma unroll
-        for (int i = 0; i < SLOTS * ORDER; i++)
-            items[i / ORDER][i % ORDER] =
-                scale(items[i / ORDER][i % ORDER], large_columns >> i % ORDER & 1 ? 1 : BOOST);
-    }
+        __shared__ alignas(VECTOR_BYTES) uint8 rows[WARPS][WARP_MATRICES][ORDER];
+        Elimination lu(system);
 
-    /* Returns whether there was a pivot. */
-    bool eliminate(const Stage &stage, int k)
-    {
-        const int row = choose_pivot(stage, k);
-        const Item pivot = item_at(stage, row, k);
-
-        note_pivot_row(k, row);
-#pragma unroll
-        for (int slot = 0; slot < SLOTS; slot++) {
-            steps[slot] = stage.row(slot) == row ? k : steps[slot];
-            if (steps[slot] < 0)
-                items[slot][k] = op_divide(items[slot][k], pivot);
-        }
-#pragma unroll
-        for (int column = k + 1; column < ORDER; column++) {
-            const Item above = item_at(stage, row, column);
-#pragma unroll
-            for (int slot = 0; slot < SLOTS; slot++)
-                if (steps[slot] < 0)
-                    items[slot][column] = minus_product(items[slot][column], items[slot][k], above);
-        }
-        return magnitude(pivot) != 0;
-    }
-
-    void write(const Stage &stage) const
-    {
-        __syncwarp(); /* the rows go where other lanes have read */
-#pragma unroll
-        for (int i = 0; i < SLOTS * ORDER; i++)
-            if (stage.has_row(i / ORDER))
-                stage.matrix[steps[i / ORDER] * PITCH + i % ORDER] = items[i / ORDER][i % ORDER];
+        items = system.room().factors[system.matrix];
+        pivot_rows = rows[system.warp][system.matrix];
+        column_factors = lu.column_factors;
+        norm = system.join(lu.norm, [](Real a, Real b) { return fmax(a, b); });
+        lu.run([&](int slot, int k, Item item, int pivot_row) {
+            items[lu.row(slot) * FACTOR_PITCH + k] = item;
+            if (lu.row(slot) == 0)
+                pivot_rows[k] = pivot_row;
+        });
+        failure = lu.failure;
         __syncwarp();
     }
 
     /* `x` starts as a side, in the order of the pivot rows. */
-    void substitute(const Stage &stage, Item (&x)[ORDER]) const
+    __forceinline__ void solve(Item (&x)[ORDER]) const
     {
-        bool is_large = false;
+        const auto line = [&](int i) { return items + pivot_rows[i] * FACTOR_PITCH; };
+        Real greatest = 0;
 
-#pragma unroll
+#pragma unroll UNROLLING
         for (int i = 0; i < ORDER; i++)
-            is_large |= !(magnitude(x[i]) < TINY);
-#pragma unroll
-        for (int i = 0; i < ORDER; i++) {
-            x[i] = scale(x[i], is_large ? 1 : BOOST);
-#pragma unroll
-            for (int j = 0; j < i; j++)
-                x[i] = minus_product(x[i], stage.matrix[i * PITCH + j], x[j]);
-        }
-#pragma unroll
-        for (int i = ORDER - 1; i >= 0; i--) {
-#pragma unroll
-            for (int j = ORDER - 1; j > i; j--)
-                x[i] = minus_product(x[i], stage.matrix[i * PITCH + j], x[j]);
-            x[i] = op_divide(x[i], stage.matrix[i * PITCH + i]);
-        }
-#pragma unroll
+            greatest = fmax(greatest, magnitude(x[i]));
+        const Real factor = range_factor(greatest), back = 1 / factor;
+#pragma unroll UNROLLING
         for (int i = 0; i < ORDER; i++)
-            if (bool(large_columns >> i & 1) != is_large)
-                x[i] = scale(x[i], is_large ? BOOST : 1 / BOOST);
-    }
-
-    /* Returns whether the matrix is ill-conditioned, as NaN is. The identity is multiplied by the
-     * norm, which keeps its solutions in range. */
-    bool solve(const Stage &stage, const Item *sides, Item *out, int side_count) const
-    {
-        Real row_sums[ORDER] = {};
-        bool is_ill = false;
-
-#pragma unroll 1
-        for (int side = stage.member; side < side_count + ORDER; side += LANES) {
-            Item x[ORDER];
-
-            /* Or the compiler would keep all the factors in registers for the next side. */
-            asm volatile("" ::: "memory");
-#pragma unroll
-            for (int i = 0; i < ORDER; i++)
-                x[i] = side < side_count ? sides[pivot_row(i) * side_count + side]
-                                         : cast<Item>(pivot_row(i) == side - side_count ? norm : 0);
-            substitute(stage, x);
-#pragma unroll
-            for (int i = 0; i < ORDER; i++)
-                if (side < side_count)
-                    out[i * side_count + side] = x[i];
-                else
-                    row_sums[i] += magnitude(x[i]);
-        }
-#pragma unroll
-        for (int i = 0; i < ORDER; i++) {
-#pragma unroll
-            for (int distance = 1; distance < LANES; distance *= 2)
-                row_sums[i] += shuffle(row_sums[i], stage.lane ^ distance);
-            is_ill |= !(row_sums[i] < CONDITION_LIMIT);
-        }
-        return is_ill;
+            x[i] = scale(x[i], factor);
+        Triangle<false, false, false, true, PACK_ITEMS>::substitute(x, line);
+        forget_memory();
+        Triangle<true, false, false, false, PACK_ITEMS>::substitute(x, line);
+#pragma unroll UNROLLING
+        for (int i = 0; i < ORDER; i++)
+            x[i] = scale(x[i], column_factors[i] * back);
     }
 };
 
-extern "C" __global__ void __launch_bounds__(SMALL_THREADS) small_solve(const small_arguments args)
-{
-    const Stage stage(args);
-    Factors factors;
-    int failure = 0;
+/* What a lane solves for next: the caller's sides, then the probes, and from `identity` on the
+ * columns of that. The magnitudes of all but the caller's solutions are added to `sums`. */
+struct Sides {
+    const System &system;
+    const Factors &factors;
+    const int given = system.args.side_count;
+    const int identity = (given + PROBES + LANES - 1) / LANES * LANES;
+    float sums[ORDER] = {};
 
-    if (stage.count <= 0)
+    bool has(int column) const
+    {
+        return system.exists() &&
+               (column < identity ? column < given + PROBES : column < identity + ORDER);
+    }
+
+    __forceinline__ void read(int column, Item (&x)[ORDER]) const
+    {
+        if (column < given) {
+            const Item *side = system.side(column);
+
+#pragma unroll UNROLLING
+            for (int i = 0; i < ORDER; i++)
+                x[i] = side[int64(factors.pivot_rows[i]) * system.args.b.row_stride];
+        } else {
+            const uint32 seed = column >= identity ? 0
+                                : column == given  ? 0xc2b2ae35u
+                                                   : 0x27d4eb2fu;
+
+#pragma unroll UNROLLING
+            for (int i = 0; i < ORDER; i++)
+                x[i] = cast<Item>(factors.norm * (i == column - identity ? 1 : irregular(i, seed)));
+        }
+    }
+
+    __forceinline__ void write(int column, const Item (&x)[ORDER])
+    {
+        if (column < given) {
+            Item *solution = system.solution(column);
+
+#pragma unroll UNROLLING
+            for (int i = 0; i < ORDER; i++)
+                solution[i * given] = x[i];
+        } else {
+#pragma unroll UNROLLING
+            for (int i = 0; i < ORDER; i++)
+                sums[i] += float(magnitude(x[i]));
+        }
+    }
+
+    /* Whether any sum has reached the limit, as NaN has. They start again. */
+    __forceinline__ bool take_sums(float limit)
+    {
+        bool reaches = false;
+
+#pragma unroll UNROLLING
+        for (int i = 0; i < ORDER; i++) {
+            reaches |= !(sums[i] < limit);
+            sums[i] = 0;
+        }
+        return reaches;
+    }
+
+    /* Returns whether the matrix is ill-conditioned. */
+    __forceinline__ bool solve_all()
+    {
+#pragma unroll 1
+        for (int start = 0; start < identity + ORDER; start += LANES) {
+            const int column = start + system.member;
+            Item x[ORDER];
+
+            if (start == identity && !__any_sync(~0u, take_sums(SUSPICIOUS) && !factors.failure))
+                return false;
+            forget_memory();
+            if (has(column)) {
+                read(column, x);
+                factors.solve(x);
+                write(column, x);
+            }
+        }
+#pragma unroll 1
+        for (int distance = 1; distance < LANES; distance *= 2)
+#pragma unroll UNROLLING
+            for (int i = 0; i < ORDER; i++)
+                sums[i] += shuffle(sums[i], system.lane ^ distance);
+        return take_sums(CONDITION_LIMIT);
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(SMALL_THREADS)
+    small_solve(const __grid_constant__ system_arguments args)
+{
+    const System system = {args};
+
+    if (!system.load())
         return;
-    stage.load(args);
-    factors.read(stage);
-    factors.boost_columns(stage);
-#pragma unroll
-    for (int k = 0; k < ORDER; k++)
-        if (!factors.eliminate(stage, k) && !failure)
-            failure = k + 1;
-    factors.write(stage);
-    const int64 index = stage.first + stage.lane / LANES, start = index * ORDER * args.side_count;
-    const bool is_ill = factors.solve(stage, static_cast<const Item *>(args.sides) + start,
-                                      static_cast<Item *>(args.out) + start,
-                                      index < args.batch ? args.side_count : 0);
-    if (stage.member == 0 && index < args.batch)
-        args.info[index] = failure ? failure : -int(is_ill);
+    const Factors factors(system);
+    system.report(factors.failure, Sides{system, factors}.solve_all());
 }

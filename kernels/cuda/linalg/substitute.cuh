@@ -2,13 +2,7 @@
  * Nearly always there is none, and only the diagonals are read. A block takes whole columns. */
 #pragma once
 
-#include "arguments.h"
-#include "complex.cuh"
-
-using Item = ITEM;
-using Real = decltype(op_abs(Item()));
-
-constexpr Real LEAST_NORMAL = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
+#include "items.cuh"
 
 /* A complex reciprocal may go through the square of the pivot. */
 inline bool is_safe(Item pivot)

@@ -101,8 +101,6 @@ struct small_arguments {
     long long batch;
     int *info;
     long long *status;
-    const void *sides; /* of a solve */
-    int side_count;
 };
 
 /* As strided_matrices. */
@@ -111,6 +109,15 @@ struct small_operand {
     long long period, inner_stride, outer_stride;
     int row_stride, column_stride;
     int is_dense; /* by rows or by columns, with no gaps, and aligned to VECTOR_BYTES */
+};
+
+struct system_arguments {
+    struct small_operand a, b;
+    void *out;
+    long long batch;
+    int *outcomes; /* or the exponents of determinants */
+    long long *status;
+    int side_count, conjugates;
 };
 
 enum { PRODUCT_THREADS = 128, PRODUCT_TILE = 4 };

@@ -9,7 +9,7 @@ from replies import warned
 from samples import sample
 
 # One matrix and a batch, for the kernel of small matrices and for the libraries.
-each_size = pytest.mark.parametrize(("count", "n"), [(1, 2), (70, 7), (1, 40), (4, 40)])
+each_size = pytest.mark.parametrize(("count", "n"), [(1, 2), (70, 7), (5, 32), (1, 40), (4, 40)])
 
 
 def sound(rng, count, n, dtype):
@@ -98,11 +98,12 @@ def test_a_subnormal_pivot(client, dtype, count, n):
 @each_dtype
 @each_triangle
 @pytest.mark.parametrize("trans", ["N", "T", "C"])
-def test_a_triangle_that_is_subnormal_throughout(client, rng, dtype, upper, trans):
+@pytest.mark.parametrize("sides", [3, 33])
+def test_a_triangle_that_is_subnormal_throughout(client, rng, dtype, upper, trans, sides):
     whole = np.round(4 * sample(rng, (2, 9, 9), dtype)) + 40 * np.eye(9, dtype=dtype)
     whole, unit = np.triu(whole) if upper else np.tril(whole), np.finfo(dtype).smallest_subnormal
     applied = {"N": whole, "T": whole.swapaxes(-1, -2), "C": adjoint(whole)}[trans]
-    x = np.round(4 * sample(rng, (2, 9, 3), dtype))
+    x = np.round(4 * sample(rng, (2, 9, sides), dtype))
     a = only_triangle(whole * unit, upper)
     actual = client.call("solve_triangular", a=a, b=applied @ x * unit, upper=upper, trans=trans)
     assert_near(actual, x)

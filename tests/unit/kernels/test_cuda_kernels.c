@@ -246,9 +246,11 @@ static void test_small_matrices(NO_STATE)
 
         PREPARE(SMALL_CHOLESKY, &work);
         PREPARE(SMALL_INVERSE, &work);
-        const int order = MIN(cases[i].order, SMALL_SOLVE_MAX_ORDER);
+        const struct strided_matrices a = {NULL, cases[i].order, cases[i].order, 1, 1 + i % 2};
+        PREPARE(SMALL_SOLVE, (&(struct small_solve_work){cases[i].dtype, 1, a, a}));
         PREPARE(SMALL_SOLVE,
-                (&(struct small_solve_work){dense_matrices(cases[i].dtype, order, order)}));
+                (&(struct small_solve_work){cases[i].dtype, 1, a, a, .form = 1 + i % 3}));
+        PREPARE(SMALL_DETERMINANT, (&(struct small_determinant_work){cases[i].dtype, 1, a}));
         PREPARE(TRSM, (&(struct trsm_work){work.a, work.a, .repairs = true}));
     }
 }
