@@ -32,6 +32,10 @@ class Peer(Library):
             return pairs.view(getattr(self.xp, dtype))
         return self.random("normal", shape, dtype)
 
+    def solve_factored(self, lower: Array, b: Array) -> Array:
+        """With a batch of Cholesky factors."""
+        return self.xp.linalg.solve(lower @ self.transpose_each(lower), b)
+
     def pinned_upload(self, size_bytes: int) -> Work:
         """Makes both ends of a copy from pinned main memory, and returns the copy."""
         raise NotImplementedError
@@ -67,6 +71,11 @@ class CuPy(Peer):
         from cupyx.scipy.linalg import solve_triangular
 
         return solve_triangular(triangle, b, lower=True)
+
+    def solve_factored(self, lower: Array, b: Array) -> Array:
+        from cupyx.scipy.linalg import solve_triangular
+
+        return solve_triangular(lower, self.solve_lower(lower, b), trans="T", lower=True)
 
     def pinned_upload(self, size_bytes: int) -> Work:
         import cupyx
@@ -111,6 +120,9 @@ class PyTorch(Peer):
 
     def solve_lower(self, triangle: Array, b: Array) -> Array:
         return self.xp.linalg.solve_triangular(triangle, b, upper=False)
+
+    def solve_factored(self, lower: Array, b: Array) -> Array:
+        return self.xp.cholesky_solve(b, lower)
 
     def pinned_upload(self, size_bytes: int) -> Work:
         source = self.xp.zeros(size_bytes, dtype=self.xp.uint8, pin_memory=True)
@@ -204,6 +216,9 @@ class Jax(Peer):
 
     def solve_lower(self, triangle: Array, b: Array) -> Array:
         return self.jax.scipy.linalg.solve_triangular(triangle, b, lower=True)
+
+    def solve_factored(self, lower: Array, b: Array) -> Array:
+        return self.jax.scipy.linalg.cho_solve((lower, True), b)
 
 
 # PyTorch goes first: it needs the CUDA libraries that it ships with, and the others can use any.

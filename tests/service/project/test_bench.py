@@ -29,6 +29,7 @@ def test_every_result_is_right(tmp_path):
         "cholesky",
         "single",
         "batched",
+        "matrices",
         "kernels",
         "reductions",
         "ragged",
