@@ -31,6 +31,7 @@ core_sources = files(
   'graph/passes/expand.c',
   'graph/passes/merge.c',
   'graph/passes/moves.c',
+  'graph/passes/rows.c',
   'graph/passes/shared.c',
   'graph/passes/stack.c',
   'graph/passes/store.c',

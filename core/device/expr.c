@@ -33,6 +33,16 @@ const char *expr_function_name(enum expr_op op)
     return names[op];
 }
 
+uint64_t expr_needed_nodes(const struct expr_node *nodes, int root, uint64_t ends)
+{
+    uint64_t needed = UINT64_C(1) << root;
+
+    for (int n = root; n >= 0; n--)
+        for (int i = 0; (needed & ~ends) >> n & 1 && i < nodes[n].arg_count; i++)
+            needed |= UINT64_C(1) << nodes[n].args[i];
+    return needed;
+}
+
 static bool continues(const int64_t *outer, const int64_t *inner, int64_t inner_length)
 {
     for (int i = 0; i <= EXPR_OUTPUT; i++)

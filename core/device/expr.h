@@ -41,6 +41,7 @@ enum expr_op {
     EXPR_CAST,    /* as scalar_cast */
     EXPR_BITCAST, /* between int64 and float64 */
     EXPR_PLACE,   /* the root of a scatter: a value and its int64 position */
+    EXPR_REDUCE,  /* in a row_map_work: its argument, reduced over the element's row */
 #define X(upper, lower) EXPR_##upper,
     EXPR_FUNCTIONS(X)
 #undef X
@@ -91,6 +92,9 @@ enum dtype expr_result_dtype(enum expr_op op, enum dtype argument);
 bool expr_is_long_function(enum expr_op op, enum dtype dtype);
 /* NULL for the structural nodes. */
 const char *expr_function_name(enum expr_op op);
+
+/* Bit i says that node i goes into `root`. The walk ends at the nodes in `ends`, which count. */
+uint64_t expr_needed_nodes(const struct expr_node *nodes, int root, uint64_t ends);
 
 /* `output_strides` runs along the expression's shape, and may be NULL. */
 void expr_nest(const struct expr *expr, axis_set axes, const int64_t *output_strides,

@@ -51,6 +51,29 @@ struct reduce_work {
     void *out; /* dense over the other axes */
 };
 
+/* A map that uses reductions of its own rows, as a softmax does. A row is the axes from
+ * `first_axis` on, and every input steps through it at one stride. Each EXPR_REDUCE gives the bits
+ * that a reduce_work would. Those nodes and the inputs together number at most EXPR_MAX_INPUTS. */
+struct row_map_work {
+    const struct expr *expr;
+    int first_axis;
+    void *out; /* dense, and apart from the inputs */
+};
+
+/* The most that a row may hold: in items, and in bytes of the dense inputs that are reduced. */
+enum { ROW_MAX_LENGTH = 1 << 15, ROW_MAX_BYTES = 1 << 16 };
+
+/* An EXPR_REDUCE has its reducer in `ref`. Any second argument is the ddof, a float64 scalar. */
+static inline int reducer_to_ref(struct reducer reducer)
+{
+    return 2 * (int)reducer.kind + reducer.skip_nan;
+}
+
+static inline struct reducer reducer_from_ref(int ref)
+{
+    return (struct reducer){ref / 2, ref % 2};
+}
+
 /* A running sum along one axis. */
 struct scan_work {
     const struct expr *expr;
@@ -253,6 +276,7 @@ struct pairwise_work {
 // clang-format off
 #define KERNEL_KINDS(X) \
     X(MAP, map_work) X(REDUCE, reduce_work) X(SCAN, scan_work) X(SEGMENT, segment_work) \
+    X(ROW_MAP, row_map_work) \
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
     X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \

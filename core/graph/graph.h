@@ -40,7 +40,8 @@ struct tensor {
     const struct primitive *primitive; /* of a primitive */
     const struct device_list *devices; /* to share a primitive between, or NULL */
     union scalar value;                /* of a scalar */
-    /* Which input, which result, or which of the run's parameters a scalar is; otherwise -1. */
+    /* Which input, which result, or which of the run's parameters a scalar is; the `ref` of an
+     * EXPR_REDUCE; otherwise -1. */
     int index;
     int input_count, result_count;
     struct tensor **inputs;

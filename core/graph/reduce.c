@@ -266,6 +266,28 @@ struct tensor *tensor_reduce_shared(struct tensor *x, axis_set axes, struct redu
     return apply(&shared_reduce, x, axes, reducer);
 }
 
+bool tensor_is_reduction(const struct tensor *node, axis_set axes, struct reducer *reducer)
+{
+    const struct reduce_params *params = node->params;
+
+    if (node->primitive != &reduce || axes_of(params, node->inputs[0]->shape.ndim) != axes)
+        return false;
+    *reducer = reducer_unpack(&params->reducer);
+    return true;
+}
+
+static bool launch_row_map(struct invocation *call, struct error *err)
+{
+    const struct row_map_work work = {call->expr, (int)*(const int64_t *)call->params,
+                                      call->results[0].data};
+
+    return invoke(call, KERNEL_ROW_MAP, &work, err);
+}
+
+/* It needs no splits, since it is made only once a graph, or a tile of one, is lowered. */
+const struct primitive primitive_row_map = {
+    "row_map", {FORM_FUSED}, .launch = launch_row_map, .may_write_to_host = true};
+
 struct tensor *tensor_reduce_all(struct tensor *x, enum reducer_kind kind)
 {
     return tensor_reduce(x, shape_all_axes(&x->shape), (struct reducer){.kind = kind});

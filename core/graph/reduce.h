@@ -11,6 +11,11 @@ struct tensor *tensor_reduce_all(struct tensor *x, enum reducer_kind kind);
 /* A status word: the first flat position where `bad` is true. */
 struct tensor *tensor_first_true(struct tensor *bad);
 
+/* Whether the node is a tensor_reduce over these axes of its input, and then with what. */
+bool tensor_is_reduction(const struct tensor *node, axis_set axes, struct reducer *reducer);
+/* Stores an expression that has EXPR_REDUCE nodes. Its parameter is the int64 first_axis. */
+extern const struct primitive primitive_row_map;
+
 struct tensor *tensor_running_sum(struct tensor *x, int axis);
 
 /* Reduces runs of axis 0. `*status` becomes a status word for the offsets. */

@@ -67,6 +67,7 @@ static void release_launch(struct launch *launch)
 
 #define KERNELS(X)                                                                                 \
     X(MAP, cpu_map)                                                                                \
+    X(ROW_MAP, cpu_row_map)                                                                        \
     X(REDUCE, cpu_reduce)                                                                          \
     X(SCAN, cpu_scan)                                                                              \
     X(SEGMENT, cpu_segment)                                                                        \

@@ -7,6 +7,7 @@ bool cpu_map(struct launch *launch, const struct map_work *work, struct error *e
 bool cpu_scatter(struct launch *launch, const struct scatter_work *work, struct error *err);
 
 bool cpu_reduce(struct launch *launch, const struct reduce_work *work, struct error *err);
+bool cpu_row_map(struct launch *launch, const struct row_map_work *work, struct error *err);
 bool cpu_scan(struct launch *launch, const struct scan_work *work, struct error *err);
 bool cpu_segment(struct launch *launch, const struct segment_work *work, struct error *err);
 

@@ -23,6 +23,7 @@ if cpu_found
     'mesh.c',
     'pairwise.c',
     'reduce.c',
+    'row_map.c',
     'small.c',
     'small_solve.c',
     'spread_fft.c',

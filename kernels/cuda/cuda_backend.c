@@ -39,6 +39,7 @@ static void close_device(struct backend_device *device)
 
 #define KERNELS(X)                                                                                 \
     X(MAP, cuda_map)                                                                               \
+    X(ROW_MAP, cuda_row_map)                                                                       \
     X(REDUCE, cuda_reduce)                                                                         \
     X(SCAN, cuda_scan)                                                                             \
     X(SEGMENT, cuda_segment)                                                                       \

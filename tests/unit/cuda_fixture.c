@@ -35,6 +35,7 @@ int set_up(NO_STATE)
 
     load_count = unload_count = 0;
     loads_fail = false;
+    device.shared_bytes = 227 << 10;
     device.kernels = kernel_cache_create(&loader, CAPACITY);
     device.libraries = libraries_create();
     strcpy(cache_path, "/tmp/arrayd-kernels-XXXXXX");

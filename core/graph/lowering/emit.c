@@ -107,6 +107,8 @@ static int add_node(const struct emitter *emitter, struct draft *draft, struct t
         expr->tables[node.ref].count = shape_count(&x->inputs[1]->shape);
         draft->tables[node.ref] = use_of(emitter, x->inputs[1]);
         draft->task.moved_bytes += MIN(tensor_bytes(x), tensor_bytes(x->inputs[1]));
+    } else if (x->kind == NODE_ELEMENTWISE && x->op == EXPR_REDUCE) {
+        node.ref = (uint8_t)x->index;
     } else if (x->kind != NODE_ELEMENTWISE) {
         node.op = x->kind == NODE_INDEX ? EXPR_INDEX : EXPR_INPUT;
         node.ref = (uint8_t)add_leaf(emitter, draft, x);

@@ -38,6 +38,7 @@ static void run_passes(struct graph *graph, bool is_capped)
         pass_store_dear(graph);
     pass_store(graph);
     pass_cut(graph);
+    pass_fuse_rows(graph);
 }
 
 static const struct fft_plan **keep_ffts(struct lowering *lowering)

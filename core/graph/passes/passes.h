@@ -18,8 +18,11 @@ void pass_expand(struct graph *graph);
 void pass_store_dear(struct graph *graph);
 /* Decides what else is stored. Any other expression is left to the kernels that use it. */
 void pass_store(struct graph *graph);
-/* Stores parts of expressions until each is within a kernel's limits. It must come last. */
+/* Stores parts of expressions until each is within a kernel's limits. */
 void pass_cut(struct graph *graph);
+/* Moves reductions of rows into the map that alone uses them. It follows pass_cut, and comes last:
+ * no other pass knows the nodes that it makes. */
+void pass_fuse_rows(struct graph *graph);
 /* Gives the inputs a leading axis of `height` items, and computes the outputs for each item.
  * Returns false, with the graph unusable, if a node does not treat the items alone. */
 bool pass_stack(struct graph *graph, int64_t height);

@@ -137,6 +137,19 @@ static void choose_strategy(struct strategy *strategy, const struct reduce_work 
     });
 }
 
+struct row_order cuda_row_order(int64_t row_count, int64_t length, enum dtype dtype)
+{
+    const struct expr rows = {.shape = {2, {row_count, length}},
+                              .node_count = 1,
+                              .input_count = 1,
+                              .nodes = {{EXPR_INPUT, dtype}},
+                              .inputs = {{.strides = {length, 1}}}};
+    struct strategy strategy;
+
+    choose_strategy(&strategy, &(struct reduce_work){&rows, 2, {REDUCER_SUM}});
+    return (struct row_order){strategy.layout.width, strategy.team.lanes.bit_count};
+}
+
 static bool merge_partials(struct launch *launch, struct kernel_arguments *args, struct error *err)
 {
     const struct teamwork team = layout_share(&(struct workload){

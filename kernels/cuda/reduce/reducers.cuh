@@ -3,8 +3,8 @@
  *   empty()               the state of no items
  *   add(value, position)  takes in an item that comes after all it has seen
  *   merge(other)          takes in another state
- *   result(ddof)          the answer, in the output's dtype */
-#pragma once
+ *   result(ddof)          the answer, in the output's dtype
+ * A kernel with several reductions includes this file once for each, in a namespace. */
 
 using Value = decltype(widen(Item{}));
 using Wide = Either<is_complex<Item>, complex128, Either<is_float<Item>, double, Item>>;

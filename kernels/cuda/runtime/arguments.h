@@ -59,6 +59,13 @@ struct list_arguments {
     void *heads, *tails; /* for each column and tile: up to its first list end, after its last */
 };
 
+struct row_arguments {
+    int count;                  /* of a block */
+    int pitch;                  /* items from one held row to the next */
+    unsigned magic;             /* n / (packs in a row) is high(2n * magic) */
+    int starts[OPERAND_OUTPUT]; /* of each held input, in bytes of shared memory */
+};
+
 struct kernel_arguments {
     void *out;
     const void *inputs[OPERAND_OUTPUT];
@@ -70,7 +77,10 @@ struct kernel_arguments {
     struct lane_layout lanes;
     int split_count; /* blocks that share one result */
     void *partials;  /* a reducer for each split and result */
-    struct list_arguments lists;
+    union {
+        struct list_arguments lists;
+        struct row_arguments rows;
+    };
     struct loop loops[LOOP_DEPTH][2]; /* innermost first, by nest_role */
 };
 

@@ -86,15 +86,17 @@ bool cuda_device_await_setup(const struct backend_device *device, struct error *
            cuda_check(cudaStreamSynchronize(cudaStreamLegacy), "set up a library", err);
 }
 
-static bool describe(int ordinal, struct device_facts *facts, int *architecture, struct error *err)
+static bool describe(struct backend_device *device, struct device_facts *facts, struct error *err)
 {
+    const int ordinal = device->ordinal;
     struct cudaDeviceProp properties;
     size_t free_bytes, total_bytes;
 
     if (!cuda_check(cudaGetDeviceProperties(&properties, ordinal), "describe the GPU", err) ||
         !cuda_check(cudaMemGetInfo(&free_bytes, &total_bytes), "measure the GPU's memory", err))
         return false;
-    *architecture = properties.major * 10 + properties.minor;
+    device->architecture = properties.major * 10 + properties.minor;
+    device->shared_bytes = properties.sharedMemPerBlockOptin;
     /* The libraries load code and workspaces as they are used, and the pool fragments. */
     const size_t headroom_bytes = MIN(free_bytes / 4, GIB + free_bytes / 64);
     *facts =
@@ -175,7 +177,7 @@ struct backend_device *cuda_device_open(int ordinal, struct device_facts *facts,
         return NULL;
     }
     device->ordinal = ordinal;
-    if (cuda_device_enter(device, err) && describe(ordinal, facts, &device->architecture, err) &&
+    if (cuda_device_enter(device, err) && describe(device, facts, err) &&
         create_pool(device, err) && create_kernel_cache(device, err))
         return device;
     cuda_device_close(device);

@@ -55,6 +55,7 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
     const cudaLaunchConfig_t config = {
         {(unsigned)grid.blocks, (unsigned)grid.splits, 1},
         {(unsigned)grid.threads, 1, 1},
+        grid.shared_bytes,
         .stream = launch->stream->handle,
         &overlap,
         recording && launch->device->architecture >= 90 &&

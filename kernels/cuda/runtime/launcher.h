@@ -8,6 +8,7 @@ struct grid {
     int64_t blocks;
     int splits; /* the second dimension */
     int threads;
+    size_t shared_bytes; /* of dynamic shared memory */
 };
 
 /* A grid of full-sized blocks that take `per_block` of `count` things each. */

@@ -104,7 +104,7 @@ static void print_call(const struct variant *variant, int index, struct text *so
     text_add(source, "))");
 }
 
-static void print_node(const struct variant *variant, int index, struct text *source)
+void variant_print_node(const struct variant *variant, int index, struct text *source)
 {
     const struct expr_node *node = &variant->nodes[index];
     const char *type = dtype_name(node->dtype);
@@ -150,7 +150,7 @@ static void print_expression(const struct variant *variant, struct text *source)
                 "{\n",
                 dtype_name(variant->nodes[last].dtype));
     for (int i = 0; i <= last; i++)
-        print_node(variant, i, source);
+        variant_print_node(variant, i, source);
     text_printf(source, "    return v%d;\n}\n", last);
 }
 
@@ -160,7 +160,8 @@ void variant_print(const struct variant *variant, struct text *source)
     if (variant->node_count > 0) {
         print_operands(variant, source);
         print_called_functions(variant, source);
-        print_expression(variant, source);
+        (variant->family->print_expression ? variant->family->print_expression
+                                           : print_expression)(variant, source);
     }
     text_printf(source, "#include \"%s\"\n", variant->family->file);
 }

@@ -8,6 +8,8 @@
 
 enum { FAMILY_MAX_SETTINGS = 8, FAMILY_MAX_ENTRIES = 5 };
 
+struct variant;
+
 /* Kernels that are compiled together, from one file in device/. */
 struct family {
     const char *file;
@@ -16,6 +18,8 @@ struct family {
         const char *macro;
         const char *const *spellings; /* of each value; NULL for plain numbers */
     } settings[FAMILY_MAX_SETTINGS];
+    /* Optional: writes out the expression, in place of `Item` and `evaluate`. */
+    void (*print_expression)(const struct variant *variant, struct text *source);
 };
 
 /* Compared as memory, so it has no padding before its last node. */
@@ -33,5 +37,7 @@ uint64_t variant_hash(const struct variant *variant);
 bool variant_equal(const struct variant *a, const struct variant *b);
 /* Among its first nodes: see expr_is_long_function. */
 int variant_count_long_functions(const struct variant *variant, int node_count);
+/* Appends the statement that defines v<index>, from the like-named values of its arguments. */
+void variant_print_node(const struct variant *variant, int index, struct text *source);
 /* Appends the source to compile. */
 void variant_print(const struct variant *variant, struct text *source);
