@@ -80,6 +80,11 @@ static void infer_stack(struct call *call)
         return;
     for (int i = 0; i < shape.ndim; i++)
         shape.dims[i] = i == axis ? arrays->count : piece.dims[i - (i > axis)];
+    /* A formula's x[:, None] is this, and should need no kernel. */
+    if (arrays->count == 1) {
+        call->results[0] = tensor_reshape(arrays->items[0], &shape);
+        return;
+    }
     struct tensor *result = tensor_empty(call->graph, common_dtype(arrays), &shape);
     for (int i = 0; i < arrays->count && !call->graph->failed; i++) {
         struct window part = window_of(&shape);
