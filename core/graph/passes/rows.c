@@ -10,6 +10,9 @@
 
 /* The search from one map looks at no more nodes than this. */
 enum { MAX_SEEN = 2 * EXPR_MAX_NODES };
+/* Shorter rows give a GPU's thread too little to load at once, where a reduction by itself takes
+ * several. That does not matter among so few items that only the launches count. */
+enum { LEAST_ROW_BYTES = 32, FEW_ITEMS = 8192 };
 
 /* Where a node is evaluated: by the map and its reductions, or by a store of a value for each row.
  */
@@ -219,8 +222,9 @@ static bool suits_one_kernel(const struct group *group, struct tensor *root)
         if (!group->copies[i].frame_shape && group->copies[i].old->primitive != &primitive_store)
             survey_unvisited(group, group->copies[i].new, &survey);
     const size_t held_bytes = survey.dense_bytes * (size_t)row_length(group);
+    const size_t least_bytes = shape_count(&root->shape) <= FEW_ITEMS ? 1 : LEAST_ROW_BYTES;
     survey_unvisited(group, root, &survey);
-    return held_bytes > 0 && held_bytes <= ROW_MAX_BYTES && !survey.has_awkward_leaf &&
+    return held_bytes >= least_bytes && held_bytes <= ROW_MAX_BYTES && !survey.has_awkward_leaf &&
            size.nodes <= EXPR_MAX_NODES && size.inputs + survey.reductions <= EXPR_MAX_INPUTS &&
            size.scalars <= EXPR_MAX_SCALARS && size.tables <= EXPR_MAX_TABLES;
 }

@@ -77,7 +77,11 @@ struct Extreme {
     {
         if (LOCATES && is_skipped(value))
             return;
-        if ((position < 0) | beats(value, best)) {
+        /* A real value that does not beat the limit is the limit. */
+        if constexpr (!LOCATES && !SKIP_NAN && !is_complex<Value>) {
+            best = beats(value, best) ? value : best;
+            position = 0;
+        } else if ((position < 0) | beats(value, best)) {
             best = value;
             position = LOCATES ? at : 0;
         }

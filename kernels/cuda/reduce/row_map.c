@@ -6,17 +6,19 @@
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/layout.h"
 
-enum { SET_HELD, SET_MAP_WIDTH, SET_HAS_REST, SET_DEPTH };
+enum { SET_HELD, SET_MAP_WIDTH, SET_SPANS_ROWS, SET_HAS_REST, SET_DEPTH };
 /* Many small blocks overlap one's loading with another's arithmetic better than a few large ones.
  */
 enum { WANTED_BLOCK_BYTES = 20 << 10 };
+enum { LINE_BYTES = 128 };
 /* What each reduction declares, for the states of a block's warps. */
 enum { STAGE_BYTES = BLOCK_THREADS / WARP_THREADS * REDUCER_MAX_BYTES };
 
-static const struct family row_family = {"row_map.cuh",
-                                         {"row_map"},
-                                         {{"HELD"}, {"MAP_WIDTH"}, {"HAS_REST"}, {"DEPTH"}},
-                                         row_source_print};
+static const struct family row_family = {
+    "row_map.cuh",
+    {"row_map"},
+    {{"HELD"}, {"MAP_WIDTH"}, {"SPANS_ROWS"}, {"HAS_REST"}, {"DEPTH"}},
+    row_source_print};
 
 struct rows {
     const struct expr *expr;
@@ -152,6 +154,10 @@ bool cuda_row_map(struct launch *launch, const struct row_map_work *work, struct
     const int map_width = choose_map_width(&rows, &layout);
     variant.settings[SET_HELD] = rows.held;
     variant.settings[SET_MAP_WIDTH] = map_width;
+    variant.settings[SET_SPANS_ROWS] =
+        layout.is_general ||
+        (rows.order.lane_bits < WARP_BITS &&
+         map_width * layout.out_item_bytes << rows.order.lane_bits < LINE_BYTES);
     variant.settings[SET_HAS_REST] = rows.length % layout.width != 0;
     variant.settings[SET_DEPTH] =
         layout.is_general ? 1 : layout_depth(map_width, layout_input_item_bytes(work->expr));

@@ -1,7 +1,8 @@
 /* A map that uses reductions of its own rows. A block copies some whole rows to shared memory,
  * reduces them there in the order of reduce.cuh, and then stores the map.
  *   HELD       a bit for each input that is copied; they are dense
- *   MAP_WIDTH  the items in a pack while copying and storing, which run through all the rows
+ *   MAP_WIDTH  the items in a pack while copying and storing
+ *   SPANS_ROWS rows are so short that, for those two, the threads go through all of them together
  *   HAS_REST   a row does not end with a whole pack of WIDTH
  *   DEPTH      how many packs a thread works on at once
  * The expression comes as these types:
@@ -21,11 +22,13 @@ struct Block {
     const Arguments &args;
     int64 first;
     int count, length;
+    int lane_count, lane, row; /* of this thread, whose row may be beyond the count */
 
     explicit Block(const Arguments &args)
         : args(args), first(int64(blockIdx.x) * args.rows.count),
           count(int(lesser<int64>(args.rows.count, args.outer_count - first))),
-          length(int(args.inner_count))
+          length(int(args.inner_count)), lane_count(1 << args.lanes.bit_count),
+          lane(threadIdx.x & (lane_count - 1)), row(threadIdx.x >> args.lanes.bit_count)
     {
     }
 
@@ -64,49 +67,58 @@ struct Block {
         else
             operand.load(args, at.of[OPERAND], COUNT);
     }
+};
 
-    /* These count packs of MAP_WIDTH, from the start of the block's first row. */
-    int pack_count() const
+/* The packs of MAP_WIDTH that a thread copies and stores: from `first`, at every `step`. */
+struct Share {
+    const Block &block;
+    int first_row, first, step, count;
+    int64 origin; /* of pack 0, in a dense operand */
+
+    explicit Share(const Block &block)
+        : block(block), first_row(SPANS_ROWS ? 0 : block.row),
+          first(SPANS_ROWS ? threadIdx.x : block.lane),
+          step(SPANS_ROWS ? blockDim.x : block.lane_count),
+          count(uint32((SPANS_ROWS ? block.count : block.row < block.count) * block.length) /
+                MAP_WIDTH),
+          origin((block.first + first_row) * block.length)
     {
-        return uint32(count * length) / MAP_WIDTH;
     }
 
     int row_of(int pack) const
     {
-        return __umulhi(2 * pack, args.rows.magic);
+        return SPANS_ROWS ? __umulhi(2 * pack, block.args.rows.magic) : first_row;
     }
 
     int column_of(int pack) const
     {
-        return pack * MAP_WIDTH - row_of(pack) * length;
+        return pack * MAP_WIDTH - (row_of(pack) - first_row) * block.length;
     }
 };
 
 template <class T, int OPERAND>
-void hold(const Block &block)
+void hold(const Block &block, const Share &share)
 {
     if constexpr (HELD >> OPERAND & 1) {
         constexpr int COPIES = DEPTH == 1 ? 4 : 4 * DEPTH;
         const auto *from = reinterpret_cast<const Pack<T, MAP_WIDTH> *>(
-            static_cast<const Stored<T> *>(block.args.inputs[OPERAND]) +
-            block.first * block.length);
-        const int count = block.pack_count(), threads = blockDim.x;
+            static_cast<const Stored<T> *>(block.args.inputs[OPERAND]) + share.origin);
 
 #pragma unroll 1
-        for (int first = threadIdx.x; first < count; first += COPIES * threads) {
+        for (int first = share.first; first < share.count; first += COPIES * share.step) {
             Pack<T, MAP_WIDTH> packs[COPIES];
 
 #pragma unroll
             for (int i = 0; i < COPIES; i++)
-                if (first + i * threads < count)
-                    packs[i] = from[first + i * threads];
+                if (first + i * share.step < share.count)
+                    packs[i] = from[first + i * share.step];
 #pragma unroll
             for (int i = 0; i < COPIES; i++) {
-                const int pack = first + i * threads;
+                const int pack = first + i * share.step;
 
-                if (pack >= count)
+                if (pack >= share.count)
                     break;
-                block.held<T, OPERAND, MAP_WIDTH>(block.row_of(pack), block.column_of(pack)) =
+                block.held<T, OPERAND, MAP_WIDTH>(share.row_of(pack), share.column_of(pack)) =
                     packs[i];
             }
         }
@@ -146,9 +158,7 @@ void add_pack(const Block &block, typename Stage::Reducer &state, int row, int c
 template <class Stage>
 void reduce_rows(const Block &block)
 {
-    const int lane_count = 1 << block.args.lanes.bit_count;
-    const int lane = threadIdx.x & (lane_count - 1),
-              row = threadIdx.x >> block.args.lanes.bit_count;
+    const int lane_count = block.lane_count, lane = block.lane, row = block.row;
     /* The threads that have no row still take part in merging. */
     const int length = row < block.count ? block.length : 0, packed = length & -WIDTH;
     typename Stage::Reducer state = Stage::Reducer::empty();
@@ -165,33 +175,31 @@ void reduce_rows(const Block &block)
     __syncthreads();
 }
 
-inline void store_map(const Block &block)
+inline void store_map(const Block &block, const Share &share)
 {
-    const int count = block.pack_count(), threads = blockDim.x;
-
 #pragma unroll 1
-    for (int first = threadIdx.x; first < count; first += DEPTH * threads) {
+    for (int first = share.first; first < share.count; first += DEPTH * share.step) {
         Operands<MAP_WIDTH> operands[DEPTH];
 
 #pragma unroll
         for (int i = 0; i < DEPTH; i++) {
-            const int pack = lesser(first + i * threads, count - 1);
+            const int pack = lesser(first + i * share.step, share.count - 1);
 
-            operands[i] = block.load<MAP_WIDTH>(block.row_of(pack), block.column_of(pack));
+            operands[i] = block.load<MAP_WIDTH>(share.row_of(pack), share.column_of(pack));
         }
 #pragma unroll
         for (int i = 0; i < DEPTH; i++) {
-            const int pack = first + i * threads;
+            const int pack = first + i * share.step;
             Pack<Map::Item, MAP_WIDTH> results;
             Offsets at = {};
 
-            if (pack >= count)
+            if (pack >= share.count)
                 break;
 #pragma unroll
             for (int item = 0; item < MAP_WIDTH; item++)
                 results.items[item] =
-                    Map::evaluate(block.args, operands[i], block.values(block.row_of(pack)), item);
-            at.of[OPERAND_OUTPUT] = block.first * block.length + pack * MAP_WIDTH;
+                    Map::evaluate(block.args, operands[i], block.values(share.row_of(pack)), item);
+            at.of[OPERAND_OUTPUT] = share.origin + pack * MAP_WIDTH;
             store(block.args, at, results);
         }
     }
@@ -200,13 +208,14 @@ inline void store_map(const Block &block)
 KERNEL(row_map, BLOCK_THREADS)
 {
     const Block block(args);
+    const Share share(block);
 
-#define X(member, operand, Type) hold<Type, operand>(block);
+#define X(member, operand, Type) hold<Type, operand>(block, share);
     INPUTS(X)
 #undef X
     __syncthreads();
 #define X(Stage) reduce_rows<Stage>(block);
     STAGES(X)
 #undef X
-    store_map(block);
+    store_map(block, share);
 }

@@ -171,8 +171,9 @@ def test_other_operands(client, kernels, rng, formula, expected):
         ((6, 6), f"x[:, :3] - max(x, {ROWS})", lambda x: shift(x)[:, :3]),
         ((1, 6), f"x - max(x, {ROWS})", shift),
         ((2, 16385), f"x - max(x, {ROWS})", shift),
+        ((5000, 3), f"x - max(x, {ROWS})", shift),
     ],
-    ids=["across", "columns", "other rows", "transposed", "part", "one row", "long rows"],
+    ids=["across", "columns", "other rows", "transposed", "part", "one row", "long", "short"],
 )
 def test_other_reductions_stay_apart(client, kernels, rng, shape, formula, expected):
     x = sample(rng, shape, "float32")
