@@ -20,6 +20,7 @@ from groups import (
     program,
     ragged,
     reductions,
+    rows,
     scaling,
 )
 from study import Setting, Study
@@ -31,6 +32,7 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
     "batched": batched.cases,
     "kernels": kernels.cases,
     "reductions": reductions.cases,
+    "rows": rows.cases,
     "ragged": ragged.cases,
     "program": program.cases,
 }

@@ -39,6 +39,24 @@ void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, siz
     return piece;
 }
 
+/* A block may have 48 KiB without asking, its static memory included. Asking for all that there is
+ * keeps launches of different sizes from lowering each other's limit. */
+static bool allow_shared_memory(const struct launch *launch, int entry, size_t dynamic_bytes,
+                                struct error *err)
+{
+    const void *function = kernel_entry(launch->kernel, entry);
+    struct cudaFuncAttributes attributes;
+
+    if (dynamic_bytes <= 40 * KIB)
+        return true;
+    cudaError_t status = cudaFuncGetAttributes(&attributes, function);
+    if (status == cudaSuccess && (size_t)attributes.maxDynamicSharedSizeBytes < dynamic_bytes)
+        status =
+            cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 (int)(launch->device->shared_bytes - attributes.sharedSizeBytes));
+    return cuda_check(status, "give a kernel its shared memory", err);
+}
+
 bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
                       struct error *err)
 {
@@ -62,6 +80,7 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
             kernel_variant(launch->kernel)->node_count > 0,
     };
     return cuda_device_enter(launch->device, err) &&
+           allow_shared_memory(launch, entry, grid.shared_bytes, err) &&
            (!recording || recording_hold(recording, launch->kernel, err)) &&
            cuda_check(cudaLaunchKernelExC(&config, kernel_entry(launch->kernel, entry), &arguments),
                       "launch a kernel", err);

@@ -8,7 +8,7 @@ struct grid {
     int64_t blocks;
     int splits; /* the second dimension */
     int threads;
-    size_t shared_bytes; /* of dynamic shared memory */
+    size_t shared_bytes; /* dynamic; the kernel may declare up to 8 KiB besides */
 };
 
 /* A grid of full-sized blocks that take `per_block` of `count` things each. */

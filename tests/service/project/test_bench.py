@@ -31,6 +31,7 @@ def test_every_result_is_right(tmp_path):
         "batched",
         "kernels",
         "reductions",
+        "rows",
         "ragged",
         "program",
     }

@@ -174,6 +174,33 @@ static void test_reductions(NO_STATE)
     PREPARE(REDUCE, (&(struct reduce_work){&sizes, 1, {REDUCER_NORM}}));
 }
 
+/* Each has two reductions, of which the second reads the first. */
+static void test_row_maps(NO_STATE)
+{
+    static const struct shape shapes[] = {
+        {2, {3, 7}}, {2, {LARGE, 10}}, {2, {999, 1001}}, {2, {999, 4096}}};
+    size_t turn = 0;
+
+    for (enum reducer_kind kind = 0; kind <= REDUCER_STD; kind++)
+        for (size_t i = kind % 3; i < COUNT_OF(some_dtypes); i += 3) {
+            const enum dtype dtype = some_dtypes[i];
+            struct expr expr = dense_input(dtype, shapes[turn++ % COUNT_OF(shapes)]);
+            const struct row_map_work work = {&expr, 1};
+            int result = 0;
+
+            if (!takes(kind, dtype))
+                continue;
+            for (int stage = 0; stage < 2; stage++) {
+                const int node =
+                    add_node(&expr, EXPR_REDUCE, reducer_dtype(kind, dtype), 1, result, 0);
+
+                expr.nodes[node].ref = reducer_to_ref((struct reducer){kind, stage});
+                result = keep_alive(&expr, result, node);
+            }
+            PREPARE(ROW_MAP, &work);
+        }
+}
+
 static void test_scans(NO_STATE)
 {
     static const struct shape shapes[] = {{1, {5}}, {1, {LARGE}}, {2, {64, LARGE}}};
@@ -329,6 +356,7 @@ int main(void)
         TEST(test_casts_and_structural_nodes),
         TEST(test_large_maps_and_transposes),
         TEST(test_reductions),
+        TEST(test_row_maps),
         TEST(test_scans),
         TEST(test_segments),
         TEST(test_scatters),
