@@ -13,6 +13,8 @@ enum { MAX_SEEN = 2 * EXPR_MAX_NODES };
 /* Shorter rows give a GPU's thread too little to load at once, where a reduction by itself takes
  * several. That does not matter among so few items that only the launches count. */
 enum { LEAST_ROW_BYTES = 32, FEW_ITEMS = 8192 };
+/* With more for each item, memory is not what takes the time, and one kernel is slow to compile. */
+enum { MAX_LONG_FUNCTIONS = 3 };
 
 /* Where a node is evaluated: by the map and its reductions, or by a store of a value for each row.
  */
@@ -211,6 +213,35 @@ static void survey_unvisited(const struct group *group, struct tensor *x, struct
         survey->dense_bytes += dtype_size(x->dtype);
 }
 
+/* Of one reduction's argument, or of the map: earlier reductions are only read. */
+static int count_long_functions(struct tensor *x)
+{
+    if (x->kind != NODE_ELEMENTWISE || x->op == EXPR_REDUCE || x->visit == x->graph->visit)
+        return 0;
+    x->visit = x->graph->visit;
+    int count = expr_is_long_function(x->op, x->dtype);
+    for (int i = 0; i < tensor_argument_count(x); i++)
+        count += count_long_functions(x->inputs[i]);
+    return count;
+}
+
+static bool is_reduction(const struct copy *copy)
+{
+    return !copy->frame_shape && copy->old->primitive != &primitive_store;
+}
+
+static bool is_light(const struct group *group, struct tensor *root)
+{
+    root->graph->visit++;
+    int count = count_long_functions(root);
+    for (int i = 0; i < group->copy_count; i++) {
+        root->graph->visit++;
+        if (is_reduction(&group->copies[i]))
+            count += count_long_functions(group->copies[i].new->inputs[0]);
+    }
+    return count <= MAX_LONG_FUNCTIONS;
+}
+
 /* One kernel gains by holding the dense rows that the reductions read, so there must be some. */
 static bool suits_one_kernel(const struct group *group, struct tensor *root)
 {
@@ -219,7 +250,7 @@ static bool suits_one_kernel(const struct group *group, struct tensor *root)
 
     root->graph->visit++;
     for (int i = 0; i < group->copy_count; i++)
-        if (!group->copies[i].frame_shape && group->copies[i].old->primitive != &primitive_store)
+        if (is_reduction(&group->copies[i]))
             survey_unvisited(group, group->copies[i].new, &survey);
     const size_t held_bytes = survey.dense_bytes * (size_t)row_length(group);
     const size_t least_bytes = shape_count(&root->shape) <= FEW_ITEMS ? 1 : LEAST_ROW_BYTES;
@@ -255,7 +286,8 @@ static struct tensor *fuse(struct tensor *node, void *has_built)
             continue;
         *(bool *)has_built = true;
         struct tensor *root = copy_node(&group, (struct frame){&node->shape}, node->inputs[0]);
-        if (group.has_failed || node->graph->failed || !suits_one_kernel(&group, root))
+        if (group.has_failed || node->graph->failed || !suits_one_kernel(&group, root) ||
+            !is_light(&group, root))
             continue;
         node->primitive = &primitive_row_map;
         node->params = graph_copy_bytes(node->graph, &axis, sizeof axis);

@@ -116,6 +116,25 @@ static struct grid choose_grid(const struct rows *rows, size_t row_bytes,
     return grid;
 }
 
+/* Each reduction is another copy of much of the expression. A long one hides latency by itself, and
+ * would take seconds to compile if it were unrolled too. */
+static int choose_depth(const struct layout *layout, const struct variant *variant, int map_width)
+{
+    enum { MOST_UNROLLED_NODES = 24 };
+    bool is_long = variant->node_count > MOST_UNROLLED_NODES;
+
+    for (int n = 0; n < variant->node_count; n++) {
+        const struct expr_node *node = &variant->nodes[n];
+        const bool is_cheap =
+            (node->op == EXPR_EXP || node->op == EXPR_LOG) && dtype_is(node->dtype, KIND_FLOAT);
+
+        is_long |= expr_is_long_function(node->op, node->dtype) && !is_cheap;
+    }
+    if (layout->is_general || is_long)
+        return 1;
+    return layout_depth(map_width, layout_input_item_bytes(layout->expr));
+}
+
 static void describe(const struct rows *rows, const struct row_map_work *work,
                      struct layout *layout, struct variant *variant, struct kernel_arguments *args)
 {
@@ -159,8 +178,7 @@ bool cuda_row_map(struct launch *launch, const struct row_map_work *work, struct
         (rows.order.lane_bits < WARP_BITS &&
          map_width * layout.out_item_bytes << rows.order.lane_bits < LINE_BYTES);
     variant.settings[SET_HAS_REST] = rows.length % layout.width != 0;
-    variant.settings[SET_DEPTH] =
-        layout.is_general ? 1 : layout_depth(map_width, layout_input_item_bytes(work->expr));
+    variant.settings[SET_DEPTH] = choose_depth(&layout, &variant, map_width);
     args.lanes.bit_count = rows.order.lane_bits;
     args.rows.magic = (unsigned)divide_up(INT64_C(1) << 31, rows.length / map_width);
     if (launch_is_preparing(launch))

@@ -100,7 +100,7 @@ template <class T, int OPERAND>
 void hold(const Block &block, const Share &share)
 {
     if constexpr (HELD >> OPERAND & 1) {
-        constexpr int COPIES = DEPTH == 1 ? 4 : 4 * DEPTH;
+        constexpr int COPIES = sizeof(Pack<T, MAP_WIDTH>) < VECTOR_BYTES ? 16 : 8;
         const auto *from = reinterpret_cast<const Pack<T, MAP_WIDTH> *>(
             static_cast<const Stored<T> *>(block.args.inputs[OPERAND]) + share.origin);
 

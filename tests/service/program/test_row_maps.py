@@ -172,8 +172,9 @@ def test_other_operands(client, kernels, rng, formula, expected):
         ((1, 6), f"x - max(x, {ROWS})", shift),
         ((2, 16385), f"x - max(x, {ROWS})", shift),
         ((5000, 3), f"x - max(x, {ROWS})", shift),
+        ((6, 6), f"exp(sin(x)) - max(exp(sin(x)), {ROWS})", lambda x: shift(np.exp(np.sin(x)))),
     ],
-    ids=["across", "columns", "other rows", "transposed", "part", "one row", "long", "short"],
+    ids=["across", "columns", "other", "transposed", "part", "one", "long", "short", "dear"],
 )
 def test_other_reductions_stay_apart(client, kernels, rng, shape, formula, expected):
     x = sample(rng, shape, "float32")
