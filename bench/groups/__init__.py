@@ -22,6 +22,7 @@ from groups import (
     program,
     ragged,
     reductions,
+    rows,
     scaling,
 )
 from study import Setting, Study
@@ -34,6 +35,7 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
     "matrices": matrices.cases,
     "kernels": kernels.cases,
     "reductions": reductions.cases,
+    "rows": rows.cases,
     "ragged": ragged.cases,
     "program": program.cases,
     "fft_chains": fft_chains.cases,

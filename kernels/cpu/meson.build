@@ -25,6 +25,7 @@ if cpu_found
     'pairwise.c',
     'product.c',
     'reduce.c',
+    'row_map.c',
     'small.c',
     'small_solve.c',
     'spread_fft.c',

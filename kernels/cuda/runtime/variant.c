@@ -105,7 +105,7 @@ static void print_call(const struct variant *variant, int index, struct text *so
     text_add(source, "))");
 }
 
-static void print_node(const struct variant *variant, int index, struct text *source)
+void variant_print_node(const struct variant *variant, int index, struct text *source)
 {
     const struct expr_node *node = &variant->nodes[index];
     const char *type = dtype_name(node->dtype);
@@ -157,7 +157,7 @@ static void print_expression(const struct variant *variant, struct text *source)
                 "{\n",
                 dtype_name(variant->nodes[last].dtype));
     for (int i = 0; i <= last; i++)
-        print_node(variant, i, source);
+        variant_print_node(variant, i, source);
     text_printf(source, "    return v%d;\n}\n", last);
 }
 
@@ -180,7 +180,7 @@ static void print_stages(const struct variant *variant, const struct chain_stage
         text_printf(source, "  if constexpr (STAGE == %d) {\n", stage);
         for (int i = 0; i < variant->node_count; i++)
             if (stages->items[stage].nodes >> i & 1)
-                print_node(variant, i, source);
+                variant_print_node(variant, i, source);
         text_printf(source, "    return v%d;\n  }\n", stages->items[stage].root);
     }
     text_add(source, "}\n");
@@ -194,7 +194,9 @@ void variant_print(const struct variant *variant, struct text *source)
 
         print_operands(variant, source);
         print_called_functions(variant, source);
-        if (stages.count > 1)
+        if (variant->family->print_expression)
+            variant->family->print_expression(variant, source);
+        else if (stages.count > 1)
             print_stages(variant, &stages, source);
         else
             print_expression(variant, source);

@@ -32,6 +32,7 @@ def test_every_result_is_right(tmp_path):
         "matrices",
         "kernels",
         "reductions",
+        "rows",
         "ragged",
         "program",
         "fft_chains",
