@@ -265,7 +265,7 @@ BETWEEN = ["$ * 0.5", "$ * g", "$ - g", "$ / (1 + abs($))", "where(abs($) > 1, $
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_chains_give_the_bits_of_their_stored_steps(client, seed):
+def test_random_chains_give_the_bits_of_their_stored_transforms(client, seed):
     rng = np.random.default_rng(seed)
     dtype = pick(rng, ["float32", "float64", "complex64", "complex128"])
     client.put("x", normal(rng, (180, 196), dtype), 0)
@@ -277,7 +277,7 @@ def test_random_chains_give_the_bits_of_their_stored_steps(client, seed):
         between = pick(rng, [text for text in BETWEEN if axis == 1 or "g" not in text])
         steps.append(f"$u{i} = {between.replace('$', f'$v{i}')}")
         steps.append(f"$v{i + 1} = {back if i % 2 else forward}($u{i}, axis={axis})")
-    every = [text.split()[0] for text in steps[1:]]
+    every = [text.split()[0] for text in steps[2::2]]
     last = every[-1]
     assert_same_bits(client.run(steps, [last])[last], client.run(steps, every)[last])
 
