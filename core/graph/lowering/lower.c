@@ -92,7 +92,8 @@ static void prepare_tasks(struct lowering *lowering)
     for (struct task *task = plan->tasks; !graph->failed && task < plan->tasks + plan->task_count;
          task++) {
         graph->step = task->step;
-        task->launch = (struct launch){task->device ? task->device->handle : NULL, plan->lane};
+        task->launch = (struct launch){.device = task->device ? task->device->handle : NULL,
+                                       .lane = plan->lane};
         if (task->timing >= TASK_ENQUEUED &&
             graph_require(graph, task_invoke(plan, task, &bindings, &task->launch, graph->err)) &&
             task->launch.scratch_bytes > 0)

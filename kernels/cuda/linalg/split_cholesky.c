@@ -133,7 +133,7 @@ static bool factor_split(struct launch *launch, const struct potrf_work *work, s
     const struct variant variant = {&family};
     struct factorization state = {
         .launch = launch,
-        .panels = {launch->device, launch->lane, launch->stream},
+        .panels = {.device = launch->device, .lane = launch->lane, .stream = launch->stream},
         .args = {.row_stride = work->a.row_stride, .order = (int)work->a.rows},
     };
     const size_t own_bytes = lay_out_scratch(&state);
