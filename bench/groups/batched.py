@@ -16,7 +16,7 @@ TARGETS = {"cholesky": Target("floor", 1.5), "inv": Target("peer", 1 / 5)}
 class Batch(Case):
     """The diagonals dominate, so either triangle is that of a positive-definite matrix."""
 
-    def __init__(self, op: str, count: int, n: int, target: Target) -> None:
+    def __init__(self, op: str, count: int, n: int, target: Target | None = None) -> None:
         self.op, self.n, self.shape = op, n, (count, n, n)
         self.name = f"{op} of {count} matrices {n}x{n}"
         self.target = target
