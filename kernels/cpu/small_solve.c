@@ -157,11 +157,10 @@ static void substitute(struct system *system, bool upper, bool adjoint)
 /* The item of a probe: between -1 and 1, and in no order that a matrix is likely to have. */
 static double irregular(int row, int probe)
 {
-    const int place[] = {row, probe};
+    const unsigned char place[] = {(unsigned char)row, (unsigned char)probe, 0, 0};
+    const uint64_t bits = hash_bytes(HASH_SEED, place, sizeof place) * 0x9e3779b97f4a7c15U;
 
-    return (double)(int32_t)(hash_bytes(HASH_SEED, place, sizeof place) * 0x9e3779b97f4a7c15U >>
-                             32) *
-           0x1p-31;
+    return (double)(int32_t)(bits >> 32) * 0x1p-31;
 }
 
 static void load_system(struct system *system, const struct small_solve_work *work, int64_t matrix)

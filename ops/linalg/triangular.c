@@ -137,7 +137,7 @@ static void solve_small(struct call *call, struct tensor *a, struct tensor *b,
     const struct solve_args *args = call->args;
     const struct passes passes = passes_of(call);
     const bool is_turned = passes.trans[0] != TRANSPOSE_NO;
-    const enum system_form triangle = args->upper != is_turned ? SYSTEM_UPPER : SYSTEM_LOWER;
+    const int32_t triangle = args->upper != is_turned ? SYSTEM_UPPER : SYSTEM_LOWER;
 
     small_infer_solve(call, is_turned ? matrix_transposed(a) : a, b, shape,
                       (struct system_params){passes.count > 1 ? SYSTEM_FACTORED : triangle,

@@ -273,7 +273,7 @@ static void test_small_matrices(NO_STATE)
 
         PREPARE(SMALL_CHOLESKY, &work);
         PREPARE(SMALL_INVERSE, &work);
-        const struct strided_matrices a = {NULL, cases[i].order, cases[i].order, 1, 1 + i % 2};
+        const struct strided_matrices a = {NULL, cases[i].order, cases[i].order, 1, i % 2 ? 2 : 1};
         PREPARE(SMALL_SOLVE, (&(struct small_solve_work){cases[i].dtype, 1, a, a}));
         PREPARE(SMALL_SOLVE,
                 (&(struct small_solve_work){cases[i].dtype, 1, a, a, .form = 1 + i % 3}));
