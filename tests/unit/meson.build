@@ -38,6 +38,9 @@ unit_tests = {
   'server/test_wire': [server_dep],
 }
 
+# These try thousands of cases, one at a time.
+sweeps = ['engine/test_faults', 'engine/test_formula', 'core/test_passes']
+
 foreach path, needs : unit_tests
   dependencies = [cmocka_dep, core_dep] + needs
   possible = true
@@ -46,6 +49,7 @@ foreach path, needs : unit_tests
   endforeach
   if possible
     name = path.split('/')[1]
-    test(name, executable(name, path + '.c', dependencies: dependencies), timeout: 600)
+    program = executable(name, path + '.c', dependencies: dependencies)
+    test(name, program, suite: path in sweeps ? 'sweeps' : [], timeout: 600)
   endif
 endforeach
