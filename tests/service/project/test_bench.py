@@ -185,7 +185,5 @@ def test_the_chart_shows_losses_and_failures():
 
 def test_the_chart_is_that_of_the_published_figures():
     figures = (ROOT / "docs/performance.md").read_text()
-    if "| Job |" not in figures:
-        pytest.skip("no figures of whole jobs are published")
     fresh = draw_chart(figures).stdout == (ROOT / "docs/performance.svg").read_text()
     assert fresh, "run python3 bench/chart.py < docs/performance.md > docs/performance.svg"
