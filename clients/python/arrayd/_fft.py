@@ -11,57 +11,51 @@ from ._array import ArrayClient, RemoteArray, apply
 from ._methods import Axes
 
 
-def _one_axis(op: str) -> Callable[..., RemoteArray]:
+def _one_axis(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
     def transform(
-        self: FFT,
         a: ArrayLike,
         n: int | None = None,
         axis: int = -1,
         norm: str | None = None,
         **options: Any,
     ) -> RemoteArray:
-        return apply(self._client, op, {"x": a}, n=n, axis=axis, norm=norm, **options)
+        return apply(client, op, {"x": a}, n=n, axis=axis, norm=norm, **options)
 
     return transform
 
 
-def _several_axes(op: str) -> Callable[..., RemoteArray]:
+def _several_axes(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
     def transform(
-        self: FFT,
         a: ArrayLike,
         s: Sequence[int] | None = None,
         axes: Sequence[int] | None = None,
         norm: str | None = None,
         **options: Any,
     ) -> RemoteArray:
-        return apply(self._client, op, {"x": a}, s=s, axes=axes, norm=norm, **options)
+        return apply(client, op, {"x": a}, s=s, axes=axes, norm=norm, **options)
 
     return transform
 
 
+def _shift(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
+    def shift(x: ArrayLike, axes: Axes = None) -> RemoteArray:
+        return apply(client, op, {"x": x}, axes=axes)
+
+    return shift
+
+
 class FFT:
-    """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call."""
+    """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call.
+
+    As in a module, `vars` of this holds the functions and nothing else.
+    """
 
     def __init__(self, client: ArrayClient) -> None:
-        self._client = client
-
-    fft = _one_axis("fft")
-    ifft = _one_axis("ifft")
-    rfft = _one_axis("rfft")
-    irfft = _one_axis("irfft")
-    hfft = _one_axis("hfft")
-    ihfft = _one_axis("ihfft")
-    fft2 = _several_axes("fft2")
-    ifft2 = _several_axes("ifft2")
-    rfft2 = _several_axes("rfft2")
-    irfft2 = _several_axes("irfft2")
-    fftn = _several_axes("fftn")
-    ifftn = _several_axes("ifftn")
-    rfftn = _several_axes("rfftn")
-    irfftn = _several_axes("irfftn")
-
-    def fftshift(self, x: ArrayLike, axes: Axes = None) -> RemoteArray:
-        return apply(self._client, "fftshift", {"x": x}, axes=axes)
-
-    def ifftshift(self, x: ArrayLike, axes: Axes = None) -> RemoteArray:
-        return apply(self._client, "ifftshift", {"x": x}, axes=axes)
+        self.fft, self.ifft = _one_axis(client, "fft"), _one_axis(client, "ifft")
+        self.rfft, self.irfft = _one_axis(client, "rfft"), _one_axis(client, "irfft")
+        self.hfft, self.ihfft = _one_axis(client, "hfft"), _one_axis(client, "ihfft")
+        self.fft2, self.ifft2 = _several_axes(client, "fft2"), _several_axes(client, "ifft2")
+        self.rfft2, self.irfft2 = _several_axes(client, "rfft2"), _several_axes(client, "irfft2")
+        self.fftn, self.ifftn = _several_axes(client, "fftn"), _several_axes(client, "ifftn")
+        self.rfftn, self.irfftn = _several_axes(client, "rfftn"), _several_axes(client, "irfftn")
+        self.fftshift, self.ifftshift = _shift(client, "fftshift"), _shift(client, "ifftshift")
