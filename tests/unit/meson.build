@@ -40,6 +40,8 @@ unit_tests = {
 
 # These try thousands of cases, one at a time.
 sweeps = ['engine/test_faults', 'engine/test_formula', 'core/test_passes']
+# These take longer than all the others together, so they start first.
+longest = ['engine/test_faults', 'kernels/test_cuda_kernels']
 
 foreach path, needs : unit_tests
   dependencies = [cmocka_dep, core_dep] + needs
@@ -50,6 +52,12 @@ foreach path, needs : unit_tests
   if possible
     name = path.split('/')[1]
     program = executable(name, path + '.c', dependencies: dependencies)
-    test(name, program, suite: path in sweeps ? 'sweeps' : [], timeout: 600)
+    test(
+      name,
+      program,
+      suite: path in sweeps ? 'sweeps' : [],
+      priority: path in longest ? 1 : 0,
+      timeout: 600,
+    )
   endif
 endforeach

@@ -67,6 +67,7 @@ def test_products_are_accurate_far_from_the_origin(client, rng, d, name):
     assert_near(client.call("kernel_matvec", x=x, v=v, kernel=kernel), expected, np.float32)
 
 
+@pytest.mark.slow
 @each_real_dtype
 @pytest.mark.parametrize(("d", "t"), [(5, 1), (8, 3), (30, 1)])
 def test_gaussian_products_of_clusters_of_every_width(client, rng, dtype, d, t):
