@@ -92,6 +92,6 @@ bool expr_is_long_function(enum expr_op op, enum dtype dtype)
     case EXPR_SIGN:
         return dtype_is(dtype, KIND_COMPLEX);
     default:
-        return op >= EXPR_EXP && op <= EXPR_ATANH;
+        return op >= EXPR_EXP && op <= EXPR_LGAMMA;
     }
 }

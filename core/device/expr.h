@@ -11,6 +11,7 @@
     X(LOG, log) X(LOG1P, log1p) X(LOG2, log2) X(LOG10, log10) \
     X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) \
     X(SINH, sinh) X(COSH, cosh) X(TANH, tanh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh) \
+    X(ERF, erf) X(ERFC, erfc) X(LGAMMA, lgamma) \
     X(FLOOR, floor) X(CEIL, ceil) X(TRUNC, trunc) X(ROUND, round) X(CONJ, conj) X(INVERT, invert)
 #define EXPR_BINARY_FUNCTIONS(X) \
     X(ADD, add) X(SUBTRACT, subtract) X(MULTIPLY, multiply) X(DIVIDE, divide) \

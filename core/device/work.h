@@ -96,7 +96,7 @@ struct segment_work {
 enum scatter_mode {
     SCATTER_STORE, /* positions must be distinct */
     SCATTER_ADD,   /* int64 only, like SCATTER_MAX, so that order does not matter */
-    SCATTER_MAX,   /* of values that are not negative */
+    SCATTER_MAX,
 };
 
 /* Combines each value of an EXPR_PLACE into `out`; positions outside it are dropped. */

@@ -27,7 +27,10 @@ struct tensor *tensor_segment_reduce(struct tensor *x, struct tensor *offsets,
  * `length`. */
 struct tensor *tensor_first_bad_offset(struct tensor *offsets, int64_t length);
 
-/* A vector of `count` elements, zero where nothing lands. */
+/* The vector, which has the dtype of the values, after they have landed in it. */
+struct tensor *tensor_scatter_into(struct tensor *vector, struct tensor *values,
+                                   struct tensor *positions, enum scatter_mode mode);
+/* The same, into `count` zeros. */
 struct tensor *tensor_scatter(struct tensor *values, struct tensor *positions, int64_t count,
                               enum scatter_mode mode);
 

@@ -49,16 +49,23 @@ static const struct primitive scatter = {"scatter",
                                          .join = join_scatter,
                                          .always_joins = true};
 
+struct tensor *tensor_scatter_into(struct tensor *vector, struct tensor *values,
+                                   struct tensor *positions, enum scatter_mode mode)
+{
+    const struct tensor_type type = {values->dtype, vector->shape, values->graph->device};
+    struct tensor *placed = place(values, positions);
+
+    if (shape_count(&placed->shape) == 0)
+        return vector;
+    return primitive_apply(values->graph,
+                           &(struct application){&scatter, WITH_PARAMS(mode),
+                                                 WITH_INPUTS(placed, vector), WITH_RESULT(type)});
+}
+
 struct tensor *tensor_scatter(struct tensor *values, struct tensor *positions, int64_t count,
                               enum scatter_mode mode)
 {
-    const struct tensor_type type = {values->dtype, {1, {count}}, values->graph->device};
-    struct tensor *placed = place(values, positions),
-                  *zeros = tensor_broadcast(tensor_zero(values), &type.shape);
+    struct tensor *zeros = tensor_broadcast(tensor_zero(values), &(struct shape){1, {count}});
 
-    if (shape_count(&placed->shape) == 0)
-        return zeros;
-    return primitive_apply(values->graph,
-                           &(struct application){&scatter, WITH_PARAMS(mode),
-                                                 WITH_INPUTS(placed, zeros), WITH_RESULT(type)});
+    return tensor_scatter_into(zeros, values, positions, mode);
 }

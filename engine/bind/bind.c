@@ -210,6 +210,23 @@ static bool bind_ints(struct binder *binder, const struct param *param, const st
     return true;
 }
 
+/* An entry of an index that is no range. */
+static bool bind_position(struct binder *binder, const struct param *param,
+                          const struct value *value, struct slice *slice)
+{
+    const char *word = value->kind == VALUE_STRING ? value->string : "";
+    const bool is_data = value->kind == VALUE_ARRAY || value->kind == VALUE_OBJECT;
+
+    slice->kind = strcmp(word, SLICE_ELLIPSIS_WORD) == 0   ? SLICE_ELLIPSIS
+                  : strcmp(word, SLICE_NEW_AXIS_WORD) == 0 ? SLICE_NEW_AXIS
+                                                           : SLICE_POSITION;
+    if (slice->kind != SLICE_POSITION)
+        return true;
+    return (param->varies && stands_for_number(value)) || (param->selects && is_data)
+               ? bind_array(binder, param, value, &slice->array)
+               : bind_int(binder, param, value, &slice->start);
+}
+
 static bool bind_slice(struct binder *binder, const struct param *param, const struct value *value,
                        struct slice *slice)
 {
@@ -220,11 +237,8 @@ static bool bind_slice(struct binder *binder, const struct param *param, const s
     slice->step = 1;
     if (value->kind == VALUE_NULL)
         return true;
-    slice->is_index = value->kind != VALUE_LIST;
-    if (slice->is_index)
-        return param->varies && stands_for_number(value)
-                   ? bind_array(binder, param, value, &slice->position)
-                   : bind_int(binder, param, value, &slice->start);
+    if (value->kind != VALUE_LIST)
+        return bind_position(binder, param, value, slice);
     VALUE_FOR_EACH (item, value) {
         if (i == COUNT_OF(bounds))
             return error_invalid(binder->err, param->name, "a range is [start, stop, step]");
@@ -243,9 +257,9 @@ static bool bind_slices(struct binder *binder, const struct param *param, const 
 {
     if (value->kind != VALUE_LIST)
         return bind_slice(binder, param, value, &member->items[member->count++]);
-    if (value->count > MAX_DIMS)
+    if (value->count > MAX_SLICES)
         return error_invalid(binder->err, param->name, "%s has more than %d entries", param->name,
-                             MAX_DIMS);
+                             MAX_SLICES);
     VALUE_FOR_EACH (item, value)
         if (!bind_slice(binder, param, item, &member->items[member->count++]))
             return false;

@@ -1,24 +1,15 @@
-/* `slice` takes leading axes only, and a formula is translated before any rank is known. So the
- * entries after "..." are applied to the transpose, and None is a stack of one array. */
 #include "engine/bind/formula_select.h"
 
 #include <string.h>
 
 #include "engine/bind/formula_token.h"
 
-/* The entries on one side of "...", from the outermost axis inwards. */
-struct side {
-    struct term *entries[2 * MAX_DIMS];
-    int count;
-    int axis_count; /* those that are not None */
-};
-
 static bool check_position(struct translation *translation, const struct term *term)
 {
     if (term_is_sequence(term))
         return formula_refuse(translation->err, term->column,
-                              "a subscript cannot hold a list; take(x, [0, 2], axis=0) selects by "
-                              "positions, and compress(x, mask, axis=0) by a mask");
+                              "a subscript holds arrays by name, not as lists; take(x, [0, 2], "
+                              "axis=0) selects by a list, and compress(x, mask, axis=0) by a mask");
     if (term->kind == TERM_NAME || term->kind == TERM_CALL || term->kind == TERM_NONE ||
         (term->kind == TERM_NUMBER && term->number.kind == NUMBER_INT))
         return true;
@@ -38,66 +29,40 @@ static bool check_entry(struct translation *translation, const struct term *entr
     return true;
 }
 
-static bool split_index(struct translation *translation, struct term *first, struct side *leading,
-                        struct side *trailing)
+static struct term *word_term(struct translation *translation, const char *word, int column)
 {
-    struct side *side = leading;
+    struct term *term = term_new(translation, TERM_STRING, column);
 
-    for (struct term *entry = first; entry; entry = entry->next) {
-        if (entry->kind == TERM_ELLIPSIS && side == trailing)
-            return formula_refuse(translation->err, entry->column,
-                                  "a subscript has at most one \"...\"");
-        if (entry->kind == TERM_ELLIPSIS) {
-            side = trailing;
-            continue;
-        }
-        if (side->count == (int)COUNT_OF(side->entries))
-            return formula_refuse(translation->err, entry->column,
-                                  "this subscript is too long; an array has at most %d axes",
-                                  MAX_DIMS);
-        if (!check_entry(translation, entry))
-            return false;
-        side->entries[side->count++] = entry;
-        side->axis_count += entry->kind != TERM_NONE;
-    }
-    for (int i = 0, j = trailing->count - 1; i < j; i++, j--) {
-        struct term *entry = trailing->entries[i];
-
-        trailing->entries[i] = trailing->entries[j];
-        trailing->entries[j] = entry;
-    }
-    return true;
+    if (term)
+        term->text = word;
+    return term;
 }
 
-/* `whole_count` further axes are taken whole, which checks that the array has them. */
-static struct term *slice_side(struct translation *translation, struct term *x,
-                               const struct side *side, int whole_count, int column)
+/* The entries from `first` on, as the argument of `index`. */
+static struct term *index_term(struct translation *translation, struct term *first, int column)
 {
     struct term *index = term_new(translation, TERM_LIST, column);
+    bool has_ellipsis = false;
 
-    for (int i = 0; i < side->count; i++)
-        if (side->entries[i]->kind != TERM_NONE)
-            index = term_append(index, side->entries[i]);
-    for (int i = 0; i < whole_count; i++)
-        index = term_append(index, term_new(translation, TERM_NONE, column));
-    return index ? term_call_with(translation, "slice", x, index, column) : NULL;
-}
-
-static struct term *add_axes(struct translation *translation, struct term *x,
-                             const struct side *side, bool from_end, int column)
-{
-    for (int i = 0, axis = 0; x && i < side->count; i++) {
-        const enum term_kind kind = side->entries[i]->kind;
-
-        if (kind == TERM_NONE) {
-            struct term *arrays = term_append(term_new(translation, TERM_LIST, column), x);
-            struct term *at = term_integer(translation, from_end ? -1 - axis : axis, column);
-
-            x = at ? term_call_with(translation, "stack", arrays, at, column) : NULL;
-        }
-        axis += kind == TERM_NONE || kind == TERM_RANGE;
+    for (struct term *entry = first, *next; index && entry; entry = next) {
+        next = entry->next;
+        if (index->count == MAX_SLICES)
+            return formula_fail(translation->err, entry->column,
+                                "this subscript is too long; an array has at most %d axes",
+                                MAX_DIMS);
+        if (entry->kind == TERM_ELLIPSIS && has_ellipsis)
+            return formula_fail(translation->err, entry->column,
+                                "a subscript has at most one \"...\"");
+        has_ellipsis |= entry->kind == TERM_ELLIPSIS;
+        if (entry->kind == TERM_ELLIPSIS)
+            entry = word_term(translation, SLICE_ELLIPSIS_WORD, entry->column);
+        else if (entry->kind == TERM_NONE)
+            entry = word_term(translation, SLICE_NEW_AXIS_WORD, entry->column);
+        else if (!check_entry(translation, entry))
+            return NULL;
+        index = term_append(index, entry);
     }
-    return x;
+    return index;
 }
 
 static bool has_results(const struct term *term)
@@ -129,22 +94,12 @@ static bool check_selectable(struct translation *translation, const struct term 
 struct term *term_subscript(struct translation *translation, struct term *x, struct term *index,
                             int column)
 {
-    struct side leading = {0}, trailing = {0};
-
     if (has_results(x))
         return pick_result(translation, x, index);
-    if (!check_selectable(translation, x, column) ||
-        !split_index(translation, index->kind == TERM_TUPLE ? index->first : index, &leading,
-                     &trailing))
+    if (!check_selectable(translation, x, column))
         return NULL;
-    x = slice_side(translation, x, &leading, trailing.axis_count, column);
-    if (trailing.axis_count > 0) {
-        x = term_call_with(translation, "transpose", x, NULL, column);
-        x = slice_side(translation, x, &trailing, 0, column);
-        x = term_call_with(translation, "transpose", x, NULL, column);
-    }
-    x = add_axes(translation, x, &leading, false, column);
-    return add_axes(translation, x, &trailing, true, column);
+    index = index_term(translation, index->kind == TERM_TUPLE ? index->first : index, column);
+    return index ? term_call_with(translation, "index", x, index, column) : NULL;
 }
 
 struct term *term_attribute(struct translation *translation, struct term *x, const char *name,

@@ -13,15 +13,6 @@ struct term *term_new(struct translation *translation, enum term_kind kind, int 
     return term;
 }
 
-struct term *term_integer(struct translation *translation, int64_t integer, int column)
-{
-    struct term *term = term_new(translation, TERM_NUMBER, column);
-
-    if (term)
-        term->number = (struct number){NUMBER_INT, integer};
-    return term;
-}
-
 struct term *term_append(struct term *parent, struct term *item)
 {
     if (!parent || !item)

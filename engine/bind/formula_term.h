@@ -43,7 +43,6 @@ struct translation {
 };
 
 struct term *term_new(struct translation *translation, enum term_kind kind, int column);
-struct term *term_integer(struct translation *translation, int64_t integer, int column);
 /* Returns `parent`, or NULL if either is NULL. */
 struct term *term_append(struct term *parent, struct term *item);
 /* Whether it is a list or a tuple. */

@@ -35,12 +35,16 @@ static bool measure(struct program *program, struct step *step)
     struct graph *graph = &program->graph;
     struct tensor *length = step->call.op->measure(&step->call);
 
-    if (graph->failed || !graph->context->dry_run)
-        return !graph->failed && cut_before(program, step, length);
+    if (graph->failed || !length)
+        return !graph->failed;
+    if (!graph->context->dry_run)
+        return cut_before(program, step, length);
     /* It would be computed, so it counts towards the peak. */
     tensor_output(length, OUTPUT_FETCHED);
     step->call.length = -1;
-    graph_warn(graph, "upper_bound", "a length depends on data, so the largest is assumed");
+    graph_warn(
+        graph, "upper_bound",
+        "a length depends on data, so the largest is assumed, or a guess where there is none");
     return true;
 }
 

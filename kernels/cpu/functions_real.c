@@ -4,13 +4,22 @@
 #include "core/base/util.h"
 #include "kernels/cpu/functions.h"
 
+/* lgamma itself leaves the sign in a global. */
+static double log_gamma(double x)
+{
+    int sign;
+
+    return lgamma_r(x, &sign);
+}
+
 static double (*const from_libm[])(double) = {
-    [EXPR_SQRT] = sqrt,   [EXPR_EXP] = exp,     [EXPR_EXPM1] = expm1, [EXPR_LOG] = log,
-    [EXPR_LOG1P] = log1p, [EXPR_LOG2] = log2,   [EXPR_LOG10] = log10, [EXPR_SIN] = sin,
-    [EXPR_COS] = cos,     [EXPR_TAN] = tan,     [EXPR_ASIN] = asin,   [EXPR_ACOS] = acos,
-    [EXPR_ATAN] = atan,   [EXPR_SINH] = sinh,   [EXPR_COSH] = cosh,   [EXPR_TANH] = tanh,
-    [EXPR_ASINH] = asinh, [EXPR_ACOSH] = acosh, [EXPR_ATANH] = atanh, [EXPR_FLOOR] = floor,
-    [EXPR_CEIL] = ceil,   [EXPR_TRUNC] = trunc, [EXPR_ROUND] = rint,  [EXPR_ABS] = fabs,
+    [EXPR_SQRT] = sqrt,   [EXPR_EXP] = exp,     [EXPR_EXPM1] = expm1,      [EXPR_LOG] = log,
+    [EXPR_LOG1P] = log1p, [EXPR_LOG2] = log2,   [EXPR_LOG10] = log10,      [EXPR_SIN] = sin,
+    [EXPR_COS] = cos,     [EXPR_TAN] = tan,     [EXPR_ASIN] = asin,        [EXPR_ACOS] = acos,
+    [EXPR_ATAN] = atan,   [EXPR_SINH] = sinh,   [EXPR_COSH] = cosh,        [EXPR_TANH] = tanh,
+    [EXPR_ASINH] = asinh, [EXPR_ACOSH] = acosh, [EXPR_ATANH] = atanh,      [EXPR_FLOOR] = floor,
+    [EXPR_CEIL] = ceil,   [EXPR_TRUNC] = trunc, [EXPR_ROUND] = rint,       [EXPR_ABS] = fabs,
+    [EXPR_ERF] = erf,     [EXPR_ERFC] = erfc,   [EXPR_LGAMMA] = log_gamma,
 };
 
 /* Takes the sign of the divisor. */

@@ -1,10 +1,9 @@
 /* Operations that select elements. */
 #include <inttypes.h>
 
-#include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
-#include "ops/base/pick.h"
 #include "ops/base/rearrange.h"
+#include "ops/base/selection.h"
 #include "ops/base/variables.h"
 
 struct slice_args {
@@ -16,77 +15,86 @@ static const struct param slice_params[] = {
     {PARAM(slice_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
     {PARAM(slice_args, index, PARAM_SLICES), .required = true, OR_INTEGER_ARRAY,
      .doc = "For each leading axis: [start, stop, step] as in Python, null for all, or a position, "
-            "which may be a 0-d array."},
+            "which may be a 0-d array. \"...\" skips to the last axes, and \"<new>\" adds one."},
     {0},
 };
 
-static int64_t clamp_bound(int64_t bound, int64_t length, bool backwards)
+static const struct param index_params[] = {
+    {PARAM(slice_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
+    {PARAM(slice_args, index, PARAM_SLICES), .required = true, OR_INDEX_ARRAY,
+     .doc = "As for `slice`, and any position may be an array of them: a name, a typed literal or "
+            "binary data. These broadcast together, as in NumPy."},
+    {0},
+};
+
+/* The elements of `x` at flat positions. A gather needs its table in memory, so this goes down an
+ * expression and gathers from what that reads, through at most `*nodes_left` functions. */
+static struct tensor *elements_at(struct tensor *x, struct tensor *flat, int *nodes_left)
 {
-    if (bound < 0)
-        return MAX(bound + length, -(int64_t)backwards);
-    return MIN(bound, length - backwards);
+    const struct window layout = tensor_layout(x);
+    struct tensor *inputs[3] = {0};
+
+    if (x->graph->failed)
+        return x;
+    if (x->kind == NODE_SCALAR)
+        return tensor_window(x, &(struct window){0});
+    if (x->kind == NODE_INDEX)
+        return tensor_locate(flat, &layout);
+    if (x->kind == NODE_WINDOW && x->dtype == x->inputs[0]->dtype)
+        return elements_at(x->inputs[0], tensor_locate(flat, &layout), nodes_left);
+    if (x->kind != NODE_ELEMENTWISE || --*nodes_left < 0)
+        return tensor_gather(x, flat);
+    for (int i = 0; i < x->input_count; i++)
+        inputs[i] = i < tensor_argument_count(x)
+                        ? elements_at(tensor_broadcast(x->inputs[i], &x->shape), flat, nodes_left)
+                        : x->inputs[i];
+    return tensor_like(x->graph, x, inputs);
 }
 
-static struct tensor *slice_axis(struct tensor *x, int axis, const struct slice *slice)
+/* It costs as much as the selected part, or as `x` if that is less. */
+static struct tensor *select_from(struct tensor *x, const struct selection *selection)
 {
-    const int64_t length = x->shape.dims[axis];
-    const bool backwards = slice->step < 0;
-    const int64_t step = MAX(slice->step, -INT64_MAX);
-    const int64_t start = slice->has_start ? clamp_bound(slice->start, length, backwards)
-                                           : (backwards ? length - 1 : 0);
-    const int64_t stop =
-        slice->has_stop ? clamp_bound(slice->stop, length, backwards) : (backwards ? -1 : length);
-    const int64_t span = MAX(backwards ? start - stop : stop - start, 0);
+    const struct shape *shape = &selection->shape;
+    const bool is_window =
+        x->kind == NODE_WINDOW && (!selection->has_positions || tensor_base(x)->dtype == x->dtype);
+    const struct window whole = is_window ? tensor_layout(x) : window_of(&x->shape);
+    struct tensor *base = is_window ? tensor_base(x) : x;
+    int nodes_left = shape_count(shape) <= shape_count(&x->shape) ? EXPR_MAX_NODES : 0;
 
-    return tensor_slice(x, axis, start, divide_up(span, backwards ? -step : step), step);
+    if (!selection->has_positions) {
+        const struct window part = selection_window(selection, &whole);
+
+        return tensor_window_as(base, x->dtype, &part);
+    }
+    if (shape_count(&x->shape) == 0)
+        return tensor_broadcast(tensor_zero(x), shape);
+    struct tensor *flat = selection_offsets(x->graph, selection, &whole);
+    return tensor_broadcast(elements_at(base, flat, &nodes_left), shape);
 }
 
-static void explain_bad_position(const struct check *check, int64_t status, struct error *err)
+static void infer_index(struct call *call)
 {
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "position %" PRId64 "%s is out of range for an axis of length %" PRId64, status,
-                 status == STATUS_DOUBTFUL - 1 ? " or more" : "", check->number);
-}
+    const struct slice_args *args = call->args;
+    struct selection selection;
 
-static struct tensor *checked_position(struct call *call, struct tensor *given, int64_t length)
-{
-    struct tensor *position = call_int(call, &(struct variable){.array = given}, "index");
-    struct tensor *inside =
-        tensor_binary(EXPR_AND, tensor_not(tensor_with_int(EXPR_LESS, position, -length)),
-                      tensor_with_int(EXPR_LESS, position, length));
-
-    tensor_require(
-        inside, position,
-        (struct check){.explain = explain_bad_position, .param = "index", .number = length});
-    return position;
+    if (!call_selection(call, &args->x->shape, &args->index, &selection))
+        return;
+    if (selection.mask)
+        call_refuse(call, "index",
+                    "a mask gives a length that depends on data; select by it with compress, or "
+                    "by the positions that nonzero gives");
+    else
+        call->results[0] = select_from(args->x, &selection);
 }
 
 static void infer_slice(struct call *call)
 {
-    const struct slice_args *args = call->args;
-    struct tensor *x = args->x, *positions[MAX_DIMS] = {0};
-    struct shape shape = {0};
+    const struct slice_list *index = &((const struct slice_args *)call->args)->index;
 
-    if (!call_min_rank(call, x, args->index.count, "index"))
-        return;
-    for (int axis = 0; axis < args->x->shape.ndim; axis++) {
-        const struct slice *slice = axis < args->index.count ? &args->index.items[axis] : NULL;
-        const int64_t length = args->x->shape.dims[axis];
-
-        if (!slice || !slice->is_index) {
-            x = slice ? slice_axis(x, axis, slice) : x;
-            shape.dims[shape.ndim++] = x->shape.dims[axis];
-        } else if (slice->position) {
-            positions[axis] = checked_position(call, slice->position, length);
-        } else if (slice->start >= -length && slice->start < length) {
-            x = tensor_slice(x, axis, slice->start + (slice->start < 0 ? length : 0), 1, 1);
-        } else {
-            call_refuse(call, "index",
-                        "position %" PRId64 " is out of range for axis %d of shape %s",
-                        slice->start, axis, shape_format(&args->x->shape).text);
-        }
-    }
-    call->results[0] = tensor_reshape(pick(x, positions), &shape);
+    for (int i = 0; i < index->count; i++)
+        if (!call_is_number(call, index->items[i].array, "index"))
+            return;
+    infer_index(call);
 }
 
 struct take_args {
@@ -102,32 +110,50 @@ static const struct param take_params[] = {
     {0},
 };
 
-static void explain_bad_index(const struct check *check, int64_t status, struct error *err)
+static struct tensor *checked_indices(struct tensor *indices, int64_t length)
 {
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "entry %" PRId64 " of indices is out of range for an axis of length %" PRId64,
-                 status, check->number);
-    error_add_detail(err, "position", status);
+    return positions_from_start(positions_checked(indices, length, "indices"), length);
 }
 
 static void infer_take(struct call *call)
 {
     const struct take_args *args = call->args;
-    struct tensor *x = args->x, *given = as_positions(args->indices);
+    struct tensor *x = args->x;
     int axis = 0;
 
-    if (!call_axis_or_flatten(call, &x, &args->axis, &axis) ||
-        !call_rank_fits(call, x->shape.ndim - 1 + given->shape.ndim, "indices"))
+    if (call_axis_or_flatten(call, &x, &args->axis, &axis) &&
+        call_rank_fits(call, x->shape.ndim - 1 + args->indices->shape.ndim, "indices"))
+        call->results[0] = take_along(x, checked_indices(args->indices, x->shape.dims[axis]), axis);
+}
+
+static const struct param along_params[] = {
+    {PARAM(take_args, x, PARAM_ARRAY), .required = true, .doc = "One or more dimensions."},
+    {PARAM(take_args, indices, PARAM_ARRAY), .required = true, .kinds = KINDS_INTEGER,
+     .own_dtype = true, .doc = "As many dimensions as `x`. All but the axis broadcast with it."},
+    {PARAM(take_args, axis, PARAM_INT), .fallback = -1, .doc = "The axis that they are along."},
+    {0},
+};
+
+static void infer_take_along_axis(struct call *call)
+{
+    const struct take_args *args = call->args;
+    struct window lines = window_of(&args->x->shape);
+    int axis = 0;
+
+    if (!call_axis(call, &lines.shape, args->axis, "axis", &axis))
         return;
-    const int64_t length = x->shape.dims[axis];
-    struct tensor *outside = tensor_binary(EXPR_OR, tensor_with_int(EXPR_LESS, given, -length),
-                                           tensor_not(tensor_with_int(EXPR_LESS, given, length)));
-    tensor_check(
-        tensor_first_true(outside),
-        (struct check){.explain = explain_bad_index, .param = "indices", .number = length});
-    struct tensor *positions = tensor_where(tensor_with_int(EXPR_LESS, given, 0),
-                                            tensor_with_int(EXPR_ADD, given, length), given);
-    call->results[0] = take_along(x, positions, axis);
+    const int64_t length = lines.shape.dims[axis], stride = lines.strides[axis];
+    lines.shape.dims[axis] = 1;
+    struct shape shape = args->indices->shape;
+    if (shape.ndim != lines.shape.ndim || !shape_broadcast(&shape, &lines.shape))
+        call_refuse(call, "indices", "indices of shape %s do not fit x of shape %s along axis %d",
+                    shape_format(&args->indices->shape).text, shape_format(&args->x->shape).text,
+                    axis);
+    struct tensor *steps =
+        tensor_with_int(EXPR_MULTIPLY, checked_indices(args->indices, length), stride);
+    call->results[0] = tensor_gather(
+        args->x,
+        tensor_binary(EXPR_ADD, tensor_index(call->graph, &lines.shape, lines.strides), steps));
 }
 
 struct compress_args {
@@ -214,8 +240,15 @@ const struct op indexing_ops[] = {
     {"slice", "Select by ranges and positions.",
      "{\"x\": [[1, 2, 3], [4, 5, 6]], \"index\": [0, [1, null, 1]]}", TAKES(slice),
      .infer = infer_slice},
+    {"index", "Select by ranges, positions and arrays of positions, as NumPy's x[index] does.",
+     "{\"x\": [[1, 2, 3], [4, 5, 6]], \"index\": [\"...\", {\"dtype\": \"int64\", \"data\": [2, "
+     "0]}]}",
+     index_params, sizeof(struct slice_args), .infer = infer_index},
     {"take", "Select by an array of positions.", "{\"x\": [4, 5, 6], \"indices\": [2, 0]}",
      TAKES(take), .infer = infer_take},
+    {"take_along_axis", "Select from each line of an axis by its own positions.",
+     "{\"x\": [[1, 2], [3, 4]], \"indices\": [[1], [0]]}", along_params, sizeof(struct take_args),
+     .infer = infer_take_along_axis},
     {"compress", "Keep the slices where a condition holds.",
      "{\"x\": [4, 5, 6], \"condition\": [true, false, true]}", TAKES(compress),
      .measure = measure_compress, .infer = infer_compress},

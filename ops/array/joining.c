@@ -40,7 +40,6 @@ static void infer_concatenate(struct call *call)
 {
     const struct join_args *args = call->args;
     const struct tensor_list *arrays = &args->arrays;
-    int64_t total = 0;
     int axis = 0;
 
     if (!has_arrays(call) || !call_axis(call, &arrays->items[0]->shape, args->axis, "axis", &axis))
@@ -50,19 +49,8 @@ static void infer_concatenate(struct call *call)
         shape.dims[axis] = arrays->items[i]->shape.dims[axis];
         if (!shape_equal(&shape, &arrays->items[i]->shape) && !refuse_shapes(call, arrays, i))
             return;
-        total = MIN(total + shape.dims[axis], 2 * MAX_ARRAY_BYTES);
     }
-    shape.dims[axis] = total;
-    struct tensor *result = tensor_empty(call->graph, common_dtype(arrays), &shape);
-    for (int64_t i = 0, start = 0; i < arrays->count && !call->graph->failed; i++) {
-        const int64_t length = arrays->items[i]->shape.dims[axis];
-        struct window part = window_of(&shape);
-
-        window_slice(&part, axis, start, length, 1);
-        result = tensor_update(result, &part, arrays->items[i]);
-        start += length;
-    }
-    call->results[0] = result;
+    call->results[0] = join_along(arrays->items, arrays->count, axis);
 }
 
 static void infer_stack(struct call *call)
@@ -80,7 +68,6 @@ static void infer_stack(struct call *call)
         return;
     for (int i = 0; i < shape.ndim; i++)
         shape.dims[i] = i == axis ? arrays->count : piece.dims[i - (i > axis)];
-    /* A formula's x[:, None] is this, and should need no kernel. */
     if (arrays->count == 1) {
         call->results[0] = tensor_reshape(arrays->items[0], &shape);
         return;

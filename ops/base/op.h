@@ -59,14 +59,20 @@ struct variable {
     struct tensor *array; /* if one was given in place of the number */
 };
 
+#define SLICE_ELLIPSIS_WORD "..."
+#define SLICE_NEW_AXIS_WORD "<new>"
+
+/* An entry for each axis of an array, one for each axis that is added, and an ellipsis. */
+enum { MAX_SLICES = 2 * MAX_DIMS + 1 };
+
 struct slice_list {
     int count;
     struct slice {
-        bool is_index; /* `start` or `position` picks one position, and the axis is dropped */
+        enum { SLICE_RANGE, SLICE_POSITION, SLICE_ELLIPSIS, SLICE_NEW_AXIS } kind;
         bool has_start, has_stop;
-        int64_t start, stop, step;
-        struct tensor *position; /* if an array was given for it */
-    } items[MAX_DIMS];
+        int64_t start, stop, step; /* a position is `start` */
+        struct tensor *array;      /* if one was given for a position */
+    } items[MAX_SLICES];
 };
 
 struct tensor_list {
@@ -110,6 +116,7 @@ struct param {
     /* The number, or each position among slices, decides no shape, so an array may stand for it.
      * That is an operand like any other. Unless for slices, the member is a struct variable. */
     bool varies;
+    bool selects;    /* an array among the slices may have any shape, and is never a number */
     bool stays;      /* the array is not brought to the call's device: the operation sees to that */
     bool has_gaps;   /* the list of arrays may hold nulls */
     bool overwrites; /* this bool asks for the result in the first array's memory and name */
@@ -124,6 +131,7 @@ struct param {
     PARAM_AS(key, type, member, PARAM_BOOL), .negates = true, .no_default = true,                  \
                                              .doc = "The opposite of `" #member "`."
 #define OR_INTEGER_ARRAY .varies = true, .own_dtype = true, .kinds = KINDS_INTEGER
+#define OR_INDEX_ARRAY .varies = true, .selects = true, .own_dtype = true, .kinds = KINDS_EXACT
 #define OR_REAL_ARRAY .varies = true, .own_dtype = true, .kinds = KINDS_INTEGER | KIND_FLOAT
 #define AT_LEAST(least) .has_min = true, .min = (least)
 
@@ -174,7 +182,8 @@ struct op {
     /* For what has an effect of its own, such as agreeing with other ranks. It comes first. */
     void (*prepare)(struct call *call);
     /* For a result whose length depends on data: returns that length as a 0-d int64. The engine
-     * runs what has been built so far before it calls `infer`. */
+     * runs what has been built so far before it calls `infer`. Returns NULL if this call's length
+     * is known after all. */
     struct tensor *(*measure)(struct call *call);
     /* Checks the arguments, builds the nodes and sets the results, with no other effect. Failures
      * are recorded in the graph. NULL for an operation on the service's own state. */

@@ -9,6 +9,12 @@ struct tensor *as_positions(struct tensor *integers)
     return tensor_cast(integers, DTYPE_INT64);
 }
 
+struct tensor *positions_from_start(struct tensor *positions, int64_t length)
+{
+    return tensor_where(tensor_with_int(EXPR_LESS, positions, 0),
+                        tensor_with_int(EXPR_ADD, positions, length), positions);
+}
+
 struct tensor *with_trailing_axes(struct tensor *x, int count)
 {
     struct shape shape = x->shape;
@@ -63,6 +69,53 @@ struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions)
             flat = tensor_binary(EXPR_ADD, flat, with_trailing_axes(scaled, shape.ndim - 1 - i));
         }
     return tensor_gather(x, flat);
+}
+
+struct tensor *reversed_along(struct tensor *x, int axis)
+{
+    return tensor_slice(x, axis, x->shape.dims[axis] - 1, x->shape.dims[axis], -1);
+}
+
+struct tensor *roll_axes(struct tensor *x, const int64_t *shifts)
+{
+    struct tensor *sources[MAX_DIMS] = {NULL};
+    bool moves = false;
+
+    for (int i = 0; i < x->shape.ndim; i++) {
+        const int64_t length = x->shape.dims[i];
+
+        if (length == 0 || shifts[i] % length == 0)
+            continue;
+        struct tensor *moved = tensor_with_int(EXPR_SUBTRACT, tensor_iota(x->graph, length, 0),
+                                               (shifts[i] % length + length) % length);
+        sources[i] = positions_from_start(moved, length);
+        moves = true;
+    }
+    return moves ? remap_axes(x, sources) : x;
+}
+
+struct tensor *join_along(struct tensor *const *arrays, int count, int axis)
+{
+    struct graph *graph = arrays[0]->graph;
+    struct shape shape = arrays[0]->shape;
+    enum dtype dtype = arrays[0]->dtype;
+
+    if (count == 1)
+        return arrays[0];
+    for (int i = 1; i < count; i++) {
+        shape.dims[axis] = MIN(shape.dims[axis] + arrays[i]->shape.dims[axis], 2 * MAX_ARRAY_BYTES);
+        dtype = dtype_promote(dtype, arrays[i]->dtype);
+    }
+    struct tensor *result = tensor_empty(graph, dtype, &shape);
+    for (int64_t i = 0, start = 0; i < count && !graph->failed; i++) {
+        const int64_t length = arrays[i]->shape.dims[axis];
+        struct window part = window_of(&shape);
+
+        window_slice(&part, axis, start, length, 1);
+        result = tensor_update(result, &part, arrays[i]);
+        start += length;
+    }
+    return result;
 }
 
 struct tensor *crop(struct tensor *x, const int64_t *starts, const struct shape *shape)

@@ -5,6 +5,8 @@
 
 /* Integers as int64. An unsigned one that is too large stays too large, instead of wrapping. */
 struct tensor *as_positions(struct tensor *integers);
+/* Adds the length to the negative ones. */
+struct tensor *positions_from_start(struct tensor *positions, int64_t length);
 /* Appends axes of length one. */
 struct tensor *with_trailing_axes(struct tensor *x, int count);
 
@@ -12,6 +14,11 @@ struct tensor *with_trailing_axes(struct tensor *x, int count);
 struct tensor *take_along(struct tensor *x, struct tensor *positions, int axis);
 /* Along each axis i that has them, element j comes from positions[i][j], which is in range. */
 struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions);
+struct tensor *reversed_along(struct tensor *x, int axis);
+/* As NumPy's roll, by shifts[i] along each axis i. */
+struct tensor *roll_axes(struct tensor *x, const int64_t *shifts);
+/* As NumPy's concatenate, of at least one array. Their shapes must agree. */
+struct tensor *join_along(struct tensor *const *arrays, int count, int axis);
 /* The part of `x` that starts at `starts`, or at the origin if that is NULL. */
 struct tensor *crop(struct tensor *x, const int64_t *starts, const struct shape *shape);
 /* A new array of `fill`, and of its dtype, that holds `x` from `starts` on. */

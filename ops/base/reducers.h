@@ -6,8 +6,8 @@
 
 /* Name, reducer, skip_nan, what it reads, its parameter table, and its summary. */
 #define REDUCTIONS(X)                                                                              \
-    X(sum, SUM, false, VALUES, reduce, "Sum.")                                                     \
-    X(prod, PROD, false, VALUES, reduce, "Product.")                                               \
+    X(sum, SUM, false, VALUES, total, "Sum.")                                                      \
+    X(prod, PROD, false, VALUES, total, "Product.")                                                \
     X(min, MIN, false, VALUES, reduce, "Least value.")                                             \
     X(max, MAX, false, VALUES, reduce, "Greatest value.")                                          \
     X(argmin, ARGMIN, false, VALUES, reduce, "Position of the first least value.")                 \
@@ -16,8 +16,8 @@
     X(any, MAX, false, TRUTHS, reduce, "Whether any value is non-zero.")                           \
     X(all, MIN, false, TRUTHS, reduce, "Whether every value is non-zero.")                         \
     X(count_nonzero, SUM, false, TRUTHS, reduce, "How many values are non-zero.")                  \
-    X(nansum, SUM, true, VALUES, reduce, "Sum, skipping NaN.")                                     \
-    X(nanprod, PROD, true, VALUES, reduce, "Product, skipping NaN.")                               \
+    X(nansum, SUM, true, VALUES, total, "Sum, skipping NaN.")                                      \
+    X(nanprod, PROD, true, VALUES, total, "Product, skipping NaN.")                                \
     X(nanmin, MIN, true, VALUES, reduce, "Least value, skipping NaN.")                             \
     X(nanmax, MAX, true, VALUES, reduce, "Greatest value, skipping NaN.")                          \
     X(nanargmin, ARGMIN, true, VALUES, reduce, "argmin, skipping NaN; -1 if all are NaN.")         \

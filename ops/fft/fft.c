@@ -1,108 +1,21 @@
 /* NumPy's FFT functions. */
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "ops/base/arguments.h"
-#include "ops/base/rearrange.h"
 #include "ops/base/scaling.h"
-#include "ops/fft/transform.h"
-
-enum norm { NORM_BACKWARD, NORM_ORTHO, NORM_FORWARD };
+#include "ops/fft/fft_args.h"
 
 struct fft_variant {
     enum fft_type type;
     bool inverse;   /* by its name, which decides the scaling */
     bool hermitian; /* hfft and ihfft: the other direction, conjugated */
-    int rank;       /* how many of the last axes are the default; 0 for all */
+    int rank;       /* as in fft_choose_axes */
 };
-
-struct fft_args {
-    struct tensor *x;
-    int64_t n, axis;
-    struct int_list s, axes;
-    int norm;
-    const char *transform; /* these three are fft_plan's */
-    struct int_list shape;
-    enum dtype dtype;
-};
-
-#define SIGNAL_PARAM                                                                               \
-    PARAM(fft_args, x, PARAM_ARRAY), .required = true, .doc = "Single precision stays single."
-#define NORM_PARAM                                                                                 \
-    PARAM(fft_args, norm, PARAM_ENUM),                                                             \
-        .choices = (const char *const[]){"backward", "ortho", "forward", NULL},                    \
-        .doc = "Which direction divides by the length; \"ortho\" shares it."
-#define LENGTH_PARAM                                                                               \
-    PARAM(fft_args, n, PARAM_INT), AT_LEAST(1),                                                    \
-        .no_default = true, .doc = "The transform's length; `x` is cropped or padded with zeros."
-#define AXIS_PARAM PARAM(fft_args, axis, PARAM_INT), .fallback = -1, .doc = "The axis to transform."
-#define LENGTHS_PARAM                                                                              \
-    PARAM(fft_args, s, PARAM_INTS), AT_LEAST(-1),                                                  \
-        .doc = "The length on each axis; -1 keeps that of `x`."
-#define AXES_PARAM                                                                                 \
-    PARAM(fft_args, axes, PARAM_INTS),                                                             \
-        .doc = "Distinct axes; by default the last two, or all for the n forms."
 
 static const struct param one_axis_params[] = {
     {SIGNAL_PARAM}, {LENGTH_PARAM}, {AXIS_PARAM}, {NORM_PARAM}, {0}};
 static const struct param many_axes_params[] = {
     {SIGNAL_PARAM}, {LENGTHS_PARAM}, {AXES_PARAM}, {NORM_PARAM}, {0}};
-
-static bool choose_axes(struct call *call, const struct fft_variant *variant,
-                        struct transform *transform)
-{
-    const struct fft_args *args = call->args;
-    const struct shape *shape = &args->x->shape;
-    const bool has_lengths = call_has(call, &args->s);
-
-    if (variant->rank == 1) {
-        transform->axis_count = 1;
-        return call_axis(call, shape, args->axis, "axis", transform->axes);
-    }
-    if (call_has(call, &args->axes)) {
-        transform->axis_count = args->axes.count;
-        if (!call_axes(call, shape, &args->axes, "axes", transform->axes))
-            return false;
-    } else {
-        transform->axis_count = variant->rank ? variant->rank
-                                : has_lengths ? args->s.count
-                                              : shape->ndim;
-        if (!call_min_rank(call, args->x, transform->axis_count, "x"))
-            return false;
-        for (int i = 0; i < transform->axis_count; i++)
-            transform->axes[i] = shape->ndim - transform->axis_count + i;
-    }
-    if (has_lengths && args->s.count != transform->axis_count)
-        return call_refuse(call, "s", "s has %d lengths for %d axes", args->s.count,
-                           transform->axis_count);
-    return transform->axis_count > 0 || variant->type == FFT_COMPLEX ||
-           call_refuse(call, "axes", "a real transform halves its last axis, so it needs one");
-}
-
-static bool choose_lengths(struct call *call, struct transform *transform)
-{
-    const struct fft_args *args = call->args;
-    const bool has_lengths = call_has(call, &args->s);
-
-    for (int i = 0; i < transform->axis_count; i++) {
-        int64_t length = args->x->shape.dims[transform->axes[i]];
-
-        if (call_has(call, &args->n))
-            length = args->n;
-        else if (has_lengths && args->s.items[i] != -1)
-            length = args->s.items[i];
-        else if (!has_lengths && transform->type == FFT_TO_REAL && i == transform->axis_count - 1)
-            length = 2 * (length - 1);
-        if (length < 1)
-            return call_refuse(call, has_lengths ? "s" : "x",
-                               "axis %d would have a transform of %" PRId64
-                               " points; give a length",
-                               transform->axes[i], MAX(length, 0));
-        transform->lengths[i] = length;
-    }
-    return true;
-}
 
 static struct tensor *scaled(struct tensor *x, double factor)
 {
@@ -117,7 +30,7 @@ static bool describe_transform(struct call *call, const struct op *op, struct tr
     *transform = (struct transform){variant->type, variant->inverse != variant->hermitian};
     if (transform->type == FFT_FROM_REAL && dtype_is(dtype, KIND_COMPLEX))
         return call_refuse(call, "x", "%s takes real input, not %s", op->name, dtype_name(dtype));
-    return choose_axes(call, variant, transform) && choose_lengths(call, transform);
+    return fft_choose_axes(call, variant->rank, transform);
 }
 
 /* Whether the library would make more passes over the rows than a chain's one, to cast, pad, copy
@@ -209,39 +122,6 @@ static void infer_plan(struct call *call)
     call->results[0] = call->memo;
 }
 
-struct shift_args {
-    struct tensor *x;
-    struct int_list axes;
-};
-
-static const struct param shift_params[] = {
-    {PARAM(shift_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
-    {PARAM(shift_args, axes, PARAM_INTS), .doc = "All by default."},
-    {0},
-};
-
-static void infer_shift(struct call *call)
-{
-    const struct shift_args *args = call->args;
-    const bool inverse = *(const bool *)call->op->variant;
-    struct tensor *sources[MAX_DIMS] = {NULL};
-    axis_set axes;
-
-    if (!call_axis_set(call, &args->x->shape, &args->axes, "axes", &axes))
-        return;
-    for (int i = 0; i < args->x->shape.ndim; i++) {
-        const int64_t length = args->x->shape.dims[i];
-
-        if (!(axes >> i & 1))
-            continue;
-        struct tensor *moved = tensor_with_int(EXPR_SUBTRACT, tensor_iota(call->graph, length, 0),
-                                               (length + inverse) / 2);
-        sources[i] = tensor_where(tensor_with_int(EXPR_LESS, moved, 0),
-                                  tensor_with_int(EXPR_ADD, moved, length), moved);
-    }
-    call->results[0] = remap_axes(args->x, sources);
-}
-
 /* Only complex transforms stack. A library may transform two real rows as one complex row, which
  * would let one client's rounding errors and NaNs into another's result. */
 #define FFT(op_name, text, table, type, ...)                                                       \
@@ -272,9 +152,5 @@ const struct op fft_ops[] = {
     {"fft_plan", "Make a transform's plan ahead of traffic, and return its id.",
      "{\"transform\": \"rfft\", \"shape\": [64, 1024], \"dtype\": \"float32\"}", plan_params,
      sizeof(struct fft_args), .splits = true, .prepare = make_plan, .infer = infer_plan},
-    {"fftshift", "Move the zero frequency to the centre.", "{\"x\": [0, 1, 2, -2, -1]}",
-     TAKES(shift), .variant = &(const bool){false}, .infer = infer_shift},
-    {"ifftshift", "Inverse of fftshift.", "{\"x\": [-2, -1, 0, 1, 2]}", TAKES(shift),
-     .variant = &(const bool){true}, .infer = infer_shift},
     {0},
 };

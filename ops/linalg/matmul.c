@@ -1,4 +1,5 @@
-/* Matrix products. */
+#include "ops/linalg/matmul.h"
+
 #include <limits.h>
 
 #include "core/graph/reduce.h"
@@ -23,25 +24,14 @@ struct product {
     struct shape shape;
 };
 
-static bool product_begin(struct call *call, struct product *product)
+/* False if they cannot be multiplied. */
+static bool product_begin(struct product *product, struct tensor *a, struct tensor *b)
 {
-    const struct matmul_args *args = call->args;
+    struct shape columns = b->shape;
 
-    if (!call_min_rank(call, args->a, 1, "a") || !call_min_rank(call, args->b, 1, "b"))
-        return false;
-    product->a = args->a->shape.ndim > 1
-                     ? args->a
-                     : tensor_reshape(args->a, &(struct shape){2, {1, args->a->shape.dims[0]}});
-    product->b = with_trailing_axes(args->b, args->b->shape.ndim == 1);
-    if (call->graph->failed)
-        return false;
-    struct shape columns = product->b->shape;
-    product->shape = product->a->shape;
+    *product = (struct product){a, b, a->shape};
     product->shape.dims[product->shape.ndim - 1] = columns.dims[columns.ndim - 2] = 1;
-    return (matrix_columns(product->a) == matrix_rows(product->b) &&
-            shape_broadcast(&product->shape, &columns)) ||
-           call_refuse(call, "b", "a of shape %s cannot be multiplied by b of shape %s",
-                       shape_format(&args->a->shape).text, shape_format(&args->b->shape).text);
+    return matrix_columns(a) == matrix_rows(b) && shape_broadcast(&product->shape, &columns);
 }
 
 static struct tensor *with_axis_at(struct tensor *x, int from_end)
@@ -124,36 +114,62 @@ static struct tensor *sum_of_products(struct tensor *a, struct tensor *b, enum d
         dtype);
 }
 
+static struct tensor *multiply(const struct product *product)
+{
+    struct graph *graph = product->a->graph;
+    const enum dtype dtype = dtype_promote(product->a->dtype, product->b->dtype);
+
+    if (!graph_require(graph, shape_check(&product->shape, dtype, NULL, graph->err)) ||
+        matrix_rows(product->b) == 0)
+        return tensor_broadcast(tensor_real(graph, dtype, 0), &product->shape);
+    switch (choose_method(product, dtype)) {
+    case BY_SMALL_KERNEL:
+        return multiply_small(product, dtype);
+    case BY_LIBRARY:
+        return matrix_multiply(tensor_empty(graph, dtype, &product->shape), 1, product->a,
+                               TRANSPOSE_NO, product->b, TRANSPOSE_NO, 0);
+    case BY_REDUCTION:
+        break;
+    }
+    if (product->shape.ndim < MAX_DIMS)
+        return sum_of_products(product->a, product->b, dtype);
+    graph_fail(graph, ERROR_INVALID_ARGUMENT, "a", "a product of %s can have at most %d dimensions",
+               dtype_name(dtype), MAX_DIMS - 1);
+    return product->a;
+}
+
+struct tensor *matmul_build(struct tensor *a, struct tensor *b)
+{
+    struct product product;
+
+    return !a->graph->failed && product_begin(&product, a, b) ? multiply(&product) : a;
+}
+
 static void infer_matmul(struct call *call)
 {
     const struct matmul_args *args = call->args;
-    const enum dtype dtype = dtype_promote(args->a->dtype, args->b->dtype);
+    struct tensor *a = args->a, *b = args->b;
     struct product product;
-    struct tensor *c;
 
-    if (!product_begin(call, &product))
+    if (!call_min_rank(call, a, 1, "a") || !call_min_rank(call, b, 1, "b"))
         return;
-    const int64_t m = matrix_rows(product.a), k = matrix_rows(product.b),
-                  n = matrix_columns(product.b);
-    const enum method method = choose_method(&product, dtype);
-    if (k == 0) {
-        c = tensor_broadcast(tensor_real(call->graph, dtype, 0), &product.shape);
-    } else if (method == BY_SMALL_KERNEL) {
-        c = multiply_small(&product, dtype);
-    } else if (method == BY_LIBRARY) {
-        c = matrix_multiply(tensor_empty(call->graph, dtype, &product.shape), 1, product.a,
-                            TRANSPOSE_NO, product.b, TRANSPOSE_NO, 0);
-    } else if (call_rank_fits(call, product.shape.ndim + 1, "a")) {
-        c = sum_of_products(product.a, product.b, dtype);
-    } else {
+    if (a->shape.ndim == 1)
+        a = tensor_reshape(a, &(struct shape){2, {1, a->shape.dims[0]}});
+    b = with_trailing_axes(b, b->shape.ndim == 1);
+    if (call->graph->failed)
+        return;
+    if (!product_begin(&product, a, b)) {
+        call_refuse(call, "b", "a of shape %s cannot be multiplied by b of shape %s",
+                    shape_format(&args->a->shape).text, shape_format(&args->b->shape).text);
         return;
     }
-    product.shape.ndim -= 2;
+    struct shape shape = product.shape;
+    shape.ndim -= 2;
     if (args->a->shape.ndim > 1)
-        product.shape.dims[product.shape.ndim++] = m;
+        shape.dims[shape.ndim++] = matrix_rows(a);
     if (args->b->shape.ndim > 1)
-        product.shape.dims[product.shape.ndim++] = n;
-    call->results[0] = tensor_cast(tensor_reshape(c, &product.shape), dtype);
+        shape.dims[shape.ndim++] = matrix_columns(b);
+    call->results[0] = tensor_reshape(multiply(&product), &shape);
 }
 
 const struct op matmul_ops[] = {

@@ -1,4 +1,5 @@
 #include "ops/reduce/collective.h"
+#include "ops/base/order_keys.h"
 
 bool collective_sends(const struct collective *collective, int rank)
 {
@@ -120,29 +121,16 @@ static enum dtype wire_dtype(const struct collective *collective)
     return dtype == DTYPE_BOOL ? DTYPE_UINT8 : wide;
 }
 
-/* Turns a double's bits into its key, and back. */
-static struct tensor *flip_negatives(struct tensor *bits)
-{
-    return tensor_binary(
-        EXPR_XOR, bits,
-        tensor_with_int(EXPR_AND, tensor_with_int(EXPR_SHIFT_RIGHT, bits, 63), INT64_MAX));
-}
-
 static struct tensor *to_wire(const struct collective *collective, struct tensor *x)
 {
-    if (!travels_as_key(collective))
-        return tensor_cast(x, wire_dtype(collective));
-    struct tensor *key = flip_negatives(tensor_bitcast(tensor_cast(x, DTYPE_FLOAT64), DTYPE_INT64));
-    struct tensor *winner =
-        tensor_int(x->graph, collective->reducer == REDUCER_MAX ? INT64_MAX : INT64_MIN);
-    return tensor_where(tensor_unary(EXPR_ISNAN, x), winner, key);
+    return travels_as_key(collective) ? order_key_of(x, collective->reducer == REDUCER_MAX)
+                                      : tensor_cast(x, wire_dtype(collective));
 }
 
 static struct tensor *from_wire(const struct collective *collective, struct tensor *x)
 {
-    return tensor_cast(travels_as_key(collective) ? tensor_bitcast(flip_negatives(x), DTYPE_FLOAT64)
-                                                  : x,
-                       collective->dtype);
+    return travels_as_key(collective) ? order_key_value(x, collective->dtype)
+                                      : tensor_cast(x, collective->dtype);
 }
 
 static struct collective_work common_work(const struct collective *collective)

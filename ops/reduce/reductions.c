@@ -3,6 +3,7 @@
 
 #include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
+#include "ops/base/casts.h"
 #include "ops/base/reducers.h"
 #include "ops/base/variables.h"
 
@@ -64,6 +65,7 @@ struct reduce_args {
     struct int_list axis;
     bool keepdims;
     struct variable ddof;
+    enum dtype dtype;
 };
 
 #define REDUCE_PARAMS                                                                              \
@@ -74,12 +76,34 @@ struct reduce_args {
     }
 
 static const struct param reduce_params[] = {REDUCE_PARAMS, {0}};
+#define DTYPE_PARAM(type)                                                                          \
+    PARAM(type, dtype, PARAM_DTYPE), .no_default = true,                                           \
+                                     .doc = "That of the result, to which `x` is converted first."
+
+static const struct param total_params[] = {REDUCE_PARAMS, {DTYPE_PARAM(reduce_args)}, {0}};
 static const struct param spread_params[] = {
     REDUCE_PARAMS,
     {PARAM(reduce_args, ddof, PARAM_REAL), OR_REAL_ARRAY,
      .doc = "The divisor is the count less this."},
     {0},
 };
+
+/* In the dtype that `member` of the arguments asks for, if it was given. */
+static struct tensor *as_asked(struct call *call, struct tensor *x, const enum dtype *member)
+{
+    return call_has(call, member) ? cast_explicitly(x, *member) : x;
+}
+
+/* NaN has to be skipped before a conversion to integers hides it. */
+static struct tensor *terms_of(struct call *call, struct tensor *x, const enum dtype *member)
+{
+    const struct reduction *reduction = call->op->variant;
+
+    if (call_has(call, member) && reduction->skip_nan && dtype_is(x->dtype, KINDS_INEXACT))
+        x = tensor_where(tensor_unary(EXPR_ISNAN, x),
+                         tensor_real(x->graph, x->dtype, reduction->kind == REDUCER_PROD), x);
+    return as_asked(call, x, member);
+}
 
 static struct tensor *count_reduced(struct tensor *x, axis_set axes, struct reducer reducer)
 {
@@ -95,42 +119,65 @@ static struct tensor *count_reduced(struct tensor *x, axis_set axes, struct redu
 static void infer_reduce(struct call *call)
 {
     const struct reduce_args *args = call->args;
-    struct tensor *x = args->x;
+    struct tensor *x = terms_of(call, args->x, &args->dtype);
     axis_set axes;
 
     if (!call_axis_set(call, &x->shape, &args->axis, "axis", &axes))
         return;
     const struct reducer reducer = reduction_prepare(call->op->variant, &x, args->ddof.real);
-    struct tensor *result = tensor_reduce(x, axes, reducer);
+    struct tensor *result = as_asked(call, tensor_reduce(x, axes, reducer), &args->dtype);
     if (reduction_defers_ddof(reducer, &args->ddof))
         result = reduction_apply_ddof(result, reducer, count_reduced(x, axes, reducer),
                                       call_real(call, &args->ddof, "ddof"));
     call->results[0] = args->keepdims ? reduction_keep_dims(result, x->shape, axes) : result;
 }
 
+/* Taking out the largest real part keeps the exponentials from overflowing. */
+static void infer_logsumexp(struct call *call)
+{
+    const struct reduce_args *args = call->args;
+    struct tensor *x = tensor_cast(args->x, dtype_for_library(args->x->dtype));
+    axis_set axes;
+
+    if (!call_axis_set(call, &x->shape, &args->axis, "axis", &axes))
+        return;
+    struct tensor *real = dtype_is(x->dtype, KIND_COMPLEX) ? tensor_unary(EXPR_REAL, x) : x;
+    struct tensor *top = tensor_reduce(real, axes, (struct reducer){REDUCER_MAX});
+    top = tensor_where(tensor_is_finite(top), top, tensor_zero(top));
+    struct tensor *terms = tensor_unary(
+        EXPR_EXP, tensor_binary(EXPR_SUBTRACT, x, reduction_keep_dims(top, x->shape, axes)));
+    struct tensor *sum = tensor_reduce(terms, axes, (struct reducer){REDUCER_SUM});
+    struct tensor *result = tensor_binary(EXPR_ADD, tensor_unary(EXPR_LOG, sum), top);
+    if (args->x->dtype == DTYPE_FLOAT16)
+        result = tensor_cast(result, DTYPE_FLOAT16);
+    call->results[0] = args->keepdims ? reduction_keep_dims(result, x->shape, axes) : result;
+}
+
 struct cumsum_args {
     struct tensor *x;
     int64_t axis;
+    enum dtype dtype;
 };
 
 static const struct param cumsum_params[] = {
     {PARAM(cumsum_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
     {PARAM(cumsum_args, axis, PARAM_INT), .no_default = true,
      .doc = "By default, `x` is flattened."},
+    {DTYPE_PARAM(cumsum_args)},
     {0},
 };
 
 static void infer_cumsum(struct call *call)
 {
     const struct cumsum_args *args = call->args;
-    struct tensor *x = args->x;
+    struct tensor *x = terms_of(call, args->x, &args->dtype);
     int axis = 0;
 
     if (!call_axis_or_flatten(call, &x, &args->axis, &axis))
         return;
     if (reduction_prepare(call->op->variant, &x, 0).skip_nan)
         x = tensor_where(tensor_unary(EXPR_ISNAN, x), tensor_zero(x), x);
-    call->results[0] = tensor_running_sum(x, axis);
+    call->results[0] = as_asked(call, tensor_running_sum(x, axis), &args->dtype);
 }
 
 const struct op reduction_ops[] = {
@@ -144,8 +191,10 @@ const struct op reduction_ops[] = {
      .infer = infer_reduce},
     REDUCTIONS(X)
 #undef X
-        {"cumsum", "Running sum.", "{\"x\": [1, 2, 3]}", TAKES(cumsum),
-         .variant = &reductions[REDUCTION_sum], .infer = infer_cumsum},
+        {"logsumexp", "log(sum(exp(x))), without overflow.",
+         "{\"x\": [[1, 2], [3, 4]], \"axis\": 0}", TAKES(reduce), .infer = infer_logsumexp},
+    {"cumsum", "Running sum.", "{\"x\": [1, 2, 3]}", TAKES(cumsum),
+     .variant = &reductions[REDUCTION_sum], .infer = infer_cumsum},
     {"nancumsum", "Running sum, skipping NaN.", "{\"x\": [1, \"NaN\", 3]}", TAKES(cumsum),
      .variant = &reductions[REDUCTION_nansum], .infer = infer_cumsum},
     {0},

@@ -15,7 +15,7 @@ BINARY = {
     "not_equal": "!=",
 }
 UNARY = {"negative": "-", "bitwise_invert": "~"}
-ARRAY_KEYS = {"x", "y", "a", "b", "arrays", "condition", "indices", "offsets", "values"}
+ARRAY_KEYS = {"x", "y", "a", "b", "arrays", "condition", "indices", "offsets", "operands", "values"}
 
 
 def subscript(entry):
@@ -75,10 +75,12 @@ def as_formulas(steps, returns, most_nested=8):
 
     for at, step in enumerate(steps):
         args = {
-            key: arg if key == "index" else spell(arg) if key in ARRAY_KEYS else repr(arg)
+            key: spell(arg) if key in {*ARRAY_KEYS, "index"} else repr(arg)
             for key, arg in step.items()
             if key not in ("op", "out")
         }
+        if step["op"] == "slice" and len(args) == 2:
+            args["index"] = step["index"]
         text = expression(step["op"], args)
         if depth < most_nested and is_for_next_step(steps, at, returns):
             inner, depth = {step["out"]: text}, depth + 1

@@ -217,6 +217,57 @@ def take(p):
     p.emit("take", x.array.take(indices.array, axis), x=x, indices=indices, axis=axis)
 
 
+@row(2)
+def rearrange(p):
+    x = p.value(1)
+    axis = axis_of(p, x)
+    op, args = pick(
+        p.rng,
+        [
+            ("flip", {"axis": random_axes(p.rng, x.array.ndim)}),
+            ("roll", {"shift": p.integer(-9, 9), "axis": axis}),
+            ("tile", {"reps": [p.integer(1, 2), p.integer(1, 2)]}),
+            ("repeat", {"repeats": 2, "axis": axis}),
+            ("moveaxis", {"source": axis, "destination": axis_of(p, x)}),
+            ("diff", {"n": min(p.integer(1, 5), x.array.shape[axis] - 1), "axis": axis}),
+        ],
+    )
+    expected = getattr(np, op)(x.array, **args)
+    if p.fits(expected.shape):
+        p.emit(op, expected, x=x, **args)
+
+
+@row(1.5)
+def update(p):
+    """By ranges, or by positions that repeat. The old value lives on."""
+    x, reducer = p.number(1), pick(p.rng, ["assign", "sum", "min", "max"])
+    index = [random_index(p, n) for n in x.array.shape[: p.integer(1, x.array.ndim)]]
+    key = [i if isinstance(i, int) else slice(*(i or [None])) for i in index]
+    if p.chance(0.5):
+        length = x.array.shape[0]
+        index[0] = key[0] = p.rng.integers(-length, length, p.integer(1, min(length, 50)))
+    changed = x.array.copy()
+    shape = changed[tuple(key)].shape
+    values = p.choose(lambda y: y.dtype == x.array.dtype and y.shape in ((), shape))
+    values = values or p.fresh(shape, x.array.dtype)
+    if reducer == "assign":
+        changed[tuple(key)] = values.array
+    else:
+        ufunc = {"sum": np.add, "min": np.minimum, "max": np.maximum}[reducer]
+        ufunc.at(changed, tuple(key), np.broadcast_to(values.array, shape))
+    p.emit("update", changed, x=x, index=index, values=values, reducer=reducer)
+
+
+@row(1)
+def einsum(p):
+    x = p.number(2)
+    other = p.fresh((x.array.shape[-1], 2), x.array.dtype)
+    subscripts = pick(p.rng, ["...ij,jk->...ki", "...ij,jk->...j", "...j,jk->k..."])
+    if p.fits((*x.array.shape, 2)):
+        expected = np.einsum(subscripts, x.array, other.array)
+        p.emit("einsum", expected, subscripts=subscripts, operands=[x, other])
+
+
 @row(1.5)
 def pad(p):
     x = p.number(1)

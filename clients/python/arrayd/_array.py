@@ -112,10 +112,6 @@ class RemoteArray(Methods, Resident):
         return tuple(self._layout()["shape"])
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -244,9 +240,13 @@ class RemoteArray(Methods, Resident):
             if (values := self._read_item(layout, items)) is not None:
                 return RemoteArray(self._client, Item(values, self._uploader(layout)))
         x = self
-        for op, args in _indexing.steps(self, items):
+        for op, args in _indexing.steps(self, items, self._true_positions):
             x = self._call(op, x=x, **args)
         return x
+
+    def _true_positions(self, mask: Resident) -> RemoteArray:
+        flat = self._call("reshape", x=mask, shape=-1)
+        return self._call("nonzero", x=flat).ravel()
 
     def _is_fixed(self) -> bool:
         """Whether its values exist, and will stay as they are."""

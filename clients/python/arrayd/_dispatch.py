@@ -12,11 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from . import _products
 from ._array import ArrayClient, RemoteArray, apply
 from ._convert import to_array
 from ._fft import FFT
 from ._linalg import Linalg
-from ._operands import ELEMENTWISE, REDUCERS, is_default, lacking, operand, plain, require_defaults
+from ._operands import (
+    ELEMENTWISE,
+    REDUCERS,
+    is_default,
+    lacking,
+    operand,
+    plain,
+    require_defaults,
+    typed,
+)
 
 _RENAMED_UFUNCS = {
     "absolute": "abs",
@@ -28,6 +38,7 @@ _RENAMED_UFUNCS = {
     "rint": "round",
 }
 _UFUNC_OPS = ELEMENTWISE | {"divmod", "matmul"}
+_SCIPY_UFUNC_OPS = frozenset({"erf", "erfc", "gammaln"})
 _REDUCER_OF = {
     "add": "sum",
     "multiply": "prod",
@@ -47,7 +58,18 @@ _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
     "pad": (["x"], ["pad_width", "mode", "constant_values"]),
     "take": (["x", "indices"], ["axis"]),
     "compress": (["condition", "x"], ["axis"]),
+    **{name: (["x"], ["axis"]) for name in ["flip", "squeeze", "expand_dims"]},
+    "moveaxis": (["x"], ["source", "destination"]),
+    "broadcast_to": (["x"], ["shape"]),
+    "roll": (["x"], ["shift", "axis"]),
+    "tile": (["x"], ["reps"]),
+    "repeat": (["x", "repeats"], ["axis"]),
+    "diff": (["x"], ["n", "axis", "prepend", "append"]),
+    "searchsorted": (["x", "values"], ["side", "sorter"]),
+    "bincount": (["x"], ["weights", "minlength"]),
+    "interp": (["x", "xp", "fp"], ["left", "right"]),
 }
+_OPTIONAL_ARRAYS = ("append", "left", "prepend", "right", "sorter", "weights")
 _RENAMED_FUNCTIONS = {"amax": "max", "amin": "min", "around": "round"}
 _RENAMED_ARGUMENTS = {"correction": "ddof"}
 
@@ -64,7 +86,7 @@ def call_ufunc(
     op = _RENAMED_UFUNCS.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
     if method == "reduce" and op in _REDUCER_OF:
         return array._reduce(_REDUCER_OF[op], **{"axis": 0, **options})
-    if method != "__call__" or op not in _UFUNC_OPS:
+    if method != "__call__" or not (op in _UFUNC_OPS or op in _SCIPY_UFUNC_OPS):
         raise lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
     # The order of a result in memory changes none of its values.
     require_defaults(ufunc.__name__, **{**options, "order": "C"})
@@ -103,6 +125,7 @@ def _call_by_signature(
     if op in REDUCERS:
         return client.asarray(arrays["x"])._reduce(op, **given)
     require_defaults(op, **{key: value for key, value in given.items() if key not in shared})
+    arrays |= {key: typed(given.pop(key)) for key in _OPTIONAL_ARRAYS if key in given}
     return apply(client, op, arrays, **{key: given[key] for key in shared if key in given})
 
 
@@ -143,11 +166,18 @@ def _reshape(
     return client.asarray(a).reshape(others.pop("newshape", shape), order=order, **others)
 
 
-def _where(client: ArrayClient, condition: Any, *choices: Any) -> RemoteArray:
+def _where(client: ArrayClient, condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return client.asarray(condition).nonzero()
     if len(choices) != 2:
         raise lacking("numpy.where with these arguments")
     x, y = choices
     return client.apply("where", condition=operand(condition), x=operand(x, y), y=operand(y, x))
+
+
+def _take_along_axis(client: ArrayClient, arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    x = arr.ravel() if axis is None else arr
+    return apply(client, "take_along_axis", {"x": x, "indices": indices}, axis=axis)
 
 
 def _histogram(
@@ -194,6 +224,12 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "stack": functools.partial(_join, "stack"),
     "clip": _clip,
     "where": _where,
+    "nonzero": lambda _, a: a.nonzero(),
+    "flatnonzero": lambda _, a: a.ravel().nonzero()[0],
+    "argwhere": lambda client, a: client.apply("nonzero", x=a).T,
+    "swapaxes": lambda _, a, axis1, axis2: a.swapaxes(axis1, axis2),
+    "take_along_axis": _take_along_axis,
+    **_products.FUNCTIONS,
     "histogram": _histogram,
     "full_like": _full_like,
     "ones_like": lambda client, a, *args, **options: _full_like(client, a, 1, *args, **options),

@@ -1,21 +1,20 @@
-"""NumPy's indexing, with at most one array in an index, as the server's operations."""
+"""NumPy's indexing, as the server's operations."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from ._convert import to_array
-from ._wire import Resident
+from ._wire import Resident, Word
 
 Step = tuple[str, dict[str, Any]]
 
-_ALL = slice(None)
 _KINDS = "an index holds integers, slices, ..., None, and integer or boolean arrays"
 _FAR = 1 << 62  # past the end of any axis
 
@@ -37,40 +36,28 @@ def read(index: Any, is_traced: bool) -> list[Any]:
     return [_read(item, is_traced) for item in (index if isinstance(index, tuple) else (index,))]
 
 
-def steps(x: Shaped, items: list[Any]) -> Iterator[Step]:
+def steps(
+    x: Shaped, items: list[Any], true_positions: Callable[[Resident], Resident]
+) -> Iterator[Step]:
     """The operations that give `x[items]`, with their arguments. Each works on the last result."""
     if all(isinstance(item, slice) for item in items):  # needs no shape, which may cost a call
-        yield _slice(items)
+        yield _select(items)
         return
-    if sum(map(_is_array, items)) > 1:
-        raise IndexError("an index of a remote array can hold only one array")
-    # Where anything comes between the array and an integer, NumPy moves the array's axes first.
-    picks = [
-        at for at, item in enumerate(items) if type(item) in (int, _Position) or _is_array(item)
-    ]
-    is_split = bool(picks) and picks[-1] - picks[0] >= len(picks)
-
     shape = x.shape
-    aligned, items = _align(shape, items)
-    if aligned != shape:
-        yield "reshape", {"shape": aligned}
-    position = next((at for at, item in enumerate(items) if _is_array(item)), None)
-    if position is None:
-        yield _slice(items)
+    merged = _merge_masked_axes(shape, items)
+    if merged != shape:
+        yield "reshape", {"shape": merged}
+    others = [item for item in items if not _is_all(item)]
+    if len(others) == 1 and _is_mask(others[0]):  # needs no array of positions
+        axis = next(at for at, item in enumerate(items) if item is others[0])
+        yield "compress", {"condition": others[0].ravel(), "axis": axis}
         return
-    array, items[position] = items[position], _ALL
-    if any(item != _ALL for item in items):
-        yield _slice(items)
-    axis = sum(isinstance(item, slice) for item in items[:position])
-    if _is_mask(array):
-        yield "compress", {"condition": array.ravel(), "axis": axis}
-    else:
-        yield "take", {"indices": array, "axis": axis}
-    if is_split:
-        count = 1 if _is_mask(array) else array.ndim
-        ndim = sum(isinstance(item, slice) for item in items) - 1 + count
-        moved = range(axis, axis + count)
-        yield "transpose", {"axes": [*moved, *range(axis), *range(moved.stop, ndim)]}
+
+    def positions(mask: Any) -> Any:
+        return np.flatnonzero(mask) if isinstance(mask, np.ndarray) else true_positions(mask)
+
+    items = [positions(item) if _is_mask(item) else item for item in items]
+    yield _select(items)
 
 
 def _read(item: Any, is_traced: bool) -> Any:
@@ -103,34 +90,38 @@ def _axes_used(item: Any) -> int:
     return int(item.ndim) if _is_mask(item) else 1
 
 
-def _align(shape: tuple[int, ...], items: list[Any]) -> tuple[tuple[int, ...], list[Any]]:
-    """Gives each item one axis: None gets a new one, and the axes under a mask are merged."""
-    spare = len(shape) - sum(map(_axes_used, items))
-    ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
-    if spare < 0 or len(ellipses) > 1:
-        raise IndexError(f"too many indices for an array of shape {shape}")
-    at = ellipses[0] if ellipses else len(items)
-    items = [*items[:at], *[_ALL] * spare, *items[at + 1 :]]
+def _is_all(item: Any) -> bool:
+    return type(item) is slice and item.start is item.stop is item.step is None
 
-    lengths, axis = [], 0
+
+def _merge_masked_axes(shape: tuple[int, ...], items: list[Any]) -> tuple[int, ...]:
+    """The shape in which each mask has one axis. Raises IndexError where NumPy would."""
+    spare = len(shape) - sum(map(_axes_used, items))
+    if spare < 0 or sum(item is Ellipsis for item in items) > 1:
+        raise IndexError(f"too many indices for an array of shape {shape}")
+    lengths: list[int] = []
+    axis = 0
     for item in items:
-        covered = shape[axis : axis + _axes_used(item)]
+        covered = shape[axis : axis + (spare if item is Ellipsis else _axes_used(item))]
         if isinstance(item, int) and not -covered[0] <= item < covered[0]:
             raise IndexError(f"index {item} is out of bounds for axis {axis} of shape {shape}")
         if _is_mask(item) and item.shape != covered:
             raise IndexError(f"a mask of shape {item.shape} does not match axes of shape {covered}")
-        lengths.append(math.prod(covered))
+        lengths += [math.prod(covered)] if _is_mask(item) else covered
         axis += len(covered)
-    return tuple(lengths), [_ALL if item is None else item for item in items]
+    return (*lengths, *shape[axis:])
 
 
-def _slice(items: list[Any]) -> Step:
-    def bounds(item: slice) -> list[int | None]:
-        given = (item.start, item.stop, item.step)
+def _entry(item: Any) -> Any:
+    if type(item) is slice:
         return [
             None if bound is None else max(-_FAR, min(operator.index(bound), _FAR))
-            for bound in given
+            for bound in (item.start, item.stop, item.step)
         ]
+    if item is None or item is Ellipsis:
+        return Word("<new>" if item is None else "...")
+    return item.array if type(item) is _Position else item
 
-    index = [bounds(x) if type(x) is slice else x if type(x) is int else x.array for x in items]
-    return "slice", {"index": index}
+
+def _select(items: list[Any]) -> Step:
+    return "index" if any(map(_is_array, items)) else "slice", {"index": [*map(_entry, items)]}

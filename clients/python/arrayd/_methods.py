@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._operands import is_beyond_64_bits, lacking, operand, plain, require_defaults
+from ._operands import axis_from_start, is_beyond_64_bits, lacking, operand, plain, require_defaults
 from ._values import Values
 
 if TYPE_CHECKING:
@@ -22,6 +22,10 @@ Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 class Methods(Values):
     """They take NumPy's arguments. Nothing changes an array, so `copy` makes no difference."""
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     def _call(self, op: str, /, **args: Any) -> Self:
         """Applies an operation to arguments that are already as a call takes them."""
@@ -96,6 +100,29 @@ class Methods(Values):
     def take(self, indices: ArrayLike, axis: int | None = None, **others: Any) -> Self:
         require_defaults("take", **others)
         return self._call("take", x=self, indices=operand(indices), **plain({"axis": axis}))
+
+    def squeeze(self, axis: Axes = None) -> Self:
+        return self._apply("squeeze", axis=axis)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Self:
+        order = list(range(self.ndim))
+        a, b = (axis_from_start(axis, len(order)) for axis in (axis1, axis2))
+        order[a], order[b] = b, a
+        return self.transpose(order)
+
+    def repeat(self, repeats: ArrayLike, axis: int | None = None) -> Self:
+        return self._call("repeat", x=self, repeats=operand(repeats), **plain({"axis": axis}))
+
+    def nonzero(self) -> tuple[Self, ...]:
+        with self._together():
+            rows = self._apply("nonzero")
+            return tuple(rows._apply("slice", index=[axis]) for axis in range(self.ndim))
+
+    def searchsorted(self, v: ArrayLike, side: str = "left", sorter: Any = None) -> Self:
+        order = None if sorter is None else operand(sorter)
+        return self._call(
+            "searchsorted", x=self, values=operand(v), sorter=order, **plain({"side": side})
+        )
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
         return self._apply("diagonal", offset=offset, axis1=axis1, axis2=axis2)

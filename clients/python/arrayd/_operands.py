@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,7 +34,7 @@ NEVER_INTEGER = _COMPARISONS | {
 # Options that the server takes only as numbers, so a remote array in them has to be read.
 _NUMBERS = frozenset(
     {"axis", "axis1", "axis2", "axes", "k", "n", "offset", "pad_width", "s", "shape"}
-    | {"ddof", "ord", "range"}
+    | {"ddof", "destination", "minlength", "ord", "range", "reps", "shift", "source"}
 )
 # Keywords of NumPy's that the server lacks, with the values that ask for nothing.
 _DEFAULTS = {
@@ -72,6 +73,11 @@ def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
     return to_array(value)
 
 
+def typed(value: Any) -> Any:
+    """For where NumPy makes an array even of a Python number, which so keeps its own precision."""
+    return value if isinstance(value, Resident) else to_array(value)
+
+
 def plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """Axes and lengths may be NumPy's or remote integers, which a call would send as arrays."""
     return {
@@ -93,6 +99,12 @@ def _to_python(value: Any) -> Any:
     if isinstance(value, range):
         return list(value)
     return to_array(value).tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def axis_from_start(axis: Any, ndim: int) -> int:
+    if not -ndim <= (position := operator.index(axis)) < ndim:
+        raise ValueError(f"axis {position} is out of range for an array of {ndim} dimensions")
+    return position % ndim
 
 
 def lacking(what: str) -> TypeError:

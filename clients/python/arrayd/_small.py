@@ -85,7 +85,12 @@ def _guess(step: Step, known: Mapping[Output, Shape | None]) -> Any:
     if op in ("det", "slogdet"):
         return shapes[0][:-2]
     if op == "slice":
-        pairs = zip(args["index"], shapes[0], strict=False)
-        cut = [len(range(n)[slice(*item)]) for item, n in pairs if type(item) in (list, type(None))]
-        return (*cut, *shapes[0][len(args["index"]) :])
+        return np.broadcast_to(0, shapes[0])[tuple(map(_as_numpy_takes, args["index"]))].shape
     return None
+
+
+def _as_numpy_takes(entry: Any) -> Any:
+    """An entry of a slice. Any position does as well as another."""
+    if entry is None or type(entry) is list:
+        return slice(*entry or [None])
+    return {"...": ..., "<new>": None}.get(entry, 0) if isinstance(entry, str) else 0

@@ -132,10 +132,11 @@ def test_lists_may_be_complex(client):
         *["1", "-1, 2", ":", "1:", ":-1, ::2", "::-1, 1:3:1,", "1 + 0:2 * 2", "()", "(1, 2)"],
         *["...", "..., 1", "0, ..., ::-2", "..., 1:, 0", "None", ":, None, 1", "..., None"],
         *["None, 1, ..., None, 2, None", "$i", "$i - 1, 1:", "..., $i"],
+        *["$j, ..., $j[:, None]", "None, ..., -$j, None", ":, $j, $i"],
     ],
 )
 def test_subscripts(client, index):
-    arrays = {"x": np.arange(24).reshape(2, 3, 4), "i": np.array(1)}
+    arrays = {"x": np.arange(24).reshape(2, 3, 4), "i": np.array(1), "j": np.array([1, 0, 1])}
     assert_same(evaluate(client, f"$x[{index}]", **arrays), in_python(f"x[{index}]", **arrays))
 
 
@@ -263,7 +264,7 @@ MISTAKES = {
     "$y = x[»[0, 1]]": "take(",
     "$y = x[0:1:1»:1]": "start:stop:step",
     "$y = x[..., »...]": "at most one",
-    "$y = x[" + "0," * 32 + "»0]": "too long",
+    "$y = x[" + "0," * 33 + "»0]": "too long",
     "$y = 2»[0]": "no subscripts",
     "$y = »slogdet(x)": "gives 2 results",
     "$y = slogdet(x)[»2]": "from 0 to 1",

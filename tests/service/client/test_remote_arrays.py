@@ -5,6 +5,7 @@ import operator
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.special
 
 import arrayd
 from oracle import assert_close, assert_same, quietly
@@ -85,9 +86,49 @@ def test_methods_and_functions(remote, rng):
         check(remote, expression, x, note=position)
 
 
+FUNCTIONS = {
+    "flip": lambda x: np.flip(x, (0, 2)) + np.flip(x),
+    "roll": lambda x: np.roll(x, (1, np.int64(-2)), (0, 2)) + np.roll(x, 5),
+    "tile": lambda x: np.tile(x, (2, 1, 1, 2)),
+    "repeat": lambda x: np.repeat(x.repeat(2, 0), [1, 0, 3, 2], axis=1),
+    "squeeze": lambda x: np.squeeze(np.expand_dims(x[:1], (0, -1)), 0).squeeze(),
+    "moveaxis": lambda x: np.swapaxes(np.moveaxis(x, [0, 1], [-1, 0]), 0, -1),
+    "broadcast_to": lambda x: np.broadcast_to(x[:, :1], (2, *x.shape)),
+    "diff": lambda x: np.diff(np.diff(x, 2, 1, append=x[:, :1]), prepend=0),
+    "take_along_axis": lambda x: np.take_along_axis(x, x.argmax(1, keepdims=True), 1),
+    "take_along_axis, flat": lambda x: np.take_along_axis(x, np.array([70, 3]), None),
+    "nonzero": lambda x: x[np.nonzero(x > 0)] + x[np.where(x > 0)],
+    "argwhere": lambda x: np.argwhere(x > 0) + np.flatnonzero(x > 0)[:, None],
+    "searchsorted": lambda x: np.searchsorted([-1, 0, 1], x, "right"),
+    "searchsorted, of": lambda x: abs(x).cumsum().searchsorted(9.5, sorter=np.arange(72)),
+    "bincount": lambda x: np.bincount(x.argmax(2).ravel(), x.max(2).ravel(), minlength=8),
+    "interp": lambda x: np.interp(x, [-1, 0, 1], [5, 3, 4], left=0),
+    "einsum": lambda x: np.einsum("ijk,ilk,l->jl", x, x, np.int8([1, 2, 3, 4]), optimize=True),
+    "dot": lambda x: np.dot(x, x.transpose(0, 2, 1)) + np.dot(x[0, 0], x[1, 1]),
+    "dot, by a number": lambda x: np.dot(2, x),
+    "inner": lambda x: np.inner(x, x[0]),
+    "vdot": lambda x: np.vdot(x * (1 + 2j), x),
+    "outer": lambda x: np.outer(x[0], [1, 2]),
+    "tensordot": lambda x: np.tensordot(x, x[0]) + np.tensordot(x, x, ([2, 1], [-1, 1])),
+    "erf": lambda x: scipy.special.erf(x) + scipy.special.erfc(x) * scipy.special.gammaln(x),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_numpy_functions(remote, rng, name):
+    check(remote, FUNCTIONS[name], sample(rng, (3, 4, 6)))
+
+
+def test_products_do_not_broadcast_what_they_sum(remote):
+    x = remote.asarray(np.ones((3, 1)))
+    for attempt in (lambda: np.dot(x, x), lambda: np.tensordot(x, x, ([0, 0], [0, 0]))):
+        with pytest.raises(ValueError, match="do not match"):
+            attempt()
+
+
 def test_what_the_server_lacks_is_not_downloaded(remote):
     x = remote.asarray(np.eye(2))
-    for attempt in (np.sort, np.cbrt, np.linalg.eig, np.where, np.add.accumulate):
+    for attempt in (np.sort, np.cbrt, np.linalg.eig, np.add.accumulate):
         with pytest.raises(TypeError, match=r"np\.asarray"):
             attempt(x)
     with pytest.raises(TypeError, match="with out"):
@@ -101,12 +142,15 @@ def test_indexing(remote):
     integers = [[2, 0], [], s[:, [[0, 1], [3, -1]]], s[1, [0, 2]], s[1:, 0, [4]], s[None, [1]]]
     split = [s[0, :, [1, 2]], s[:, [1], None, 2], s[:, 0, ..., [1, 3]]]
     masks = [CUBE % 7 == 0, s[:, CUBE[0] > 8], s[1, :, CUBE[0, 0] > 1]]
-    for index in basic + new_axes + integers + split + masks:
+    several = [s[[0], [1]], s[[[0], [2]], :, [1, 4]], s[..., [1, 3], [0, -1]], s[[1], None, [2]]]
+    mixed = [s[[True, False, True], [1, 3]], s[..., CUBE[0] == 7], s[1:, CUBE[0] > 17, None]]
+    for index in basic + new_axes + integers + split + masks + several + mixed:
         check(remote, lambda x, index=index: x[index], CUBE, note=index)
     check(remote, lambda x: x[x % 3 == 0][1:, None], CUBE)
     check(remote, lambda x: x[:, x[0, 0, :3]], CUBE)
+    check(remote, lambda x: x[x[:, 0, 0] > 0, 1:, x[0, 0, :2]], CUBE)
     x = remote.asarray(CUBE)
-    for index in (3, s[0, 0, 0, 0], s[..., 0, ...], 1.5, "a", True, [True], s[[0], [0]]):
+    for index in (3, s[0, 0, 0, 0], s[..., 0, ...], 1.5, "a", True, [True]):
         with pytest.raises(IndexError):
             x[index]
 

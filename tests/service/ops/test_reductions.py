@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+import scipy.special
 
 from harness import logical_devices
 from oracle import (
@@ -231,3 +232,27 @@ def test_more_than_four_billion_elements(start_server):
     assert client.call("argmax", x="x") == position
     lists = {"x": "x", "offsets": [0, 5, position + 3]}
     assert_same(client.call("segment_reduce", **lists, reducer="argmax"), [0, position - 5])
+
+
+@pytest.mark.parametrize("op", ["sum", "prod", "cumsum", "nansum", "nanprod", "nancumsum"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex128"])
+def test_the_dtype_of_sums_and_products(client, op, dtype):
+    x = np.array([[100.5, 3, 0], [90, np.nan if op.startswith("nan") else 2, 0]])
+    assert_same(client.call(op, x=x, axis=0, dtype=dtype), getattr(np, op)(x, 0, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64", "complex128"])
+def test_logsumexp(client, rng, dtype):
+    x = sample(rng, (5, 300), dtype)
+    x += np.array([[0], [100], [-100], [7], [1]], dtype) * (1 if dtype == "int8" else 10)
+    wide = x.astype(np.promote_types(dtype, np.float64))
+    for args in [{}, {"axis": 1}, {"axis": 0, "keepdims": True}]:
+        expected = scipy.special.logsumexp(wide, **args)
+        result_dtype = np.float64 if dtype == "int8" else dtype
+        assert_close(client.call("logsumexp", x=x, **args), expected, result_dtype, scale=1)
+
+
+def test_logsumexp_of_values_that_are_not_finite(client):
+    x = np.array([[-np.inf, -np.inf], [-np.inf, 2], [np.inf, 1e300], [np.inf, np.nan]])
+    assert_same(client.call("logsumexp", x=x, axis=1), [-np.inf, 2, np.inf, np.nan])
+    assert_same(client.call("logsumexp", x=np.empty(0)), -np.inf)

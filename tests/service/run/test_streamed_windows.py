@@ -115,6 +115,32 @@ def test_compress(tight, rng):
     assert_same(tight.run(steps), x[x > -1])
 
 
+REARRANGED = {
+    "flip": {},
+    "roll": {"shift": [3, -5], "axis": [0, 1]},
+    "tile": {"reps": [2, 1]},
+    "repeat": {"repeats": 2, "axis": 1},
+    "diff": {"n": 2, "axis": 0},
+}
+
+
+@pytest.mark.parametrize("op", REARRANGED)
+def test_rearranging(tight, rng, op):
+    x = large(rng, (300,), "int64", nbytes=LARGE // 2)
+    tight.host(x=x)
+    assert_same(tight.call(op, x="x", **REARRANGED[op]), getattr(np, op)(x, **REARRANGED[op]))
+
+
+def test_reading_and_writing_through_arrays(tight, rng):
+    x = large(rng, (300,), "int64", nbytes=LARGE // 2)
+    rows, mask = rng.integers(0, len(x), 40), x > 0
+    tight.host(x=x, mask=mask)
+    assert_same(tight.call("index", x="x", index=[rows, [1, None]]), x[rows, 1:])
+    assert_same(tight.call("update", x="x", index=["mask"], values=0), np.where(mask, 0, x))
+    x[rows] = np.arange(40)[:, None]
+    assert_same(tight.call("update", x="x", index=[rows], values=np.arange(40)[:, None]), x)
+
+
 def test_a_large_result_is_kept_on_the_host(tight):
     x = numbered(*SHAPES[0])
     tight.host(x=x)

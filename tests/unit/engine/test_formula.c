@@ -116,15 +116,11 @@ static void test_arguments_follow_the_table(NO_STATE)
                  "kernel_matrix{x:x,kernel:{name:gaussian,sigma:$s}}");
 }
 
-static void test_subscripts_become_slices(NO_STATE)
+static void test_subscripts_become_indices(NO_STATE)
 {
-    assert_value("x[$i, 1:, ::-1]", "slice{x:x,index:[$i,[1,null],[null,null,-1]]}");
-    assert_value("x[:, None]",
-                 "slice{x:x,index:[[null,null]],out:$_.0} stack{arrays:[$_.0],axis:1}");
-    assert_value("x[..., 0]", "slice{x:x,index:[null],out:$_.0} transpose{x:$_.0,out:$_.1} "
-                              "slice{x:$_.1,index:[0],out:$_.2} transpose{x:$_.2}");
-    assert_value("slogdet(x)[-1]", "slogdet{x:x,out:{sign:$_.0,logabsdet:$_.1}} alias{x:$_.1}");
-    assert_value("slogdet(x).sign", "slogdet{x:x,out:{sign:$_.0,logabsdet:$_.1}} alias{x:$_.0}");
+    assert_value("x[$i, 1:, ::-1]", "index{x:x,index:[$i,[1,null],[null,null,-1]]}");
+    assert_value("x[:, None]", "index{x:x,index:[[null,null],<new>]}");
+    assert_value("x[..., 0]", "index{x:x,index:[...,0]}");
 }
 
 static void test_assignments_name_the_results(NO_STATE)
@@ -247,7 +243,7 @@ int main(void)
         cmocka_unit_test(test_operators_bind_as_in_python),
         cmocka_unit_test(test_numbers_fold_as_in_python),
         cmocka_unit_test(test_arguments_follow_the_table),
-        cmocka_unit_test(test_subscripts_become_slices),
+        cmocka_unit_test(test_subscripts_become_indices),
         cmocka_unit_test(test_assignments_name_the_results),
         cmocka_unit_test(test_each_call_knows_its_column),
         cmocka_unit_test(test_mistakes_have_columns),

@@ -49,6 +49,9 @@ static bool is_defined(enum expr_op op, enum dtype dtype)
     case EXPR_REMAINDER:
     case EXPR_SIGNBIT:
         return dtype_is(dtype, KINDS_REAL);
+    case EXPR_ERF:
+    case EXPR_ERFC:
+    case EXPR_LGAMMA:
     case EXPR_ATAN2:
     case EXPR_HYPOT:
     case EXPR_COPYSIGN:
