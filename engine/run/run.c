@@ -40,7 +40,7 @@ static bool claim_peak(struct execution *execution, const struct plan *plan, str
 {
     const size_t spare_bytes = settle_repetition(execution, plan);
     const struct graph_context *context = &execution->context;
-    size_t most_bytes = 0;
+    size_t most_bytes = 0, largest_budget = 0;
 
     claim->devices = plan->devices;
     for (int i = 0; i < plan->pool->device_count; i++) {
@@ -48,8 +48,12 @@ static bool claim_peak(struct execution *execution, const struct plan *plan, str
         claim->bytes[i] += plan->devices >> i & 1 ? spare_bytes : 0;
         claim->devices |= claim->bytes[i] > 0 ? device_bit(&plan->pool->devices[i]) : 0;
         most_bytes = MAX(most_bytes, claim->bytes[i] + context->ffts->charged_bytes[i]);
+        largest_budget = MAX(largest_budget, plan->pool->devices[i].ledger.budget_bytes);
     }
-    execution->peak_bytes = MAX(execution->peak_bytes, most_bytes + context->held_bytes);
+    /* What earlier graphs of the call hold is spilled if there is no room for it. */
+    const size_t beside_bytes =
+        MIN(context->held_bytes, largest_budget - MIN(most_bytes, largest_budget));
+    execution->peak_bytes = MAX(execution->peak_bytes, most_bytes + beside_bytes);
     return most_bytes <= context->cap_bytes || refuse_cap(context, most_bytes);
 }
 

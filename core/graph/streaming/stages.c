@@ -19,6 +19,16 @@ static bool is_shared(const struct tensor *node)
     return node->devices && node->primitive->shares_devices;
 }
 
+/* It has no pieces, so as a stage it would have to fetch its inputs whole. */
+static bool computes_nothing(const struct tensor *node)
+{
+    if (!node->device || shape_count(&node->shape) > 0)
+        return false;
+    return node->kind == NODE_ELEMENTWISE ||
+           (node->kind == NODE_PRIMITIVE && node->result_count == 1 &&
+            node->primitive != &primitive_move);
+}
+
 /* Each stage fetches what it reads, so only a move that makes an output is left. */
 static struct tensor *make_splittable(struct tensor *node, void *state)
 {
@@ -26,6 +36,11 @@ static struct tensor *make_splittable(struct tensor *node, void *state)
 
     if (node->primitive == &primitive_move && !node->is_output)
         return node->inputs[0];
+    if (computes_nothing(node)) {
+        struct tensor *nothing = tensor_broadcast(tensor_zero(node), &node->shape);
+
+        return node->primitive ? tensor_copy(nothing) : nothing;
+    }
     if (node->primitive && node->primitive->divide &&
         (rules->takes_in_primitives || is_shared(node)))
         return pass_replace_primitive(node, node->primitive->divide, rules->piece_bytes);

@@ -115,6 +115,34 @@ def test_compress(tight, rng):
     assert_same(tight.run(steps), x[x > -1])
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "compress(x, x[:, 0] > 99, 0)",
+        "compress(x, reshape(x, -1) > 99)",
+        "nonzero(x > 99)",
+        "take(x, arange(0), 0)",
+        "x[arange(0)]",
+        "x[:0, :] @ x.T",
+    ],
+)
+def test_nothing_comes_of_a_large_array(tight, rng, formula):
+    tight.host(x=large(rng, (20,)))
+    assert tight.call("eval", formula=formula).size == 0
+
+
+def test_the_peak_leaves_out_what_was_spilled(tight, rng):
+    x = large(rng, (), "uint8", nbytes=tight.limit // 2 - 999)
+    tight.host(x=x, y=large(rng))
+    steps = [
+        "$kept = x + 1",
+        "$cut = compress([1], [True])",
+        "$none = nonzero(sum(y, keepdims=True) > 1e9)",
+    ]
+    reply = tight.request("run", steps=steps, **{"return": ["$kept", "$cut", "$none"]})
+    assert_same(reply.result["$kept"], x + 1)
+
+
 REARRANGED = {
     "flip": {},
     "roll": {"shift": [3, -5], "axis": [0, 1]},
