@@ -87,6 +87,10 @@ bool cpu_memory_is_strict(const void *address)
 
 void cpu_memory_poison(void *data, size_t size_bytes)
 {
+#ifdef __SANITIZE_THREAD__
+    /* It touches four more bytes for each, which would make a server take seconds to start. */
+    size_bytes = MIN(size_bytes, MIB);
+#endif
     memset(data, 0xff, size_bytes);
     /* Compilers drop a memset that is followed by a free. */
     __asm__ volatile("" : : "r"(data) : "memory");
