@@ -7,7 +7,7 @@
 #include "core/graph/storage.h"
 
 /* These bound the frames that a step needs, and the work that two stages may both do. */
-enum { MAX_MEMBERS = 128, MAX_LEAVES = 8, MAX_DEPTH = 32, MAX_PRIMITIVES = 8 };
+enum { MAX_MEMBERS = 128, MAX_DEPTH = 32, MAX_PRIMITIVES = 8 };
 /* Pieces that are cut across the rows must still have rows this long, or they would copy slowly. */
 enum { LEAST_ROW_ELEMENTS = 128 };
 
@@ -330,7 +330,7 @@ static int add_expression(struct search *search, struct tensor *x, const struct 
 
 static bool has_room(const struct search *search)
 {
-    return search->depth < MAX_DEPTH && search->leaf_count < MAX_LEAVES &&
+    return search->depth < MAX_DEPTH && search->leaf_count < search->rules->most_leaves &&
            search->stage->members.count < MAX_MEMBERS;
 }
 

@@ -45,6 +45,7 @@ struct stage {
 
 struct stage_rules {
     size_t piece_bytes; /* the most that the least piece of an array should have */
+    int most_leaves;    /* a stage that has this many takes in no further expression */
     bool takes_in_primitives;
     /* By id: the results of each node that are stored, as bits. The stage adds its leaves. */
     unsigned *stored;

@@ -6,7 +6,7 @@
 #include "core/graph/storage.h"
 
 /* A step holds several frames and its scratch, so one array's piece gets this part of the room. */
-enum { PIECES_IN_ROOM = 24 };
+enum { PIECES_IN_ROOM = 24, MAX_LEAVES = 8 };
 
 struct finder {
     struct stage_list *list;
@@ -145,9 +145,13 @@ static void schedule_node(const struct finder *finder, struct tensor *node)
                     node->id);
 }
 
-void stages_find(struct stage_list *list, struct graph *graph, size_t room_bytes, bool only_shared)
+void stages_find(struct stage_list *list, struct graph *graph, size_t room_bytes, int shortening,
+                 bool only_shared)
 {
-    struct finder finder = {list, graph, {room_bytes / PIECES_IN_ROOM, !only_shared}};
+    struct finder finder = {
+        list,
+        graph,
+        {room_bytes / PIECES_IN_ROOM / (size_t)shortening, MAX_LEAVES / shortening, !only_shared}};
 
     if (graph->failed)
         return;

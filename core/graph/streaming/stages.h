@@ -24,5 +24,7 @@ static inline struct tensor *producer_of(struct tensor *x)
     return x->kind == NODE_RESULT ? x->inputs[0] : x;
 }
 
-/* Rewrites the graph so that it splits well, and finds its stages. Failures are recorded in it. */
-void stages_find(struct stage_list *list, struct graph *graph, size_t room_bytes, bool only_shared);
+/* Rewrites the graph so that it splits well, and finds its stages. Failures are recorded in it.
+ * `shortening` divides the size of a stage's least piece and the number of its leaves. */
+void stages_find(struct stage_list *list, struct graph *graph, size_t room_bytes, int shortening,
+                 bool only_shared);

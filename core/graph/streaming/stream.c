@@ -8,7 +8,7 @@
 #include "core/graph/streaming/tiled_node.h"
 
 /* The values that stay on a device between stages take no more than this part of the room. */
-enum { KEPT_FRACTION = 8, MAX_ATTEMPTS = 8 };
+enum { KEPT_FRACTION = 8, MAX_ATTEMPTS = 8, LAST_SHORTENING = 4 };
 
 /* A node of the old graph, once it is stored. */
 struct stored_value {
@@ -22,6 +22,7 @@ struct stored_value {
 struct streaming {
     enum stream_policy policy;
     size_t cap_bytes;
+    int shortening;
     size_t overhead_bytes; /* what an earlier attempt turned out to need beside its largest stage */
     struct graph old, new;
     struct arena arena, retained;
@@ -382,7 +383,7 @@ static struct plan *attempt(struct streaming *streaming, struct graph *graph)
     count_held_inputs(streaming, graph);
     graph_clone(old, graph, &streaming->arena);
     stages_find(&streaming->stages, old, whole_room(streaming, graph->device),
-                streaming->policy == STREAM_ONLY_SHARED);
+                streaming->shortening, streaming->policy == STREAM_ONLY_SHARED);
     streaming->values = graph_alloc(old, (size_t)old->node_count * sizeof *streaming->values);
     graph_init(new, graph->context, &streaming->arena);
     new->inputs.items = graph->inputs.items;
@@ -417,8 +418,8 @@ static bool is_within_room(const struct streaming *streaming, const struct plan 
 
 /* The stages are sized one at a time, so the whole may turn out larger: results are allocated from
  * the start, and a block has holes. Each further attempt leaves room for that. */
-struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
-                          size_t *needed_bytes)
+static struct plan *fit_stages(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
+                               int shortening, size_t *needed_bytes)
 {
     const struct warnings warnings = graph->context->warnings;
     size_t overhead_bytes = 0;
@@ -426,6 +427,7 @@ struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t
     for (int i = 0; i < MAX_ATTEMPTS; i++) {
         struct streaming streaming = {policy,
                                       cap_bytes,
+                                      shortening,
                                       overhead_bytes,
                                       .arena.budget = graph->arena->budget,
                                       .retained.budget = graph->arena->budget,
@@ -450,4 +452,20 @@ struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t
     if (*needed_bytes <= cap_bytes)
         *needed_bytes = SIZE_MAX;
     return NULL;
+}
+
+/* A stage may not fit though each of its steps does. Shorter ones take more passes over the data,
+ * so they are the last resort. */
+struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
+                          size_t *needed_bytes)
+{
+    struct plan *plan = fit_stages(graph, policy, cap_bytes, 1, needed_bytes);
+    size_t shortened_bytes = SIZE_MAX;
+
+    if (plan || graph->failed || policy == STREAM_ONLY_SHARED)
+        return plan;
+    plan = fit_stages(graph, policy, cap_bytes, LAST_SHORTENING, &shortened_bytes);
+    if (*needed_bytes != SIZE_MAX)
+        *needed_bytes = MIN(*needed_bytes, shortened_bytes);
+    return plan;
 }

@@ -6,7 +6,7 @@ import pytest
 import arrayd
 from oracle import assert_close, assert_same, widen
 from samples import sample, step
-from tight import LARGE, SMALL_DEVICE, Tight, large
+from tight import CAP, LARGE, SMALL_DEVICE, Tight, large
 
 MIB = 1 << 20
 
@@ -220,3 +220,53 @@ def test_factorizations_that_fit_only_one_by_one(tight, rng):
     inverses = tight.run(steps, *(f"${name}" for name in matrices))
     for inverse, matrix in zip(inverses, matrices.values(), strict=True):
         assert_close(inverse, np.linalg.inv(matrix), ulps=64)
+
+
+def test_lists_of_an_expression_with_more_inputs_than_a_kernel_takes(tight, rng):
+    terms = {f"x{i}": rng.integers(-9, 9, LARGE // 16) for i in range(10)}
+    offsets = np.arange(0, LARGE // 16 + 1, 64)
+    tight.host(**terms)
+    steps = [
+        step("negative", "$first", x="x0"),
+        step("negative", "$last", x="x9"),
+        step("add", "$sum", a="x1", b="x2"),
+        *(step("add", "$sum", a="$sum", b=b) for b in ["x3", "x4", "$first", "x5", "x6", "x7"]),
+        *(step("add", "$sum", a="$sum", b=b) for b in ["x8", "$last"]),
+        step("segment_reduce", "$lists", x="$sum", offsets=offsets, reducer="sum"),
+    ]
+    total = sum(terms.values()) - 2 * (terms["x0"] + terms["x9"])
+    assert_same(tight.run(steps), total.reshape(-1, 64).sum(axis=1))
+
+
+def test_reducing_a_product_whose_second_operand_is_needed_by_every_piece(tight, rng):
+    a = rng.integers(0, 99, (1210, 108)).T
+    b = rng.integers(0, 9, (4, 1210)).astype(float).T
+    tight.host(a=a, b=b)
+    steps = [
+        step("remainder", "$a", a="a", b=7),
+        step("astype", "$a", x="$a", dtype="float64"),
+        step("matmul", "$product", a="$a", b="b"),
+        step("max", "$most", x="$product"),
+    ]
+    assert tight.run(steps) == (a % 7 @ b).max()
+
+
+def test_values_from_before_a_compress_take_from_the_cap_unless_on_the_host(client, rng):
+    x, line = rng.integers(-9, 9, CAP // 8 * 7 // 8), sample(rng, (CAP // 64,), "complex128")
+    client.put("x", x)
+    client.put("line", line)
+
+    def run(**placement):
+        steps = [
+            step("negative", "$before", x="x", **placement),
+            step("compress", "$some", x=[1, 2, 3], condition=[True, False, True]),
+            step("fft", "$after", x="line"),
+        ]
+        returns = {"return": ["$before", "$some", "$after"]}
+        return client.call("run", steps=steps, max_device_memory=CAP, **returns)
+
+    with pytest.raises(arrayd.OutOfMemoryError, match="max_device_memory of at least"):
+        run()
+    result = run(out_device="host")
+    assert_same(result["$before"], -x)
+    assert_close(result["$after"], np.fft.fft(line))
