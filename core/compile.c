@@ -4,7 +4,7 @@
 #include "core/graph/passes/passes.h"
 #include "core/graph/streaming/stream.h"
 
-enum { MAX_CAP_SEARCHES = 8 };
+enum { MAX_CAP_SEARCHES = 8, LAST_SHORTENING = 4 };
 
 bool refuse_cap(const struct graph_context *context, size_t needed_bytes)
 {
@@ -74,13 +74,30 @@ static struct survey survey_graph(const struct graph *graph)
     return survey;
 }
 
-static struct plan *stream_within(struct graph *graph, size_t cap_bytes, size_t *needed_bytes)
+static struct plan *stream_by_either_policy(struct graph *graph, size_t cap_bytes, int shortening,
+                                            size_t *needed_bytes)
 {
-    struct plan *plan = graph_stream(graph, STREAM_HOLD_INPUTS, cap_bytes, needed_bytes);
+    struct plan *plan =
+        graph_stream(graph, STREAM_HOLD_INPUTS, cap_bytes, shortening, needed_bytes);
 
     if (plan || graph->failed || *needed_bytes != SIZE_MAX || !survey_graph(graph).has_device_input)
         return plan;
-    return graph_stream(graph, STREAM_LEAVE_INPUTS, cap_bytes, needed_bytes);
+    return graph_stream(graph, STREAM_LEAVE_INPUTS, cap_bytes, shortening, needed_bytes);
+}
+
+/* A stage may not fit though each of its steps does. Shorter ones take more passes over the data,
+ * so they are the last resort. */
+static struct plan *stream_within(struct graph *graph, size_t cap_bytes, size_t *needed_bytes)
+{
+    struct plan *plan = stream_by_either_policy(graph, cap_bytes, 1, needed_bytes);
+    size_t shortened_bytes = SIZE_MAX;
+
+    if (plan || graph->failed)
+        return plan;
+    plan = stream_by_either_policy(graph, cap_bytes, LAST_SHORTENING, &shortened_bytes);
+    if (*needed_bytes != SIZE_MAX)
+        *needed_bytes = MIN(*needed_bytes, shortened_bytes);
+    return plan;
 }
 
 /* What streaming needs depends on the room that it has, so a cap is only named once it has worked.
@@ -111,7 +128,7 @@ static struct plan *find_better(struct graph *graph, const struct plan *whole)
 
     context->ffts->reuses = true;
     if (fits && survey.is_shared) {
-        plan = graph_stream(graph, STREAM_ONLY_SHARED, context->cap_bytes, &needed_bytes);
+        plan = graph_stream(graph, STREAM_ONLY_SHARED, context->cap_bytes, 1, &needed_bytes);
         if (!plan)
             graph_warn_not_split(graph);
     } else if (!fits && !survey.has_effect) {

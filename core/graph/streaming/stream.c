@@ -8,7 +8,7 @@
 #include "core/graph/streaming/tiled_node.h"
 
 /* The values that stay on a device between stages take no more than this part of the room. */
-enum { KEPT_FRACTION = 8, MAX_ATTEMPTS = 8, LAST_SHORTENING = 4 };
+enum { KEPT_FRACTION = 8, MAX_ATTEMPTS = 8 };
 
 /* A node of the old graph, once it is stored. */
 struct stored_value {
@@ -418,8 +418,8 @@ static bool is_within_room(const struct streaming *streaming, const struct plan 
 
 /* The stages are sized one at a time, so the whole may turn out larger: results are allocated from
  * the start, and a block has holes. Each further attempt leaves room for that. */
-static struct plan *fit_stages(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
-                               int shortening, size_t *needed_bytes)
+struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
+                          int shortening, size_t *needed_bytes)
 {
     const struct warnings warnings = graph->context->warnings;
     size_t overhead_bytes = 0;
@@ -452,20 +452,4 @@ static struct plan *fit_stages(struct graph *graph, enum stream_policy policy, s
     if (*needed_bytes <= cap_bytes)
         *needed_bytes = SIZE_MAX;
     return NULL;
-}
-
-/* A stage may not fit though each of its steps does. Shorter ones take more passes over the data,
- * so they are the last resort. */
-struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
-                          size_t *needed_bytes)
-{
-    struct plan *plan = fit_stages(graph, policy, cap_bytes, 1, needed_bytes);
-    size_t shortened_bytes = SIZE_MAX;
-
-    if (plan || graph->failed || policy == STREAM_ONLY_SHARED)
-        return plan;
-    plan = fit_stages(graph, policy, cap_bytes, LAST_SHORTENING, &shortened_bytes);
-    if (*needed_bytes != SIZE_MAX)
-        *needed_bytes = MIN(*needed_bytes, shortened_bytes);
-    return plan;
 }

@@ -14,6 +14,6 @@ enum stream_policy {
 
 /* Returns a new reference. NULL either with the graph failed, or with `*needed_bytes` above the
  * cap: what it would have to be at the least, or SIZE_MAX if it is a budget that is too small. The
- * graph is not changed. */
+ * graph is not changed. `shortening` is 1 for stages of the usual length, and more for shorter. */
 struct plan *graph_stream(struct graph *graph, enum stream_policy policy, size_t cap_bytes,
-                          size_t *needed_bytes);
+                          int shortening, size_t *needed_bytes);
