@@ -1,17 +1,40 @@
 #include "ops/registry.h"
 
-extern const struct op fft_ops[], frequency_ops[], cosine_ops[], convolve_ops[], diff_ops[],
-    interp_ops[], cholesky_ops[], triangular_ops[], lauum_ops[], lu_ops[], matmul_ops[],
-    einsum_ops[], pairwise_ops[], reduction_ops[], norm_ops[], ragged_ops[], histogram_ops[],
-    bincount_ops[], unary_ops[], binary_ops[], layout_ops[], axes_ops[], indexing_ops[],
-    update_ops[], searching_ops[], joining_ops[], repeating_ops[], diagonal_ops[], creation_ops[],
-    random_ops[];
+/* The lists of operations, in the order of the reference. */
+#define FAMILIES(X)                                                                                \
+    X(fft_ops)                                                                                     \
+    X(frequency_ops)                                                                               \
+    X(cosine_ops)                                                                                  \
+    X(convolve_ops)                                                                                \
+    X(diff_ops)                                                                                    \
+    X(interp_ops)                                                                                  \
+    X(cholesky_ops)                                                                                \
+    X(triangular_ops)                                                                              \
+    X(lauum_ops)                                                                                   \
+    X(lu_ops)                                                                                      \
+    X(matmul_ops)                                                                                  \
+    X(einsum_ops)                                                                                  \
+    X(pairwise_ops)                                                                                \
+    X(reduction_ops)                                                                               \
+    X(norm_ops)                                                                                    \
+    X(ragged_ops)                                                                                  \
+    X(histogram_ops)                                                                               \
+    X(bincount_ops)                                                                                \
+    X(unary_ops)                                                                                   \
+    X(binary_ops)                                                                                  \
+    X(layout_ops)                                                                                  \
+    X(axes_ops)                                                                                    \
+    X(indexing_ops)                                                                                \
+    X(update_ops)                                                                                  \
+    X(searching_ops)                                                                               \
+    X(joining_ops)                                                                                 \
+    X(repeating_ops)                                                                               \
+    X(diagonal_ops)                                                                                \
+    X(creation_ops)                                                                                \
+    X(random_ops)
 
-const struct op *const op_families[] = {
-    fft_ops,       frequency_ops,  cosine_ops,    convolve_ops, diff_ops,      interp_ops,
-    cholesky_ops,  triangular_ops, lauum_ops,     lu_ops,       matmul_ops,    einsum_ops,
-    pairwise_ops,  reduction_ops,  norm_ops,      ragged_ops,   histogram_ops, bincount_ops,
-    unary_ops,     binary_ops,     layout_ops,    axes_ops,     indexing_ops,  update_ops,
-    searching_ops, joining_ops,    repeating_ops, diagonal_ops, creation_ops,  random_ops,
-    NULL,
-};
+#define DECLARATION(list) extern const struct op list[];
+FAMILIES(DECLARATION)
+
+#define ENTRY(list) list,
+const struct op *const op_families[] = {FAMILIES(ENTRY) NULL};
