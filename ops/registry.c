@@ -12,6 +12,10 @@
     X(triangular_ops)                                                                              \
     X(lauum_ops)                                                                                   \
     X(lu_ops)                                                                                      \
+    X(eigen_ops)                                                                                   \
+    X(qr_ops)                                                                                      \
+    X(svd_ops)                                                                                     \
+    X(least_squares_ops)                                                                           \
     X(matmul_ops)                                                                                  \
     X(einsum_ops)                                                                                  \
     X(pairwise_ops)                                                                                \

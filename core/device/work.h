@@ -1,6 +1,7 @@
 /* What the kernels of a backend are asked to compute. All memory is borrowed and on the device. */
 #pragma once
 
+#include "core/device/decomposition.h"
 #include "core/device/expr.h"
 #include "core/device/fft_chain.h"
 
@@ -322,6 +323,7 @@ struct pairwise_work {
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
     X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \
     X(SMALL_PRODUCT, small_product_work) X(SMALL_DETERMINANT, small_determinant_work) \
+    X(DECOMPOSE, decomposition_work) \
     X(PAIRWISE_MATRIX, pairwise_work) X(PAIRWISE_PRODUCT, pairwise_work)
 
 #define X(kind, work) KERNEL_##kind,

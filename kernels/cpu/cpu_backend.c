@@ -81,6 +81,7 @@ static void release_launch(struct launch *launch)
     X(POTRF, cpu_potrf)                                                                            \
     X(GETRF, cpu_getrf)                                                                            \
     X(GETRS, cpu_getrs)                                                                            \
+    X(DECOMPOSE, cpu_decompose)                                                                    \
     X(SMALL_CHOLESKY, cpu_small_cholesky)                                                          \
     X(SMALL_PRODUCT, cpu_small_product)                                                            \
     X(SMALL_DETERMINANT, cpu_small_determinant)                                                    \

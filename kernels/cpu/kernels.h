@@ -40,6 +40,8 @@ bool cpu_potrf(struct launch *launch, const struct potrf_work *work, struct erro
 bool cpu_getrf(struct launch *launch, const struct lu_work *work, struct error *err);
 bool cpu_getrs(struct launch *launch, const struct lu_work *work, struct error *err);
 
+bool cpu_decompose(struct launch *launch, const struct decomposition_work *work, struct error *err);
+
 bool cpu_small_cholesky(struct launch *launch, const struct small_work *work, struct error *err);
 bool cpu_small_solve(struct launch *launch, const struct small_solve_work *work, struct error *err);
 bool cpu_small_product(struct launch *launch, const struct small_product_work *work,

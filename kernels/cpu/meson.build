@@ -12,6 +12,7 @@ if cpu_found
     'block.c',
     'comm.c',
     'cpu_backend.c',
+    'decomposition.c',
     'fft.c',
     'fft_chain.c',
     'functions.c',

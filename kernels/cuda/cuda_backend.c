@@ -54,6 +54,7 @@ static void close_device(struct backend_device *device)
     X(POTRF, cuda_potrf)                                                                           \
     X(GETRF, cuda_getrf)                                                                           \
     X(GETRS, cuda_getrs)                                                                           \
+    X(DECOMPOSE, cuda_decompose)                                                                   \
     X(SMALL_CHOLESKY, cuda_small_cholesky)                                                         \
     X(SMALL_PRODUCT, cuda_small_product)                                                           \
     X(SMALL_DETERMINANT, cuda_small_determinant)                                                   \

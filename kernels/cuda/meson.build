@@ -94,6 +94,7 @@ if cuda_found
     'fft/spread_fft.c',
     'linalg/blas.c',
     'linalg/cholesky.c',
+    'linalg/decomposition.c',
     'linalg/libraries.c',
     'linalg/lu.c',
     'linalg/small.c',

@@ -4,6 +4,7 @@
 #include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
 #include "ops/base/reducers.h"
+#include "ops/linalg/svd.h"
 
 enum { ORDER_FROBENIUS, ORDER_NUCLEAR };
 
@@ -18,8 +19,8 @@ static const struct param norm_params[] = {
     {PARAM(norm_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
     {PARAM(norm_args, ord, PARAM_REAL_OR_ENUM),
      .choices = (const char *const[]){"fro", "nuc", NULL},
-     .doc = "Any number for vectors; \"fro\", ±1 or ±Infinity for matrices. By default, 2 or "
-            "\"fro\"."},
+     .doc = "Any number for vectors; \"fro\", \"nuc\", ±1, ±2 or ±Infinity for matrices. By "
+            "default, 2 or \"fro\"."},
     {PARAM(norm_args, axis, PARAM_INTS), .doc = "One axis for vectors, or two for matrices."},
     {PARAM(norm_args, keepdims, PARAM_BOOL), .doc = "Keep the reduced axes, with length 1."},
     {0},
@@ -62,17 +63,36 @@ static struct tensor *vector_norm(struct tensor *sizes, axis_set axes, double or
     return order == 2 ? reduce(sizes, axes, REDUCER_NORM) : power_norm(sizes, axes, order);
 }
 
+/* Of the matrices that lie along two axes. They are along the last axis of the result. */
+static struct tensor *singular_values(struct tensor *x, const int *axes)
+{
+    int order[MAX_DIMS], count = 0;
+
+    for (int i = 0; i < x->shape.ndim; i++)
+        if (i != axes[0] && i != axes[1])
+            order[count++] = i;
+    order[count] = axes[0];
+    order[count + 1] = axes[1];
+    return svd_values(tensor_permute(x, order), "x");
+}
+
 static struct tensor *matrix_norm(struct call *call, struct tensor *sizes, const int *axes)
 {
-    const struct real_or_enum ord = ((const struct norm_args *)call->args)->ord;
+    const struct norm_args *args = call->args;
+    const struct real_or_enum ord = args->ord;
 
     if (ord.choice == ORDER_FROBENIUS)
         return vector_norm(sizes, 1U << axes[0] | 1U << axes[1], 2);
-    if (ord.choice == ORDER_NUCLEAR || fabs(ord.real) == 2)
-        graph_fail(call->graph, ERROR_UNSUPPORTED, "ord",
-                   "this norm needs singular values; matrices take \"fro\", ±1 or ±Infinity");
+    if (ord.choice == ORDER_NUCLEAR || fabs(ord.real) == 2) {
+        struct tensor *values = singular_values(args->x, axes);
+        const axis_set last = 1U << (args->x->shape.ndim - 2);
+
+        return ord.choice == ORDER_NUCLEAR ? reduce(values, last, REDUCER_SUM)
+                                           : extreme(values, last, ord.real);
+    }
     if (fabs(ord.real) != 1 && !isinf(ord.real))
-        call_refuse(call, "ord", "matrices take the ord \"fro\", ±1 or ±Infinity, not %g",
+        call_refuse(call, "ord",
+                    "matrices take the ord \"fro\", \"nuc\", ±1, ±2 or ±Infinity, not %g",
                     ord.real);
     const int summed = axes[isinf(ord.real) ? 1 : 0], other = axes[isinf(ord.real) ? 0 : 1];
     return extreme(reduce(sizes, 1U << summed, REDUCER_SUM), 1U << (other - (other > summed)),

@@ -3,9 +3,10 @@
 #include "kernels/cuda/linalg/libraries.h"
 #include "kernels/cuda/linalg/linalg.h"
 
-static cusolverStatus_t measure(cusolverDnHandle_t solver, const struct matrices *a,
+static cusolverStatus_t measure(cusolverDnHandle_t solver, const void *subject,
                                 struct workspace *workspace)
 {
+    const struct matrices *a = subject;
     const cudaDataType type = library_type(a->dtype);
 
     return cusolverDnXpotrf_bufferSize(solver, NULL, CUBLAS_FILL_MODE_LOWER, a->rows, type, a->data,

@@ -146,18 +146,17 @@ cusolverDnHandle_t library_solver(struct launch *launch, struct error *err)
 }
 
 bool workspace_measure(struct workspace *workspace, const struct launch *launch,
-                       cusolverStatus_t (*measure)(cusolverDnHandle_t, const struct matrices *,
-                                                   struct workspace *),
-                       const struct matrices *a, struct error *err)
+                       workspace_query *measure, const void *subject, struct error *err)
 {
     struct libraries *libraries = launch->device->libraries;
 
     *workspace = (struct workspace){0};
     if (!launch_is_preparing(launch))
-        return library_check_solver(measure(libraries->solver[launch->lane], a, workspace), err);
+        return library_check_solver(measure(libraries->solver[launch->lane], subject, workspace),
+                                    err);
     pthread_mutex_lock(&libraries->mutex);
     const bool ok = make_solver(launch->device, &libraries->sizer, err) &&
-                    library_check_solver(measure(libraries->sizer, a, workspace), err);
+                    library_check_solver(measure(libraries->sizer, subject, workspace), err);
     pthread_mutex_unlock(&libraries->mutex);
     return ok;
 }

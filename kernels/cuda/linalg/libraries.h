@@ -35,11 +35,12 @@ struct workspace {
     void *host;
 };
 
+typedef cusolverStatus_t workspace_query(cusolverDnHandle_t solver, const void *subject,
+                                         struct workspace *workspace);
+
 /* Asks cuSOLVER what a routine needs. Any thread may call. */
 bool workspace_measure(struct workspace *workspace, const struct launch *launch,
-                       cusolverStatus_t (*measure)(cusolverDnHandle_t, const struct matrices *,
-                                                   struct workspace *),
-                       const struct matrices *a, struct error *err);
+                       workspace_query *measure, const void *subject, struct error *err);
 bool workspace_allocate_host(struct workspace *workspace, struct error *err);
 /* Waits for the launch's stream if enqueued work may still use the memory. */
 void workspace_free_host(struct workspace *workspace, const struct launch *launch);

@@ -17,6 +17,8 @@ bool cuda_small_product(struct launch *launch, const struct small_product_work *
 bool cuda_small_determinant(struct launch *launch, const struct small_determinant_work *work,
                             struct error *err);
 bool cuda_small_inverse(struct launch *launch, const struct small_work *work, struct error *err);
+bool cuda_decompose(struct launch *launch, const struct decomposition_work *work,
+                    struct error *err);
 /* A trsm_work that repairs. */
 bool cuda_substitute(struct launch *launch, const struct trsm_work *work, struct error *err);
 

@@ -37,9 +37,10 @@ static bool convert_pivots(struct launch *launch, const struct lu_work *work, bo
     return cuda_map_itemwise(launch, &map, err);
 }
 
-static cusolverStatus_t measure(cusolverDnHandle_t solver, const struct matrices *a,
+static cusolverStatus_t measure(cusolverDnHandle_t solver, const void *subject,
                                 struct workspace *workspace)
 {
+    const struct matrices *a = subject;
     const cudaDataType type = library_type(a->dtype);
 
     return cusolverDnXgetrf_bufferSize(solver, NULL, a->rows, a->rows, type, a->data, a->rows, type,

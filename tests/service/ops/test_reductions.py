@@ -197,11 +197,6 @@ def test_norm_of_a_matrix_without_axes(client):
     assert_close(client.call("norm", x=[[1, -2], [3, 4]], ord=1), 6.0)
 
 
-@pytest.mark.parametrize("order", [2, "nuc"])
-def test_norms_that_need_singular_values(refuse, order):
-    refuse("norm", {"x": np.eye(2), "ord": order}, "ord", code="unsupported")
-
-
 @pytest.mark.parametrize(
     ("op", "args", "param"),
     [

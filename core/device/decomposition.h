@@ -1,0 +1,73 @@
+/* The work of eigenvalue, QR and singular value decompositions. Its layouts are LAPACK's: every
+ * matrix is dense and column-major, and those of a batch follow one another. */
+#pragma once
+
+#include "core/base/dtype.h"
+#include "core/base/util.h"
+
+enum decomposition_kind {
+    /* Of the Hermitian matrix whose lower triangle is in `a`. The values are real and ascend. The
+     * vectors replace `a`. */
+    DECOMPOSITION_EIGH,
+    /* Of a square matrix. The values are complex, and the vectors, of length 1, go to `u`. A real
+     * matrix has each conjugate pair side by side, the positive imaginary part first, and their
+     * two columns hold the real and imaginary parts of the first one's vector. */
+    DECOMPOSITION_EIG,
+    /* R replaces the upper triangle of `a`, and the first columns of Q go to `u`. The values, of
+     * the matrices' dtype, are only room to work in. */
+    DECOMPOSITION_QR,
+    /* Of a square matrix, as u·diag(values)·vh. The values are real and descend. */
+    DECOMPOSITION_SVD,
+};
+
+/* The items are finite, and the largest of a matrix is zero or not far from 1. No matrix is empty,
+ * or has more than INT_MAX items. */
+struct decomposition_work {
+    enum decomposition_kind kind;
+    enum dtype dtype; /* float32, float64, complex64 or complex128 */
+    int64_t batch;
+    int rows, columns;
+    int vector_count; /* 0 for none; else `rows`, or for QR any from the number of values to that */
+    void *a;          /* destroyed */
+    void *values;     /* MIN(rows, columns) for each matrix */
+    int32_t *info;    /* for each matrix, 0 if it converged */
+    void *u, *vh;     /* rows by vector_count, or NULL where the work has none */
+};
+
+static inline enum dtype decomposition_value_dtype(enum decomposition_kind kind, enum dtype dtype)
+{
+    if (kind == DECOMPOSITION_EIG)
+        return dtype_promote(dtype, DTYPE_COMPLEX64);
+    return kind == DECOMPOSITION_QR ? dtype : dtype_real(dtype);
+}
+
+/* The same work on `count` of its matrices. */
+static inline struct decomposition_work decomposition_part(const struct decomposition_work *work,
+                                                           int64_t first, int64_t count)
+{
+    const size_t column_bytes = (size_t)work->rows * dtype_size(work->dtype);
+    const size_t vector_bytes = column_bytes * (size_t)work->vector_count;
+    const size_t value_bytes = (size_t)MIN(work->rows, work->columns) *
+                               dtype_size(decomposition_value_dtype(work->kind, work->dtype));
+    struct decomposition_work part = *work;
+
+    part.batch = count;
+    if (!work->a)
+        return part;
+    part.a = (char *)work->a + (size_t)first * column_bytes * (size_t)work->columns;
+    part.values = (char *)work->values + (size_t)first * value_bytes;
+    part.info += first;
+    part.u = work->u ? (char *)work->u + (size_t)first * vector_bytes : NULL;
+    part.vh = work->vh ? (char *)work->vh + (size_t)first * vector_bytes : NULL;
+    return part;
+}
+
+/* How many matrices one call of a GPU's library takes. Its workspace grows with them. */
+static inline int64_t decomposition_group(const struct decomposition_work *work)
+{
+    enum { MOST_MATRICES = 1024, MOST_ITEMS = 1 << 24 };
+
+    if (work->kind != DECOMPOSITION_EIGH)
+        return 1;
+    return MAX(1, MIN(MOST_MATRICES, MOST_ITEMS / work->rows / work->columns));
+}
