@@ -71,3 +71,30 @@ static inline int64_t decomposition_group(const struct decomposition_work *work)
         return 1;
     return MAX(1, MIN(MOST_MATRICES, MOST_ITEMS / work->rows / work->columns));
 }
+
+/* What a GPU's own kernels hold of each matrix and its vectors. */
+
+static inline enum dtype decomposition_held_dtype(const struct decomposition_work *work)
+{
+    return dtype_promote(work->dtype, decomposition_value_dtype(work->kind, work->dtype));
+}
+
+static inline int64_t decomposition_held_columns(const struct decomposition_work *work)
+{
+    if (work->kind == DECOMPOSITION_QR)
+        return MAX(work->columns, work->vector_count);
+    return (int64_t)work->columns + (work->kind == DECOMPOSITION_EIGH ? 1 : work->vector_count);
+}
+
+/* Whether those take the work, all in one launch. A matrix has at most a warp, so the library is
+ * faster for a few that are not very small. */
+static inline bool decomposition_is_small(const struct decomposition_work *work)
+{
+    enum { MOST_BYTES = 88 << 10, ALWAYS_ORDER = 32, MOST_EIGH_ORDER = 64, LEAST_BATCH = 8 };
+    const int order = MIN(work->rows, work->columns);
+
+    return work->rows * decomposition_held_columns(work) <=
+               (int64_t)(MOST_BYTES / dtype_size(decomposition_held_dtype(work))) &&
+           (order <= ALWAYS_ORDER || work->batch >= LEAST_BATCH) &&
+           (order <= MOST_EIGH_ORDER || work->kind != DECOMPOSITION_EIGH);
+}

@@ -19,6 +19,11 @@ bool cuda_small_determinant(struct launch *launch, const struct small_determinan
 bool cuda_small_inverse(struct launch *launch, const struct small_work *work, struct error *err);
 bool cuda_decompose(struct launch *launch, const struct decomposition_work *work,
                     struct error *err);
+/* The part of that which our own kernels do. */
+bool cuda_decomposition_is_small(const struct launch *launch,
+                                 const struct decomposition_work *work);
+bool cuda_small_decompose(struct launch *launch, const struct decomposition_work *work,
+                          struct error *err);
 /* A trsm_work that repairs. */
 bool cuda_substitute(struct launch *launch, const struct trsm_work *work, struct error *err);
 

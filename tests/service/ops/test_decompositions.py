@@ -201,6 +201,17 @@ def test_a_badly_scaled_matrix_is_balanced(client, rng):
     np.testing.assert_allclose(np.sort_complex(found), np.sort_complex(np.linalg.eigvals(x)), 1e-11)
 
 
+def test_the_eigenvalues_of_a_permuted_triangle_are_exact(client, rng):
+    x, order = np.tril(sample(rng, (7, 7), "float32")), rng.permutation(7)
+    found = client.call("eigvals", x=x[order][:, order])
+    assert_same(np.sort(found), np.sort(np.diag(x)).astype("complex64"))
+
+
+def test_singular_values_that_differ_in_their_last_digits(client, rng):
+    noise = sample(rng, (3000, 3, 3), "float32") * np.logspace(-7, -5, 3000)[:, None, None]
+    check_svd(client, (np.eye(3) + noise).astype("float32"))
+
+
 def test_qr_has_the_signs_of_numpy(client, rng):
     x = sample(rng, (4, 6, 3), "complex128")
     np.testing.assert_allclose(client.call("qr", x=x)["R"], np.linalg.qr(x).R, atol=1e-13)
