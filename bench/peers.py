@@ -5,6 +5,7 @@ None may round float32 to TF32 in a matrix product, since arrayd does not.
 
 import contextlib
 import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -35,6 +36,14 @@ class Peer(Library):
     def solve_factored(self, lower: Array, b: Array) -> Array:
         """With a batch of Cholesky factors."""
         return self.xp.linalg.solve(lower @ self.transpose_each(lower), b)
+
+    def median(self, x: Array) -> Array:
+        """Along the last axis, like `top_k`."""
+        return self.xp.median(x, axis=-1)
+
+    def top_k(self, x: Array, k: int) -> Array:
+        """It may leave the positions out of order."""
+        return self.xp.argpartition(x, -k, axis=-1)[..., -k:]
 
     def pinned_upload(self, size_bytes: int) -> Work:
         """Makes both ends of a copy from pinned main memory, and returns the copy."""
@@ -124,6 +133,13 @@ class PyTorch(Peer):
     def solve_factored(self, lower: Array, b: Array) -> Array:
         return self.xp.cholesky_solve(b, lower)
 
+    def median(self, x: Array) -> Array:
+        """It gives the lower of the middle two, and is fastest on a vector when given no axis."""
+        return x.median() if x.ndim == 1 else x.median(-1).values
+
+    def top_k(self, x: Array, k: int) -> Array:
+        return x.topk(k)
+
     def pinned_upload(self, size_bytes: int) -> Work:
         source = self.xp.zeros(size_bytes, dtype=self.xp.uint8, pin_memory=True)
         target = self.xp.empty_like(source, device=self._device)
@@ -143,6 +159,20 @@ class KeOps(PyTorch):
         if on_gpu and not pykeops.config.gpu_available:  # it would quietly use the CPU
             raise RuntimeError("it did not find CUDA's libraries")
         self.version, self.lazy = pykeops.__version__, pykeops.torch.LazyTensor
+
+
+class Awkward(CuPy):
+    name = "Awkward"
+    is_specialist = True
+
+    def __init__(self, on_gpu: bool) -> None:
+        super().__init__(on_gpu)
+        self.ak = importlib.import_module("awkward")
+        self.version = self.ak.__version__
+
+    def lists(self, values: Array, offsets: NDArray[np.int64]) -> Array:
+        index, contents = self.ak.index.Index64(self.upload(offsets)), self.ak.contents
+        return self.ak.Array(contents.ListOffsetArray(index, contents.NumpyArray(values)))
 
 
 class Jax(Peer):
@@ -220,10 +250,15 @@ class Jax(Peer):
     def solve_factored(self, lower: Array, b: Array) -> Array:
         return self.jax.scipy.linalg.cho_solve((lower, True), b)
 
+    def top_k(self, x: Array, k: int) -> Array:
+        return self.jax.lax.top_k(x, k)[1]
+
 
 # PyTorch goes first: it needs the CUDA libraries that it ships with, and the others can use any.
-PEERS: dict[str, type[Peer]] = {kind.name: kind for kind in (PyTorch, CuPy, Jax, KeOps, Peer)}
-BESIDE_A_GPU = ["PyTorch", "CuPy", "jax.jit", "KeOps"]
+PEERS: dict[str, type[Peer]] = {
+    kind.name: kind for kind in (PyTorch, CuPy, Jax, KeOps, Awkward, Peer)
+}
+BESIDE_A_GPU = ["PyTorch", "CuPy", "jax.jit", "KeOps", "Awkward"]
 
 
 @dataclass

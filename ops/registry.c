@@ -21,8 +21,14 @@
     X(pairwise_ops)                                                                                \
     X(reduction_ops)                                                                               \
     X(norm_ops)                                                                                    \
+    X(quantile_ops)                                                                                \
+    X(sorting_ops)                                                                                 \
+    X(set_ops)                                                                                     \
     X(ragged_ops)                                                                                  \
+    X(arranging_ops)                                                                               \
+    X(tuple_ops)                                                                                   \
     X(histogram_ops)                                                                               \
+    X(histogramdd_ops)                                                                             \
     X(bincount_ops)                                                                                \
     X(unary_ops)                                                                                   \
     X(binary_ops)                                                                                  \

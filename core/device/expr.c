@@ -84,6 +84,7 @@ bool expr_is_long_function(enum expr_op op, enum dtype dtype)
     case EXPR_HYPOT:
     case EXPR_LOGADDEXP:
     case EXPR_RANDOM:
+    case EXPR_POISSON:
         return true;
     case EXPR_FLOOR_DIVIDE:
     case EXPR_REMAINDER:

@@ -19,6 +19,7 @@
     X(MAXIMUM, maximum) X(MINIMUM, minimum) X(ATAN2, atan2) X(HYPOT, hypot) \
     X(COPYSIGN, copysign) X(LOGADDEXP, logaddexp) X(NEXTAFTER, nextafter) \
     X(AND, and) X(OR, or) X(XOR, xor) X(SHIFT_LEFT, shift_left) X(SHIFT_RIGHT, shift_right) \
+    X(POISSON, poisson)             /* float64: a count, from a seed and a mean: see poisson.h */ \
     X(MULTIPLY_HIGH, multiply_high) /* uint64: the upper half of the product */ \
     X(RANDOM, random)               /* uint64: Philox4x32-10 of a key and a counter */
 /* From complex to real; ABS also takes real and integer arguments. */

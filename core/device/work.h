@@ -4,6 +4,7 @@
 #include "core/device/decomposition.h"
 #include "core/device/expr.h"
 #include "core/device/fft_chain.h"
+#include "core/device/order_work.h"
 
 enum reducer_kind {
     REDUCER_SUM,
@@ -76,11 +77,12 @@ static inline struct reducer reducer_from_ref(int ref)
     return (struct reducer){ref / 2, ref % 2};
 }
 
-/* A running sum along one axis. */
+/* A running sum, product, minimum or maximum along one axis. */
 struct scan_work {
     const struct expr *expr;
     int axis;
     void *out; /* dense */
+    enum reducer_kind kind;
 };
 
 /* Reduces runs of axis 0. Safe with any offsets: bad ones are reported and leave `out` undefined.
@@ -318,7 +320,7 @@ struct pairwise_work {
 #define KERNEL_KINDS(X) \
     X(FFT_CHAIN, chain_work) \
     X(MAP, map_work) X(REDUCE, reduce_work) X(SCAN, scan_work) X(SEGMENT, segment_work) \
-    X(ROW_MAP, row_map_work) \
+    X(ROW_MAP, row_map_work) X(SORT, sort_work) X(TOP, top_work) X(QUANTILE, quantile_work) \
     X(SCATTER, scatter_work) X(FFT, fft_work) X(TRANSPOSE, matrices) X(GEMM, gemm_work) \
     X(HERK, herk_work) X(TRSM, trsm_work) X(POTRF, potrf_work) X(GETRF, lu_work) X(GETRS, lu_work) \
     X(SMALL_CHOLESKY, small_work) X(SMALL_INVERSE, small_work) X(SMALL_SOLVE, small_solve_work) \

@@ -114,6 +114,18 @@ struct tensor *tensor_gather(struct tensor *table, struct tensor *positions)
     return add_function(table->graph, EXPR_GATHER, table->dtype, 2, inputs);
 }
 
+struct tensor *tensor_gather_along(struct tensor *x, struct tensor *positions, int axis)
+{
+    struct window lines = window_of(&x->shape);
+
+    if (x->graph->failed)
+        return x;
+    lines.shape.dims[axis] = 1;
+    struct tensor *steps = tensor_with_int(EXPR_MULTIPLY, positions, lines.strides[axis]);
+    return tensor_gather(
+        x, tensor_binary(EXPR_ADD, tensor_index(x->graph, &lines.shape, lines.strides), steps));
+}
+
 struct tensor *tensor_search(struct tensor *table, struct tensor *values)
 {
     struct tensor *inputs[] = {tensor_cast(values, table->dtype), table};

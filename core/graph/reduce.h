@@ -18,7 +18,22 @@ bool tensor_is_reduction(const struct tensor *node, axis_set axes, struct reduce
 /* Stores an expression that has EXPR_REDUCE nodes. Its parameter is the int64 first_axis. */
 extern const struct primitive primitive_row_map;
 
-struct tensor *tensor_running_sum(struct tensor *x, int axis);
+/* The function that joins two sums, products, minima or maxima. */
+static inline enum expr_op reducer_function(enum reducer_kind kind)
+{
+    return kind == REDUCER_SUM    ? EXPR_ADD
+           : kind == REDUCER_PROD ? EXPR_MULTIPLY
+           : kind == REDUCER_MIN  ? EXPR_MINIMUM
+                                  : EXPR_MAXIMUM;
+}
+
+/* The running total of one of those four. */
+struct tensor *tensor_scan(struct tensor *x, int axis, enum reducer_kind kind);
+
+static inline struct tensor *tensor_running_sum(struct tensor *x, int axis)
+{
+    return tensor_scan(x, axis, REDUCER_SUM);
+}
 
 /* Reduces runs of axis 0. `*status` becomes a status word for the offsets. */
 struct tensor *tensor_segment_reduce(struct tensor *x, struct tensor *offsets,

@@ -1,15 +1,20 @@
-/* The running sums of reduce.h. Their parameter is the axis, counted from the end. */
+/* The scans of reduce.h. */
 #include "core/graph/reduce.h"
 
-static int axis_of(const void *params, const struct shape *shape)
+struct scan_params {
+    int32_t axis_from_end, kind;
+};
+
+static int axis_of(const struct scan_params *params, const struct shape *shape)
 {
-    return shape->ndim - 1 - *(const int *)params;
+    return shape->ndim - 1 - params->axis_from_end;
 }
 
 static bool launch_scan(struct invocation *call, struct error *err)
 {
-    const struct scan_work work = {call->expr, axis_of(call->params, &call->expr->shape),
-                                   call->results[0].data};
+    const struct scan_params *params = call->params;
+    const struct scan_work work = {call->expr, axis_of(params, &call->expr->shape),
+                                   call->results[0].data, params->kind};
 
     return invoke(call, KERNEL_SCAN, &work, err);
 }
@@ -22,26 +27,30 @@ static int scan_splits(const struct tensor *node, struct split *splits)
     return count;
 }
 
-/* The carry is the last sum so far. */
+/* The carry is the last total so far. It goes into the piece's first element, since the piece's own
+ * product might overflow where the whole one does not. */
 static void join_scan(struct piece *piece)
 {
-    const int axis = axis_of(piece->whole->params, &piece->whole->shape);
-    struct tensor *sums = tensor_running_sum(tensor_for_accumulating(piece->inputs[0]), axis);
+    const struct scan_params *params = piece->whole->params;
+    const int axis = axis_of(params, &piece->whole->shape);
+    struct tensor *x = tensor_for_accumulating(piece->inputs[0]);
 
     if (!piece->is_first)
-        sums = tensor_binary(EXPR_ADD, piece->carries[0], sums);
-    piece->results[0] = tensor_cast(sums, piece->whole->dtype);
-    piece->carries[0] = tensor_slice(sums, axis, piece->types[0].shape.dims[axis] - 1, 1, 1);
+        x = tensor_where(tensor_iota(piece->graph, x->shape.dims[axis], params->axis_from_end), x,
+                         tensor_binary(reducer_function(params->kind), piece->carries[0], x));
+    struct tensor *totals = tensor_scan(x, axis, params->kind);
+    piece->results[0] = tensor_cast(totals, piece->whole->dtype);
+    piece->carries[0] = tensor_slice(totals, axis, piece->types[0].shape.dims[axis] - 1, 1, 1);
 }
 
 static const struct primitive scan = {
     "scan", {FORM_FUSED}, .launch = launch_scan, .splits = scan_splits, .join = join_scan};
 
-struct tensor *tensor_running_sum(struct tensor *x, int axis)
+struct tensor *tensor_scan(struct tensor *x, int axis, enum reducer_kind kind)
 {
     const struct tensor_type type = {x->dtype, x->shape, x->graph->device};
-    const int from_end = x->shape.ndim - 1 - axis;
+    const struct scan_params params = {x->shape.ndim - 1 - axis, kind};
 
-    return primitive_apply(x->graph, &(struct application){&scan, WITH_PARAMS(from_end),
+    return primitive_apply(x->graph, &(struct application){&scan, WITH_PARAMS(params),
                                                            WITH_INPUTS(x), WITH_RESULT(type)});
 }

@@ -49,6 +49,8 @@ struct tensor *tensor_is_finite(struct tensor *x);
 struct tensor *tensor_zero(struct tensor *like);
 /* Elements of the flattened table; zero for positions outside it. */
 struct tensor *tensor_gather(struct tensor *table, struct tensor *positions);
+/* As NumPy's take_along_axis. A position outside the axis gives an unspecified element or zero. */
+struct tensor *tensor_gather_along(struct tensor *x, struct tensor *positions, int axis);
 /* How many entries of the sorted table are at most each value. */
 struct tensor *tensor_search(struct tensor *table, struct tensor *values);
 /* Turns positions among the elements of a window into positions in its array. */

@@ -72,6 +72,9 @@ static void release_launch(struct launch *launch)
     X(SCAN, cpu_scan)                                                                              \
     X(SEGMENT, cpu_segment)                                                                        \
     X(SCATTER, cpu_scatter)                                                                        \
+    X(SORT, cpu_sort)                                                                              \
+    X(TOP, cpu_top)                                                                                \
+    X(QUANTILE, cpu_quantile)                                                                      \
     X(FFT, cpu_fft)                                                                                \
     X(FFT_CHAIN, cpu_fft_chain)                                                                    \
     X(TRANSPOSE, cpu_transpose)                                                                    \

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "core/base/util.h"
+#include "core/device/poisson.h"
 #include "kernels/cpu/functions.h"
 
 /* lgamma itself leaves the sign in a global. */
@@ -117,6 +118,8 @@ static double arithmetic(enum expr_op op, enum dtype dtype, double a, double b)
         return log_add_exp(a, b);
     case EXPR_NEXTAFTER:
         return next_after(dtype, a, b);
+    case EXPR_POISSON:
+        return poisson_draw(a, b);
     default:
         return unary(op, a);
     }

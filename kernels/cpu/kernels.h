@@ -11,6 +11,10 @@ bool cpu_row_map(struct launch *launch, const struct row_map_work *work, struct 
 bool cpu_scan(struct launch *launch, const struct scan_work *work, struct error *err);
 bool cpu_segment(struct launch *launch, const struct segment_work *work, struct error *err);
 
+bool cpu_sort(struct launch *launch, const struct sort_work *work, struct error *err);
+bool cpu_top(struct launch *launch, const struct top_work *work, struct error *err);
+bool cpu_quantile(struct launch *launch, const struct quantile_work *work, struct error *err);
+
 struct backend_fft *cpu_fft_create(struct backend_device *device, const struct fft_layout *layout,
                                    struct fft_cost *cost, struct error *err);
 void cpu_fft_destroy(struct backend_fft *handle);

@@ -23,6 +23,7 @@ if cpu_found
     'map.c',
     'memory.c',
     'mesh.c',
+    'order.c',
     'pairwise.c',
     'product.c',
     'reduce.c',

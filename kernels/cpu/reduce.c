@@ -41,7 +41,7 @@ bool cpu_reduce(struct launch *launch, const struct reduce_work *work, struct er
 bool cpu_scan(struct launch *launch, const struct scan_work *work, struct error *err)
 {
     const enum dtype dtype = expr_dtype(work->expr);
-    const struct accumulator empty = accumulator_empty((struct reducer){REDUCER_SUM}, dtype);
+    const struct accumulator empty = accumulator_empty((struct reducer){work->kind}, dtype);
     struct accumulator total = empty;
     int64_t strides[MAX_DIMS];
     union scalar sums[BLOCK_LENGTH];

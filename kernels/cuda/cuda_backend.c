@@ -6,6 +6,7 @@
 #include "kernels/cuda/linalg/libraries.h"
 #include "kernels/cuda/linalg/linalg.h"
 #include "kernels/cuda/map/map.h"
+#include "kernels/cuda/order/order.h"
 #include "kernels/cuda/pairwise/pairwise.h"
 #include "kernels/cuda/reduce/reduce.h"
 #include "kernels/cuda/runtime/comm.h"
@@ -45,6 +46,9 @@ static void close_device(struct backend_device *device)
     X(SCAN, cuda_scan)                                                                             \
     X(SEGMENT, cuda_segment)                                                                       \
     X(SCATTER, cuda_scatter)                                                                       \
+    X(SORT, cuda_sort)                                                                             \
+    X(TOP, cuda_top)                                                                               \
+    X(QUANTILE, cuda_quantile)                                                                     \
     X(FFT, cuda_fft)                                                                               \
     X(FFT_CHAIN, cuda_fft_chain)                                                                   \
     X(TRANSPOSE, cuda_transpose)                                                                   \

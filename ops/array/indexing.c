@@ -137,23 +137,19 @@ static const struct param along_params[] = {
 static void infer_take_along_axis(struct call *call)
 {
     const struct take_args *args = call->args;
-    struct window lines = window_of(&args->x->shape);
+    struct shape lines = args->x->shape;
     int axis = 0;
 
-    if (!call_axis(call, &lines.shape, args->axis, "axis", &axis))
+    if (!call_axis(call, &lines, args->axis, "axis", &axis))
         return;
-    const int64_t length = lines.shape.dims[axis], stride = lines.strides[axis];
-    lines.shape.dims[axis] = 1;
+    const int64_t length = lines.dims[axis];
+    lines.dims[axis] = 1;
     struct shape shape = args->indices->shape;
-    if (shape.ndim != lines.shape.ndim || !shape_broadcast(&shape, &lines.shape))
+    if (shape.ndim != lines.ndim || !shape_broadcast(&shape, &lines))
         call_refuse(call, "indices", "indices of shape %s do not fit x of shape %s along axis %d",
                     shape_format(&args->indices->shape).text, shape_format(&args->x->shape).text,
                     axis);
-    struct tensor *steps =
-        tensor_with_int(EXPR_MULTIPLY, checked_indices(args->indices, length), stride);
-    call->results[0] = tensor_gather(
-        args->x,
-        tensor_binary(EXPR_ADD, tensor_index(call->graph, &lines.shape, lines.strides), steps));
+    call->results[0] = tensor_gather_along(args->x, checked_indices(args->indices, length), axis);
 }
 
 struct compress_args {

@@ -1,25 +1,31 @@
 /* Counter-based random numbers: element i depends only on the key and on the counter plus i. */
+#include <inttypes.h>
 #include <math.h>
 
+#include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
 #include "ops/base/casts.h"
 #include "ops/base/variables.h"
 
-enum distribution { UNIFORM, NORMAL, INTEGERS };
+enum distribution { UNIFORM, NORMAL, INTEGERS, POISSON };
 
 struct random_args {
     int distribution;
     struct int_list shape;
     enum dtype dtype;
     struct variable seed, low, high, loc, scale;
+    struct tensor *lam;
 };
 
 static const struct param random_params[] = {
     {PARAM(random_args, distribution, PARAM_ENUM), .required = true,
-     .choices = (const char *const[]){"uniform", "normal", "integers", NULL}, .doc = "The law."},
+     .choices = (const char *const[]){"uniform", "normal", "integers", "poisson", NULL},
+     .doc = "The law."},
     {PARAM(random_args, shape, PARAM_INTS), .required = true, AT_LEAST(0), .doc = "Its lengths."},
     {PARAM(random_args, dtype, PARAM_DTYPE), .no_default = true,
-     .doc = "By default float64, or int64 for integers."},
+     .doc =
+         "By default float64, or int64 for integers and Poisson. Each part of a complex uniform is "
+         "uniform, and each of a complex normal has half the variance."},
     {PARAM(random_args, seed, PARAM_INT), OR_INTEGER_ARRAY, .no_default = true,
      .doc = "Gives the same stream on any device. Without it, the device's own stream goes on."},
     {PARAM(random_args, low, PARAM_NUMBERS), OR_REAL_ARRAY,
@@ -29,6 +35,8 @@ static const struct param random_params[] = {
     {PARAM(random_args, loc, PARAM_REAL), OR_REAL_ARRAY, .doc = "Normal: the mean."},
     {PARAM(random_args, scale, PARAM_REAL), OR_REAL_ARRAY, .fallback = 1, AT_LEAST(0),
      .doc = "Normal: the standard deviation."},
+    {PARAM(random_args, lam, PARAM_ARRAY), .kinds = KINDS_REAL, .own_dtype = true,
+     .doc = "Poisson: the mean, from 0 to 1e15, or 1. An array must broadcast to `shape`."},
     {0},
 };
 
@@ -144,7 +152,7 @@ static struct tensor *uniform_between(struct tensor *bits, struct tensor *low, s
     return tensor_where(is_unit, fraction(bits, dtype), x);
 }
 
-static struct tensor *uniform(struct call *call, struct draws draws, enum dtype dtype)
+static struct tensor *real_uniform(struct call *call, struct tensor *bits, enum dtype dtype)
 {
     struct bound given_low, given_high;
 
@@ -157,15 +165,24 @@ static struct tensor *uniform(struct call *call, struct draws draws, enum dtype 
     struct tensor *to =
         call_real(call, &(struct variable){.real = high, .array = given_high.array}, "high");
     if (given_low.array || given_high.array)
-        return uniform_between(draws.first, from, to, dtype);
+        return uniform_between(bits, from, to, dtype);
     if (!(low <= high) || !isfinite(high - low))
         call_refuse(call, "high", "low and high must be finite and in order, not %g and %g", low,
                     high);
     call_reaches(call, (union scalar){.re = MAX(-low, high)}, DTYPE_FLOAT64, dtype);
     if (low == 0 && high == 1)
-        return fraction(draws.first, dtype);
-    return spread_over(draws.first, from, to, tensor_real(call->graph, DTYPE_FLOAT64, high - low),
-                       dtype);
+        return fraction(bits, dtype);
+    return spread_over(bits, from, to, tensor_real(call->graph, DTYPE_FLOAT64, high - low), dtype);
+}
+
+static struct tensor *uniform(struct call *call, struct draws draws, enum dtype dtype)
+{
+    struct tensor *real = real_uniform(call, draws.first, dtype_real(dtype));
+
+    if (call->graph->failed || !dtype_is(dtype, KIND_COMPLEX))
+        return real;
+    struct tensor *imag = real_uniform(call, draws.second, dtype_real(dtype));
+    return imag ? tensor_binary(EXPR_COMPLEX, real, imag) : NULL;
 }
 
 static void explain_scale(const struct check *check, int64_t status, struct error *err)
@@ -179,9 +196,11 @@ static struct tensor *normal(struct call *call, struct draws draws, enum dtype d
 {
     static const double largest_radius = 8.6; /* that 53 bits give */
     const struct random_args *args = call->args;
+    const bool is_complex = dtype_is(dtype, KIND_COMPLEX);
     struct tensor *tail = tensor_unary(EXPR_NEGATIVE, fraction(draws.first, DTYPE_FLOAT64));
-    struct tensor *radius = tensor_unary(
-        EXPR_SQRT, tensor_with_real(EXPR_MULTIPLY, tensor_unary(EXPR_LOG1P, tail), -2));
+    struct tensor *radius =
+        tensor_unary(EXPR_SQRT, tensor_with_real(EXPR_MULTIPLY, tensor_unary(EXPR_LOG1P, tail),
+                                                 is_complex ? -1 : -2));
     struct tensor *angle =
         tensor_with_real(EXPR_MULTIPLY, fraction(draws.second, DTYPE_FLOAT64), 2 * M_PI);
     struct tensor *x = tensor_binary(EXPR_MULTIPLY, radius, tensor_unary(EXPR_COS, angle));
@@ -200,7 +219,40 @@ static struct tensor *normal(struct call *call, struct draws draws, enum dtype d
                      (union scalar){.re = fabs(args->loc.real) + largest_radius * args->scale.real},
                      DTYPE_FLOAT64, dtype);
     }
-    return tensor_cast(tensor_binary(EXPR_ADD, tensor_binary(EXPR_MULTIPLY, x, scale), loc), dtype);
+    x = tensor_binary(EXPR_ADD, tensor_binary(EXPR_MULTIPLY, x, scale), loc);
+    if (is_complex) {
+        struct tensor *y = tensor_binary(EXPR_MULTIPLY, radius, tensor_unary(EXPR_SIN, angle));
+
+        x = tensor_binary(EXPR_COMPLEX, x, tensor_binary(EXPR_MULTIPLY, y, scale));
+    }
+    return tensor_cast(x, dtype);
+}
+
+static void explain_mean(const struct check *check, int64_t status, struct error *err)
+{
+    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
+                 "entry %" PRId64 " of lam is not between 0 and 1e15", status);
+    error_add_detail(err, "position", status);
+}
+
+/* Counts are whole numbers in float64, which bounds the mean. */
+static struct tensor *poisson(struct call *call, struct draws draws, enum dtype dtype)
+{
+    struct tensor *lam = ((const struct random_args *)call->args)->lam;
+    struct shape shape = draws.first->shape;
+
+    lam = lam ? tensor_cast(lam, DTYPE_FLOAT64) : tensor_real(call->graph, DTYPE_FLOAT64, 1);
+    if (!shape_broadcast(&shape, &lam->shape) || !shape_equal(&shape, &draws.first->shape))
+        call_refuse(call, "lam", "lam of shape %s does not broadcast to %s",
+                    shape_format(&lam->shape).text, shape_format(&draws.first->shape).text);
+    struct tensor *fits =
+        tensor_binary(EXPR_AND, tensor_binary(EXPR_LESS_EQUAL, tensor_zero(lam), lam),
+                      tensor_with_real(EXPR_LESS_EQUAL, lam, 1e15));
+    tensor_check(tensor_first_true(tensor_not(fits)),
+                 (struct check){.explain = explain_mean, .param = "lam"});
+    struct tensor *seed = tensor_with_int(EXPR_SHIFT_RIGHT, draws.first, 11);
+    struct tensor *counts = tensor_binary(EXPR_POISSON, seed, lam);
+    return cast_implicitly(tensor_cast(counts, DTYPE_INT64), dtype);
 }
 
 static bool as_integer(struct bound bound, __int128 *integer)
@@ -302,35 +354,46 @@ static struct tensor *integers(struct call *call, struct draws draws, enum dtype
         tensor_binary(EXPR_ADD, tensor_where(size, below(draws, size), draws.first), from), dtype);
 }
 
+static const struct law {
+    struct tensor *(*build)(struct call *call, struct draws draws, enum dtype dtype);
+    enum dtype usual_dtype;
+    unsigned kinds;
+    const char *takes;
+} laws[] = {
+    [UNIFORM] = {uniform, DTYPE_FLOAT64, KINDS_INEXACT, "low and high"},
+    [NORMAL] = {normal, DTYPE_FLOAT64, KINDS_INEXACT, "loc and scale"},
+    [INTEGERS] = {integers, DTYPE_INT64, KINDS_EXACT, "low and high"},
+    [POISSON] = {poisson, DTYPE_INT64, KINDS_INTEGER | KIND_FLOAT, "lam"},
+};
+
 static bool check_arguments(struct call *call, enum dtype dtype)
 {
     const struct random_args *args = call->args;
-    const bool is_normal = args->distribution == NORMAL;
-    const char *name = random_params[0].choices[args->distribution];
+    const enum distribution given = args->distribution;
+    const char *name = random_params[0].choices[given];
+    const bool has_bounds = call_has(call, &args->low) || call_has(call, &args->high);
+    const bool has_moments = call_has(call, &args->loc) || call_has(call, &args->scale);
 
-    if (!dtype_is(dtype, args->distribution == INTEGERS ? KINDS_EXACT : KIND_FLOAT))
+    if (!dtype_is(dtype, laws[given].kinds))
         return call_refuse(call, "dtype", "the distribution \"%s\" cannot be %s", name,
                            dtype_name(dtype));
-    if (is_normal ? call_has(call, &args->low) || call_has(call, &args->high)
-                  : call_has(call, &args->loc) || call_has(call, &args->scale))
-        return call_refuse(call, NULL, "the distribution \"%s\" takes %s", name,
-                           is_normal ? "loc and scale" : "low and high");
+    if ((has_bounds && given != UNIFORM && given != INTEGERS) || (has_moments && given != NORMAL) ||
+        (args->lam && given != POISSON))
+        return call_refuse(call, NULL, "the distribution \"%s\" takes %s", name, laws[given].takes);
     return true;
 }
 
 static void infer_random(struct call *call)
 {
-    static struct tensor *(*const laws[])(struct call *, struct draws, enum dtype) = {
-        [UNIFORM] = uniform, [NORMAL] = normal, [INTEGERS] = integers};
     const struct random_args *args = call->args;
-    const enum dtype usual = args->distribution == INTEGERS ? DTYPE_INT64 : DTYPE_FLOAT64;
-    const enum dtype dtype = call_has(call, &args->dtype) ? args->dtype : usual;
+    const struct law *law = &laws[args->distribution];
+    const enum dtype dtype = call_has(call, &args->dtype) ? args->dtype : law->usual_dtype;
     struct shape shape;
 
     if (!check_arguments(call, dtype) || !call_shape(call, &args->shape, "shape", &shape))
         return;
     if (graph_require(call->graph, shape_check(&shape, dtype, "shape", call->graph->err)))
-        call->results[0] = laws[args->distribution](call, draw(call, &shape), dtype);
+        call->results[0] = law->build(call, draw(call, &shape), dtype);
 }
 
 const struct op random_ops[] = {

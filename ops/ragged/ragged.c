@@ -1,5 +1,4 @@
-/* Ragged lists: list i is x[offsets[i]:offsets[i + 1]]. Offsets are checked on the device, beside
- * the work, and every kernel here is safe whatever they hold. */
+/* Ragged operations that reduce each list, or select from it. */
 #include <inttypes.h>
 
 #include "core/graph/reduce.h"
@@ -8,6 +7,7 @@
 #include "ops/base/rearrange.h"
 #include "ops/base/reducers.h"
 #include "ops/base/variables.h"
+#include "ops/ragged/lists.h"
 
 struct ragged_args {
     struct tensor *x, *offsets, *initial, *index, *fill, *mask;
@@ -18,16 +18,8 @@ struct ragged_args {
 static bool check_shapes(struct call *call)
 {
     struct ragged_args *args = call->args;
-    const struct shape *shape = &args->offsets->shape;
 
-    if (!call_min_rank(call, args->x, 1, "x"))
-        return false;
-    if (shape->ndim != 1 || shape->dims[0] == 0)
-        return call_refuse(call, "offsets",
-                           "offsets must be a vector of n + 1 entries for n lists, not shape %s",
-                           shape_format(shape).text);
-    args->offsets = as_positions(args->offsets);
-    return !call->graph->failed;
+    return call_min_rank(call, args->x, 1, "x") && call_offsets(call, &args->offsets);
 }
 
 static bool is_vector_of(struct call *call, const struct tensor *x, const char *param,
@@ -38,41 +30,11 @@ static bool is_vector_of(struct call *call, const struct tensor *x, const char *
                        shape_format(&x->shape).text);
 }
 
-static void explain_bad_offset(const struct check *check, int64_t status, struct error *err)
-{
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "entry %" PRId64 " of offsets is wrong: they must never decrease, and must lie "
-                 "between 0 and %" PRId64 ", the length of x",
-                 status, check->number);
-    error_add_detail(err, "position", status);
-}
-
-/* `status` comes from a kernel that has looked at the offsets already, or is NULL. */
-static void check_offsets(const struct ragged_args *args, struct tensor *status)
-{
-    const int64_t length = args->x->shape.dims[0];
-
-    tensor_check(
-        status ? status : tensor_first_bad_offset(args->offsets, length),
-        (struct check){.explain = explain_bad_offset, .param = "offsets", .number = length});
-}
-
-static struct tensor *list_starts(struct tensor *offsets)
-{
-    return tensor_slice(offsets, 0, 0, offsets->shape.dims[0] - 1, 1);
-}
-
-static struct tensor *list_lengths(struct tensor *offsets)
-{
-    return tensor_binary(EXPR_SUBTRACT, tensor_slice(offsets, 0, 1, offsets->shape.dims[0] - 1, 1),
-                         list_starts(offsets));
-}
-
 static struct tensor *count_items(const struct ragged_args *args)
 {
     struct shape shape = args->x->shape;
 
-    shape.dims[0] = args->offsets->shape.dims[0] - 1;
+    shape.dims[0] = list_count(args->offsets);
     return tensor_broadcast(with_trailing_axes(list_lengths(args->offsets), shape.ndim - 1),
                             &shape);
 }
@@ -80,16 +42,12 @@ static struct tensor *count_items(const struct ragged_args *args)
 static struct tensor *include_initial(struct call *call, struct tensor *result,
                                       struct reducer reducer)
 {
-    static const enum expr_op combine[] = {[REDUCER_SUM] = EXPR_ADD,
-                                           [REDUCER_PROD] = EXPR_MULTIPLY,
-                                           [REDUCER_MIN] = EXPR_MINIMUM,
-                                           [REDUCER_MAX] = EXPR_MAXIMUM};
     const struct ragged_args *args = call->args;
     struct tensor *initial = call_single_value(call, args->initial, result->dtype, "initial");
 
     if (reducer.skip_nan && reducer.kind >= REDUCER_MIN)
         result = tensor_where(tensor_unary(EXPR_ISNAN, result), initial, result);
-    return tensor_binary(combine[reducer.kind], result, initial);
+    return tensor_binary(reducer_function(reducer.kind), result, initial);
 }
 
 static struct tensor *count_reduced(const struct ragged_args *args, struct reducer reducer)
@@ -123,7 +81,7 @@ static void infer_segment_reduce(struct call *call)
     } else {
         call->results[0] = count_items(args);
     }
-    check_offsets(args, status);
+    lists_check(args->offsets, args->x->shape.dims[0], status);
 }
 
 static void explain_bad_item(const struct check *check, int64_t status, struct error *err)
@@ -137,14 +95,13 @@ static void infer_segment_take(struct call *call)
 {
     const struct ragged_args *args = call->args;
 
-    if (!check_shapes(call) ||
-        !is_vector_of(call, args->index, "index", args->offsets->shape.dims[0] - 1))
+    if (!check_shapes(call) || !is_vector_of(call, args->index, "index", list_count(args->offsets)))
         return;
     struct tensor *index = as_positions(args->index);
     struct tensor *outside =
         tensor_binary(EXPR_OR, tensor_with_int(EXPR_LESS, index, -1),
                       tensor_binary(EXPR_LESS_EQUAL, list_lengths(args->offsets), index));
-    check_offsets(args, NULL);
+    lists_check(args->offsets, args->x->shape.dims[0], NULL);
     tensor_check(tensor_first_true(outside),
                  (struct check){.explain = explain_bad_item, .param = "index"});
     struct tensor *items =
@@ -158,17 +115,11 @@ static void infer_segment_take(struct call *call)
 static struct tensor *measure_segment_filter(struct call *call)
 {
     struct ragged_args *args = call->args;
-    struct graph *graph = call->graph;
 
     if (!check_shapes(call) || !is_vector_of(call, args->mask, "mask", args->x->shape.dims[0]))
         return args->x;
-    check_offsets(args, NULL);
-    struct tensor *positions = tensor_iota(graph, args->x->shape.dims[0], 0);
-    struct tensor *first = tensor_slice(args->offsets, 0, 0, 1, 1);
-    struct tensor *end = tensor_slice(args->offsets, 0, args->offsets->shape.dims[0] - 1, 1, 1);
-    struct tensor *listed =
-        tensor_binary(EXPR_AND, tensor_binary(EXPR_LESS_EQUAL, first, positions),
-                      tensor_binary(EXPR_LESS, positions, end));
+    lists_check(args->offsets, args->x->shape.dims[0], NULL);
+    struct tensor *listed = lists_membership(args->offsets, args->x->shape.dims[0]).is_listed;
     args->mask = tensor_binary(EXPR_AND, tensor_cast(args->mask, DTYPE_BOOL), listed);
     call->memo = mask_ranks(args->mask);
     return mask_total(call->memo);
@@ -187,9 +138,7 @@ static void infer_segment_filter(struct call *call)
     {PARAM(ragged_args, x, PARAM_ARRAY), .required = true,                                         \
      .doc = "The values of all lists, along axis 0. Other axes are kept."},                        \
     {                                                                                              \
-        PARAM(ragged_args, offsets, PARAM_ARRAY),                                                  \
-            .required = true, .kinds = KINDS_INTEGER, .own_dtype = true,                           \
-            .doc = "n + 1 entries for n lists; they need not start at 0."                          \
+        OFFSETS_PARAM(ragged_args)                                                                 \
     }
 
 static const char *const reducer_names[] = {

@@ -3,8 +3,8 @@
 
 #include "core/graph/reduce.h"
 #include "ops/base/arguments.h"
-#include "ops/base/bin_sums.h"
 #include "ops/base/rearrange.h"
+#include "ops/reduce/bins.h"
 
 struct bincount_args {
     struct tensor *x, *weights;
@@ -49,9 +49,7 @@ static void infer_bincount(struct call *call)
     const struct bincount_args *args = call->args;
     const int64_t count = MAX(call->length, args->minlength);
 
-    call->results[0] =
-        args->weights ? bin_sums(args->weights, args->x, count)
-                      : tensor_scatter(tensor_int(call->graph, 1), args->x, count, SCATTER_ADD);
+    call->results[0] = bins_fill(args->x, args->weights, count);
 }
 
 const struct op bincount_ops[] = {

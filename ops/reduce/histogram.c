@@ -1,15 +1,9 @@
 /* Histograms. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "core/graph/reduce.h"
-#include "ops/array/creation.h"
 #include "ops/base/arguments.h"
-#include "ops/base/bin_sums.h"
-#include "ops/base/variables.h"
-
-enum { DEFAULT_BINS = 10 };
-#define BAD_RANGE "range must be two finite numbers, the lesser first"
+#include "ops/reduce/bins.h"
 
 struct histogram_args {
     struct tensor *x, *bins, *weights;
@@ -28,44 +22,6 @@ static const struct param histogram_params[] = {
     {0},
 };
 
-static void explain_range(const struct check *check, int64_t status, struct error *err)
-{
-    (void)status;
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "x holds NaN or infinity, or spans more than float64 holds, so it has no range "
-                 "of its own; give `range`");
-}
-
-static void explain_edges(const struct check *check, int64_t status, struct error *err)
-{
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param,
-                 "edges must not decrease, and the one at position %" PRId64
-                 " is not at most the next",
-                 status);
-    error_add_detail(err, "position", status);
-}
-
-static void explain_given_range(const struct check *check, int64_t status, struct error *err)
-{
-    (void)status;
-    error_record(err, ERROR_INVALID_ARGUMENT, check->param, BAD_RANGE);
-}
-
-static bool split_range(struct call *call, struct tensor *range, struct tensor **low,
-                        struct tensor **high)
-{
-    if (!shape_equal(&range->shape, &(struct shape){1, {2}})) {
-        call_refuse(call, "range", BAD_RANGE);
-        return false;
-    }
-    range = dtype_is(range->dtype, KIND_FLOAT) ? range : tensor_cast(range, DTYPE_FLOAT64);
-    *low = tensor_window(range, &(struct window){.offset = 0});
-    *high = tensor_window(range, &(struct window){.offset = 1});
-    tensor_require_interval(*low, *high,
-                            (struct check){.explain = explain_given_range, .param = "range"});
-    return !call->graph->failed;
-}
-
 /* The ends have the dtype that NumPy spaces the edges in. */
 static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
                        struct tensor **high)
@@ -75,7 +31,7 @@ static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
     double ends[] = {0, 1};
 
     if (args->range.array)
-        return split_range(call, args->range.array, low, high);
+        return bins_given_range(call, args->range.array, low, high);
     if (call_has(call, &args->range)) {
         const bool is_pair =
             args->range.numbers.shape.ndim == 1 && args->range.numbers.shape.dims[0] == 2;
@@ -89,12 +45,7 @@ static bool find_range(struct call *call, struct tensor *x, struct tensor **low,
         if (dtype_is(args->range.numbers.dtype, KIND_FLOAT))
             dtype = args->range.numbers.dtype;
     } else if (shape_count(&x->shape) > 0) {
-        *low = tensor_reduce_all(x, REDUCER_MIN);
-        *high = tensor_reduce_all(x, REDUCER_MAX);
-        struct tensor *finite =
-            tensor_is_finite(tensor_binary(EXPR_SUBTRACT, tensor_cast(*high, DTYPE_FLOAT64), *low));
-        tensor_check(tensor_first_true(tensor_not(finite)),
-                     (struct check){.explain = explain_range, .param = "x"});
+        bins_data_range(x, low, high);
         return true;
     }
     *low = tensor_real(call->graph, dtype, ends[0]);
@@ -116,16 +67,6 @@ static int64_t bin_count(struct tensor *bins)
                : 0;
 }
 
-static struct tensor *spaced_edges(struct tensor *low, struct tensor *high, int64_t count)
-{
-    struct tensor *margin =
-        tensor_where(tensor_binary(EXPR_EQUAL, low, high), tensor_real(low->graph, low->dtype, 0.5),
-                     tensor_zero(low));
-
-    return evenly_spaced(tensor_binary(EXPR_SUBTRACT, low, margin),
-                         tensor_binary(EXPR_ADD, high, margin), count + 1, true);
-}
-
 /* NumPy's edges, which have the precision of the data, so that a value on an edge is on it in that
  * precision too. Where that would leave a bin with no width, NumPy refuses, and these are float64.
  */
@@ -144,12 +85,12 @@ static struct tensor *equal_edges(struct call *call)
     if (!find_range(call, x, &low, &high))
         return NULL;
     struct tensor *wide =
-        spaced_edges(tensor_cast(low, DTYPE_FLOAT64), tensor_cast(high, DTYPE_FLOAT64), count);
+        bins_equal_edges(tensor_cast(low, DTYPE_FLOAT64), tensor_cast(high, DTYPE_FLOAT64), count);
     if (x->dtype == DTYPE_FLOAT64 && low->dtype == DTYPE_FLOAT64)
         return wide;
     const enum dtype dtype =
         low->dtype == DTYPE_FLOAT64 ? x->dtype : dtype_promote(x->dtype, low->dtype);
-    struct tensor *edges = tensor_dense(tensor_cast(spaced_edges(low, high, count), dtype));
+    struct tensor *edges = tensor_dense(tensor_cast(bins_equal_edges(low, high, count), dtype));
     struct tensor *lower = tensor_slice(edges, 0, 0, count, 1);
     struct tensor *upper = tensor_slice(edges, 0, 1, count, 1);
     struct tensor *has_width =
@@ -158,50 +99,21 @@ static struct tensor *equal_edges(struct call *call)
     return tensor_where(tensor_reduce_all(has_width, REDUCER_MIN), edges, wide);
 }
 
-/* Integers are compared with integer edges exactly, which float64 would not do beyond 2^53. */
-static struct tensor *given_edges(struct call *call, struct tensor *bins)
-{
-    if (bins->shape.ndim != 1 || bins->shape.dims[0] < 2) {
-        call_refuse(call, "bins", "edges must be a vector of at least two, not shape %s",
-                    shape_format(&bins->shape).text);
-        return NULL;
-    }
-    const int64_t count = bins->shape.dims[0] - 1;
-    const enum dtype common =
-        dtype_promote(((const struct histogram_args *)call->args)->x->dtype, bins->dtype);
-    const bool needs_integers = common == DTYPE_INT64 || common == DTYPE_UINT64;
-    struct tensor *edges = tensor_cast(bins, needs_integers ? common : DTYPE_FLOAT64);
-    struct tensor *ordered = tensor_binary(EXPR_LESS_EQUAL, tensor_slice(edges, 0, 0, count, 1),
-                                           tensor_slice(edges, 0, 1, count, 1));
-    tensor_check(tensor_first_true(tensor_not(ordered)),
-                 (struct check){.explain = explain_edges, .param = "bins"});
-    return edges;
-}
-
 static void infer_histogram(struct call *call)
 {
     const struct histogram_args *args = call->args;
     struct tensor *x = args->x;
     struct tensor *edges = !args->bins || shape_count(&args->bins->shape) == 1
                                ? equal_edges(call)
-                               : given_edges(call, args->bins);
+                               : bins_given_edges(call, args->bins, x->dtype, "bins");
 
     if (args->weights && !shape_equal(&args->weights->shape, &x->shape))
         call_refuse(call, "weights", "weights have shape %s, and x has shape %s",
                     shape_format(&args->weights->shape).text, shape_format(&x->shape).text);
     if (!edges || call->graph->failed)
         return;
-    const int64_t count = edges->shape.dims[0] - 1;
     edges = tensor_dense(edges);
-    x = tensor_cast(x, edges->dtype);
-    /* The last bin includes its upper edge. */
-    struct tensor *last_edge = tensor_gather(edges, tensor_int(call->graph, count));
-    struct tensor *bins =
-        tensor_where(tensor_binary(EXPR_EQUAL, x, last_edge), tensor_int(call->graph, count - 1),
-                     tensor_with_int(EXPR_SUBTRACT, tensor_search(edges, x), 1));
-    call->results[0] = args->weights
-                           ? bin_sums(args->weights, bins, count)
-                           : tensor_scatter(tensor_int(call->graph, 1), bins, count, SCATTER_ADD);
+    call->results[0] = bins_fill(bins_find(edges, x), args->weights, edges->shape.dims[0] - 1);
     call->results[1] = tensor_cast(edges, DTYPE_FLOAT64);
 }
 

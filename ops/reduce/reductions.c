@@ -1,4 +1,4 @@
-/* Reductions over axes, and running sums. */
+/* Reductions over axes, and running totals. */
 #include <math.h>
 
 #include "core/graph/reduce.h"
@@ -94,14 +94,20 @@ static struct tensor *as_asked(struct call *call, struct tensor *x, const enum d
     return call_has(call, member) ? cast_explicitly(x, *member) : x;
 }
 
+/* For a sum or a product. */
+static struct tensor *without_nan(struct tensor *x, enum reducer_kind kind)
+{
+    return tensor_where(tensor_unary(EXPR_ISNAN, x),
+                        tensor_real(x->graph, x->dtype, kind == REDUCER_PROD), x);
+}
+
 /* NaN has to be skipped before a conversion to integers hides it. */
 static struct tensor *terms_of(struct call *call, struct tensor *x, const enum dtype *member)
 {
     const struct reduction *reduction = call->op->variant;
 
     if (call_has(call, member) && reduction->skip_nan && dtype_is(x->dtype, KINDS_INEXACT))
-        x = tensor_where(tensor_unary(EXPR_ISNAN, x),
-                         tensor_real(x->graph, x->dtype, reduction->kind == REDUCER_PROD), x);
+        x = without_nan(x, reduction->kind);
     return as_asked(call, x, member);
 }
 
@@ -153,31 +159,31 @@ static void infer_logsumexp(struct call *call)
     call->results[0] = args->keepdims ? reduction_keep_dims(result, x->shape, axes) : result;
 }
 
-struct cumsum_args {
+struct scan_args {
     struct tensor *x;
     int64_t axis;
     enum dtype dtype;
 };
 
-static const struct param cumsum_params[] = {
-    {PARAM(cumsum_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
-    {PARAM(cumsum_args, axis, PARAM_INT), .no_default = true,
-     .doc = "By default, `x` is flattened."},
-    {DTYPE_PARAM(cumsum_args)},
+static const struct param scan_params[] = {
+    {PARAM(scan_args, x, PARAM_ARRAY), .required = true, .doc = "Any array."},
+    {PARAM(scan_args, axis, PARAM_INT), .no_default = true, .doc = "By default, `x` is flattened."},
+    {DTYPE_PARAM(scan_args)},
     {0},
 };
 
-static void infer_cumsum(struct call *call)
+static void infer_scan(struct call *call)
 {
-    const struct cumsum_args *args = call->args;
+    const struct scan_args *args = call->args;
     struct tensor *x = terms_of(call, args->x, &args->dtype);
     int axis = 0;
 
     if (!call_axis_or_flatten(call, &x, &args->axis, &axis))
         return;
-    if (reduction_prepare(call->op->variant, &x, 0).skip_nan)
-        x = tensor_where(tensor_unary(EXPR_ISNAN, x), tensor_zero(x), x);
-    call->results[0] = as_asked(call, tensor_running_sum(x, axis), &args->dtype);
+    const struct reducer reducer = reduction_prepare(call->op->variant, &x, 0);
+    if (reducer.skip_nan)
+        x = without_nan(x, reducer.kind);
+    call->results[0] = as_asked(call, tensor_scan(x, axis, reducer.kind), &args->dtype);
 }
 
 const struct op reduction_ops[] = {
@@ -193,9 +199,17 @@ const struct op reduction_ops[] = {
 #undef X
         {"logsumexp", "log(sum(exp(x))), without overflow.",
          "{\"x\": [[1, 2], [3, 4]], \"axis\": 0}", TAKES(reduce), .infer = infer_logsumexp},
-    {"cumsum", "Running sum.", "{\"x\": [1, 2, 3]}", TAKES(cumsum),
-     .variant = &reductions[REDUCTION_sum], .infer = infer_cumsum},
-    {"nancumsum", "Running sum, skipping NaN.", "{\"x\": [1, \"NaN\", 3]}", TAKES(cumsum),
-     .variant = &reductions[REDUCTION_nansum], .infer = infer_cumsum},
+    {"cumsum", "Running sum.", "{\"x\": [1, 2, 3]}", TAKES(scan),
+     .variant = &reductions[REDUCTION_sum], .infer = infer_scan},
+    {"nancumsum", "Running sum, skipping NaN.", "{\"x\": [1, \"NaN\", 3]}", TAKES(scan),
+     .variant = &reductions[REDUCTION_nansum], .infer = infer_scan},
+    {"cumprod", "Running product.", "{\"x\": [1, 2, 3]}", TAKES(scan),
+     .variant = &reductions[REDUCTION_prod], .infer = infer_scan},
+    {"nancumprod", "Running product, skipping NaN.", "{\"x\": [2, \"NaN\", 3]}", TAKES(scan),
+     .variant = &reductions[REDUCTION_nanprod], .infer = infer_scan},
+    {"cummin", "Least value so far. It is NaN from the first NaN on.", "{\"x\": [2, 3, 1]}",
+     TAKES(scan), .variant = &reductions[REDUCTION_min], .infer = infer_scan},
+    {"cummax", "Greatest value so far. It is NaN from the first NaN on.", "{\"x\": [2, 1, 3]}",
+     TAKES(scan), .variant = &reductions[REDUCTION_max], .infer = infer_scan},
     {0},
 };

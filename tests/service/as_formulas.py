@@ -37,6 +37,10 @@ def expression(op, args):
     return f"{op}({', '.join([first, *(f'{key}={text}' for key, text in others)])})"
 
 
+def targets(out):
+    return out if isinstance(out, str) else ", ".join(name or "_" for name in out.values())
+
+
 def reads(step, name):
     arrays = [step[key] for key in ARRAY_KEYS & step.keys()]
     items = [item for arg in arrays for item in (arg if isinstance(arg, list) else [arg])]
@@ -46,6 +50,8 @@ def reads(step, name):
 def is_for_next_step(steps, at, returns):
     """Whether the next step reads this one's result, once, and nothing else ever does."""
     name = steps[at]["out"]
+    if isinstance(name, dict):
+        return False
     if not name.startswith("$") or at + 1 == len(steps) or reads(steps[at + 1], name) != 1:
         return False
     if "overwrite" in steps[at] or "overwrite" in steps[at + 1]:
@@ -86,5 +92,5 @@ def as_formulas(steps, returns, most_nested=8):
             inner, depth = {step["out"]: text}, depth + 1
         else:
             inner, depth = {}, 0
-            formulas.append(f"{step['out']} = {text}")
+            formulas.append(f"{targets(step['out'])} = {text}")
     return formulas, arrays

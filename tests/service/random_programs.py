@@ -245,7 +245,7 @@ def check(client, program, **keys):
         assert set(reply.result) == set(program.returns)
         for name in program.returns:
             assert_same(reply.result[name], program.names[name].array, name)
-        assert set(reply.kept) == set(resident) & {step["out"] for step in program.steps}
+        assert set(reply.kept) == set(resident) & {str(step["out"]) for step in program.steps}
         for name, info in reply.kept.items():
             assert info["device"] == program.places.get(name, info["device"]), name
         for name, value in resident.items():

@@ -4,11 +4,13 @@ A row asks the program for operands, and emits steps along with NumPy's results.
 nothing. Floats hold small integers, or are rounded to them, before any other row sees them.
 """
 
+import itertools
 import math
 
 import numpy as np
 
 from oracle import reduce
+from orders import stable_order
 from random_programs import DTYPES, Value
 from samples import pick, random_axes
 
@@ -18,7 +20,21 @@ UNARY = ["abs", "negative", "negative", "square", "sign", "bitwise_invert"]
 LOSSLESS = ["add", "subtract", "bitwise_xor"]
 BINARY = [*LOSSLESS * 2, "multiply", "multiply", "maximum", "minimum", "floor_divide", "remainder"]
 REDUCERS = ["sum", "sum", "sum", "prod", "min", "max", "argmin", "argmax", "any", "count_nonzero"]
+SCANS = [("cumsum", np.add)] * 3 + [
+    ("cumprod", np.multiply),
+    ("cummin", np.minimum),
+    ("cummax", np.maximum),
+]
+RESULTS = {
+    "top_k": ["values", "indices"],
+    "unique_all": ["values", "indices", "inverse_indices", "counts"],
+    "segment_index": ["list", "position"],
+    "segment_concatenate": ["values", "offsets"],
+    "segment_combinations": ["indices", "offsets"],
+    "segment_cartesian": ["indices", "offsets"],
+}
 LONGEST_FFT = 512
+LONGEST_SORT = 1024
 
 
 def row(weight):
@@ -306,11 +322,86 @@ def compress(p):
     p.emit("compress", kept, x=x, condition=condition, axis=axis)
 
 
-@row(2)
-def cumsum(p):
+def emit_one(p, op, result, expected, **args):
+    """One result of an operation that has several."""
+    value = p.emit(op, expected, private=True, **args)
+    p.steps[-1]["out"] = {name: value.name if name == result else None for name in RESULTS[op]}
+    return p.cast(value, "int64")
+
+
+@row(2.5)
+def scan(p):
     x = p.value(1)
+    op, function = pick(p.rng, SCANS)
     axis = axis_of(p, x) if p.chance(0.8) else None
-    p.emit("cumsum", x.array.cumsum(axis), x=x, axis=axis)
+    expected = function.accumulate(x.array.ravel() if axis is None else x.array, axis or 0)
+    p.emit(op, expected, x=x, axis=axis)
+
+
+@row(1.5)
+def ordering(p):
+    """Along an axis that is short enough to stream."""
+    x = p.value(1)
+    axis, descending = axis_of(p, x), bool(p.chance(0.5))
+    length = x.array.shape[axis]
+    if length > LONGEST_SORT:
+        return
+    order = stable_order(x.array, axis, descending)
+    ordered = np.take_along_axis(x.array, order, axis)
+    op = pick(p.rng, ["sort", "argsort", "top_k", "quantile"])
+    if op == "top_k":
+        k, mode = p.integer(1, min(length, 9)), "largest" if descending else "smallest"
+        result, whole = pick(p.rng, [("values", ordered), ("indices", order)])
+        emit_one(p, op, result, whole.take(range(k), axis), x=x, k=k, axis=axis, mode=mode)
+    elif op == "quantile":
+        expected = np.sort(x.array, axis).take(length // 2, axis)
+        p.emit(op, expected, x=x, q=0.5, axis=axis, method="higher")
+    else:
+        p.emit(op, ordered if op == "sort" else order, x=x, axis=axis, descending=descending)
+
+
+@row(1)
+def sets(p):
+    x = p.value()
+    if x.array.size > LONGEST_SORT or p.chance(0.4):
+        values = p.given(p.rng.integers(-9, 50, 20))
+        p.emit("isin", np.isin(x.array, values.array), x=x, values=values)
+        return
+    result, expected = pick(p.rng, list(np.unique_all(x.array)._asdict().items()))
+    emit_one(p, "unique_all", result, expected, x=x)
+
+
+@row(1.5)
+def ragged(p):
+    x = p.number(1)
+    length = len(x.array)
+    if x.array.size > LONGEST_SORT:
+        return
+    ends = np.array([0, *np.sort(p.rng.integers(0, length + 1, length // 2)), length])
+    lists, offsets = [range(a, b) for a, b in itertools.pairwise(ends)], p.given(ends)
+    op = pick(p.rng, ["sort", "broadcast", "index", "concatenate", "combinations", "cartesian"])
+    if op == "sort":
+        expected = np.concatenate([np.sort(x.array[rows], axis=0) for rows in lists])
+        p.emit("segment_sort", expected, x=x, offsets=offsets)
+    elif op == "broadcast":
+        each = p.fresh((len(lists),))
+        p.emit("segment_broadcast", each.array.repeat(np.diff(ends)), x=each, offsets=offsets)
+    elif op == "index":
+        places = [place for rows in lists for place in range(len(rows))]
+        emit_one(p, "segment_index", "position", places, offsets=offsets, length=length)
+    elif op == "concatenate":
+        expected = x.array[[i for rows in lists for i in [*rows, *rows]]]
+        emit_one(p, "segment_concatenate", "values", expected, x=[x, x], offsets=[offsets] * 2)
+    elif p.fits((2, int((np.diff(ends) ** 2).sum()))):
+        pairs = [
+            (i, j) for rows in lists for i in rows for j in rows if op == "cartesian" or i <= j
+        ]
+        args = (
+            {"offsets": [offsets] * 2}
+            if op == "cartesian"
+            else {"offsets": offsets, "replacement": True}
+        )
+        emit_one(p, f"segment_{op}", "indices", np.transpose(pairs), **args)
 
 
 @row(5)

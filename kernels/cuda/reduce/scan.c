@@ -6,9 +6,12 @@
 enum { ENTRY_SCAN, ENTRY_TOTALS };
 /* Splitting rows costs a second reading of the input, so it is only for a GPU that would idle. */
 enum { WANTED_BLOCKS = 1000 };
+enum { STATE_BYTES = 32 }; /* of the largest, a complex128 product or extreme */
 
-static const struct family whole_family = {"scan.cuh", {"scan"}, {{"SPLITS"}}};
-static const struct family split_family = {"scan.cuh", {"scan", "scan_totals"}, {{"SPLITS"}}};
+static const struct family whole_family = {
+    "scan.cuh", {"scan"}, {{"SPLITS"}, {"REDUCER", cuda_reducer_names}}};
+static const struct family split_family = {
+    "scan.cuh", {"scan", "scan_totals"}, {{"SPLITS"}, {"REDUCER", cuda_reducer_names}}};
 
 static struct teamwork lay_out(struct layout *layout, const struct scan_work *work)
 {
@@ -44,11 +47,11 @@ bool cuda_scan(struct launch *launch, const struct scan_work *work, struct error
 
     layout_describe(&layout, splits ? &split_family : &whole_family, &variant, &args);
     variant.settings[0] = splits;
+    variant.settings[1] = work->kind;
     args.lanes = team.lanes;
     args.partials = launch->scratch;
     if (launch_is_preparing(launch))
-        launch->scratch_bytes =
-            splits ? (size_t)(team.splits * args.outer_count) * dtype_size(DTYPE_COMPLEX128) : 0;
+        launch->scratch_bytes = splits ? (size_t)(team.splits * args.outer_count) * STATE_BYTES : 0;
     return launcher_bind(launch, &variant, err) &&
            (!splits || launcher_enqueue(launch, ENTRY_TOTALS, grid, &args, err)) &&
            launcher_enqueue(launch, ENTRY_SCAN, grid, &args, err);

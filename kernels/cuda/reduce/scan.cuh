@@ -1,11 +1,54 @@
-/* Running sums along the inner nest, which is one loop. With SPLITS, several blocks share a row:
- * scan_totals first adds up each one's part. */
+/* Running totals along the inner nest, which is one loop. With SPLITS, several blocks share a row:
+ * scan_totals first reduces each one's part. */
 #pragma once
 
-#define REDUCER Sum
 #define SKIP_NAN false
 #include "lanes.cuh"
 #include "reducers.cuh"
+
+/* A product of inexact values, as a fraction times 2^(600 · steps). Parts of a row are multiplied
+ * on their own, and may overflow where the running product does not, as after a zero. */
+template <class T>
+struct Product {
+    T fraction;
+    int64 steps;
+
+    static Product empty()
+    {
+        return {cast<T>(1), 0};
+    }
+
+    static Product of(T value, int64 steps)
+    {
+        const double size = largest_part(value);
+
+        if (size > 0x1p300)
+            return {scale(value, 0x1p-600), steps + 1};
+        return size < 0x1p-300 ? Product{scale(value, 0x1p600), steps - 1} : Product{value, steps};
+    }
+
+    void add(Value value, int64)
+    {
+        merge(of(cast<T>(value), 0));
+    }
+
+    void merge(const Product &other)
+    {
+        *this = of(op_multiply(fraction, other.fraction), steps + other.steps);
+    }
+
+    Item result(double) const
+    {
+        T value = fraction;
+
+#pragma unroll 1
+        for (int i = 0; i < 3 && (i < steps || i < -steps); i++)
+            value = scale(value, steps > 0 ? 0x1p600 : 0x1p-600);
+        return cast<Item>(value);
+    }
+};
+
+using Total = Either<is_same<Reducer, Prod> && !is_exact<Item>, Product<Wide>, Reducer>;
 
 /* The packs of one row that fall to this block. */
 struct Part {
@@ -45,7 +88,7 @@ struct Part {
 #pragma unroll 1
         for (int64 round = first; round < end; round += lanes.count) {
             const int valid = next_valid;
-            Sum sum = Sum::empty(), sums[WIDTH];
+            Total sum = Total::empty(), sums[WIDTH];
 
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
@@ -62,16 +105,16 @@ struct Part {
 KERNEL(scan, BLOCK_THREADS)
 {
     const Part part(args);
-    Sum carry = Sum::empty();
+    Total carry = Total::empty();
 
     if (SPLITS) {
-        const Sum *totals = static_cast<Sum *>(args.partials) + part.row;
+        const Total *totals = static_cast<Total *>(args.partials) + part.row;
         const int earlier = part.row < args.outer_count ? blockIdx.y : 0;
 
         part.lanes.scan(part.lanes.share(totals, earlier, args.outer_count), carry);
     }
-    part.for_each_pack(args, [&](int64 pack, int valid, const Sum *sums) {
-        const Sum before = part.lanes.scan(sums[WIDTH - 1], carry);
+    part.for_each_pack(args, [&](int64 pack, int valid, const Total *sums) {
+        const Total before = part.lanes.scan(sums[WIDTH - 1], carry);
         Pack<Item, WIDTH> results;
 
 #pragma unroll
@@ -86,11 +129,11 @@ KERNEL(scan, BLOCK_THREADS)
 KERNEL(scan_totals, BLOCK_THREADS)
 {
     const Part part(args);
-    Sum total = Sum::empty();
+    Total total = Total::empty();
 
-    part.for_each_pack(args, [&](int64, int, const Sum *sums) { total.merge(sums[WIDTH - 1]); });
+    part.for_each_pack(args, [&](int64, int, const Total *sums) { total.merge(sums[WIDTH - 1]); });
     total = part.lanes.merge(total);
     if (part.lanes.index == 0 && part.row < args.outer_count)
-        static_cast<Sum *>(args.partials)[blockIdx.y * args.outer_count + part.row] = total;
+        static_cast<Total *>(args.partials)[blockIdx.y * args.outer_count + part.row] = total;
 }
 #endif

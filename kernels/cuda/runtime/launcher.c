@@ -39,6 +39,14 @@ void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, siz
     return piece;
 }
 
+bool launcher_clear_scratch(struct launch *launch, size_t size_bytes, struct error *err)
+{
+    return launch_is_preparing(launch) || size_bytes == 0 ||
+           (cuda_device_enter(launch->device, err) &&
+            cuda_check(cudaMemsetAsync(launch->scratch, 0, size_bytes, launch->stream->handle),
+                       "clear a kernel's scratch", err));
+}
+
 static bool awaits_earlier_kernels(const struct variant *variant)
 {
     return variant->node_count > 0 || variant->family->awaits_earlier_kernels;

@@ -23,6 +23,9 @@ void launcher_release(struct launch *launch);
 /* The next aligned piece of the launch's scratch, counted in `used_bytes`. NULL while preparing. */
 void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, size_t size_bytes);
 
+/* Enqueues the zeroing of the scratch's first bytes, unless the launch is preparing. */
+bool launcher_clear_scratch(struct launch *launch, size_t size_bytes, struct error *err);
+
 /* Does nothing while the launch is preparing, or if the grid is empty. */
 bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
                       struct error *err);

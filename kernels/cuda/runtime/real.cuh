@@ -2,6 +2,7 @@
  * caller widens float16 and casts each result to its node's dtype. */
 #pragma once
 
+#include "poisson.h"
 #include "types.cuh"
 
 #define LIBRARY_UNARY(name)                                                                        \
@@ -313,6 +314,11 @@ inline uint64 op_random(uint64 key, uint64 counter)
         key1 += 0xbb67ae85;
     }
     return x0 | uint64(x1) << 32;
+}
+
+__noinline__ inline double op_poisson(double seed, double mean)
+{
+    return poisson_draw(seed, mean);
 }
 
 template <class T>

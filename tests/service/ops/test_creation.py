@@ -8,7 +8,12 @@ from oracle import assert_close, assert_same
 from samples import DTYPES
 
 DRAWS = 100_000
-DISTRIBUTIONS = {"uniform": {}, "normal": {}, "integers": {"low": 0, "high": 1 << 30}}
+DISTRIBUTIONS = {
+    "uniform": {},
+    "normal": {},
+    "integers": {"low": 0, "high": 1 << 30},
+    "poisson": {"lam": 1e6},
+}
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -75,6 +80,40 @@ def test_distribution(client, dtype, args, law):
     assert abs(np.corrcoef(x[1:], x[:-1])[0, 1]) < 5 / np.sqrt(DRAWS)
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_distributions(client, dtype):
+    normals = scipy.stats.norm(3, np.sqrt(2)), scipy.stats.norm(0, np.sqrt(2))
+    for args, laws in [
+        ({"distribution": "normal", "loc": 3, "scale": 2}, normals),
+        ({"distribution": "uniform", "low": -2, "high": 6}, [scipy.stats.uniform(-2, 8)] * 2),
+    ]:
+        z = client.call("random", shape=[DRAWS], dtype=dtype, seed=1, **args)
+        assert z.dtype == dtype
+        for part, law in zip((z.real, z.imag), laws, strict=True):
+            assert scipy.stats.kstest(part, law.cdf).pvalue > 1e-5
+        assert abs(np.corrcoef(z.real, z.imag)[0, 1]) < 5 / np.sqrt(DRAWS)
+
+
+def test_poisson(client):
+    means = np.array([0, 0.01, 1, 9.99, 10, 14, 300, 1e6, 1e15])
+    shape = [len(means), DRAWS]
+    x = client.call("random", distribution="poisson", lam=means[:, None], shape=shape, seed=4)
+    assert_same(x[0], np.zeros(DRAWS, int))
+    for row, mean in zip(x[1:], means[1:], strict=True):
+        cuts = np.unique(np.floor(mean + np.sqrt(mean) * np.linspace(-2.5, 3.5, 25)).clip(0))
+        law = scipy.stats.poisson(mean) if mean < 1e9 else scipy.stats.norm(mean, np.sqrt(mean))
+        counts = np.bincount(np.searchsorted(cuts, row), minlength=len(cuts) + 1)
+        expected = DRAWS * np.diff([0, *law.cdf(cuts), 1])
+        assert scipy.stats.chisquare(counts, expected).pvalue > 1e-5, mean
+
+
+def test_poisson_counts_in_other_dtypes(client):
+    args = {"distribution": "poisson", "lam": 200, "shape": [99], "seed": 5}
+    counts = client.call("random", **args)
+    assert_same(client.call("random", dtype="float32", **args), counts.astype("f4"))
+    assert client.request("random", dtype="int8", **args).warnings
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_uniform_never_rounds_up_to_one(client, dtype):
     x = client.call("random", distribution="uniform", shape=[DRAWS], dtype=dtype, seed=2)
@@ -125,6 +164,12 @@ def test_each_device_has_a_stream_that_can_be_reset(client):
         ("eye", {"n": -1}, "n"),
         ("random", {"distribution": "cauchy", "shape": [1]}, "distribution"),
         ("random", {"distribution": "normal", "shape": [1], "dtype": "int32"}, "dtype"),
+        ("random", {"distribution": "normal", "shape": [1], "lam": 1}, None),
+        ("random", {"distribution": "poisson", "shape": [1], "low": 1}, None),
+        ("random", {"distribution": "poisson", "shape": [1], "lam": [1, 2]}, "lam"),
+        ("random", {"distribution": "poisson", "shape": [2], "lam": [1, -1e300]}, "lam"),
+        ("random", {"distribution": "poisson", "shape": [1], "lam": np.inf}, "lam"),
+        ("random", {"distribution": "poisson", "shape": [1], "lam": np.nan}, "lam"),
         ("random", {"distribution": "integers", "shape": [1], "low": 3, "high": 3}, None),
         ("random", {"distribution": "integers", "shape": [1], "high": 300, "dtype": "int8"}, None),
     ],

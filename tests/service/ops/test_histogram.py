@@ -86,3 +86,47 @@ def test_a_heavy_bin_does_not_drown_a_light_one(client):
 )
 def test_bad_input(refuse, args, param):
     refuse("histogram", {"x": [1.0, 2.0, 3.0], **args}, param)
+
+
+def check_points(client, x, edges=None, **args):
+    result = client.call("histogramdd", x=x, edges=edges, **args)
+    args = {"bins": edges, **args} if edges else args
+    counts, edges = np.histogramdd(widen(x), **{k: widen(v) for k, v in args.items()})
+    assert_same(result["edges"], np.concatenate(edges).astype(float))
+    assert_close(result["counts"], counts, "float64" if "weights" in args else "int64", ulps=64)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
+def test_points(client, rng, dtype):
+    x = sample(rng, (5000, 3), dtype)
+    check_points(client, x)
+    check_points(client, x, bins=[2, 1, 7], weights=sample(rng, 5000))
+    check_points(client, x, bins=4, range=[[-1, 1], [0, 0], [-2, 0.5]])
+    check_points(client, x[:, :2], edges=[np.array([-1, 0, 0, 2]), np.array([0.5, 1])])
+
+
+def test_few_points_or_many_coordinates(client, rng):
+    check_points(client, np.empty((0, 2)), bins=3)
+    check_points(client, sample(rng, 50))
+    check_points(client, sample(rng, (500, 9)), bins=2)
+    check_points(client, np.array([[np.nan, 0], [0, np.inf], [1, 1]]), range=[[0, 1], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("args", "param"),
+    [
+        ({"x": np.ones((2, 0))}, "x"),
+        ({"x": np.ones((2, 17))}, "x"),
+        ({"x": np.array([[1, np.nan]])}, "x"),
+        ({"bins": [1, 2, 3]}, "bins"),
+        ({"bins": 0}, "bins"),
+        ({"range": [0, 1]}, "range"),
+        ({"range": [[0, 1], [1, 0]]}, "range"),
+        ({"weights": [1]}, "weights"),
+        ({"edges": [[0, 1]]}, "edges"),
+        ({"edges": [[0, 1], [1, 0]]}, "edges"),
+        ({"edges": [[0, 1], [0, 1]], "bins": 1}, "edges"),
+    ],
+)
+def test_bad_points(refuse, args, param):
+    refuse("histogramdd", {"x": np.ones((3, 2)), **args}, param)

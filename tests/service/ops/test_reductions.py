@@ -152,29 +152,48 @@ def test_error_does_not_grow_with_length(client, shape):
     assert_close(client.call("sum", x="x", axis=0), total, "float32", ulps=8)
 
 
-def check_running_sum(client, op, x, axis):
+def check_running_total(client, op, x, axis):
     reference = functools.partial(getattr(np, op), axis=axis)
     ulps = 2 if x.dtype == np.float16 else 32
     assert_like_numpy(client.call(op, x=x, axis=axis), reference, x, ulps=ulps)
 
 
-@pytest.mark.parametrize("op", ["cumsum", "nancumsum"])
-def test_running_sum_of_every_dtype(client, rng, op):
+@pytest.mark.parametrize("op", ["cumsum", "nancumsum", "cumprod", "nancumprod"])
+def test_running_total_of_every_dtype(client, rng, op):
     for dtype in DTYPES:
-        check_running_sum(client, op, sample_for(op, rng, (5, 40), dtype), 1)
+        check_running_total(client, op, sample_for(op, rng, (5, 40), dtype), 1)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, -1])
 @pytest.mark.parametrize("shape", [(4, 5, 6), (3, 0, 2), (1, 1, 1), (2, 1025, 3)])
 def test_running_sum_on_each_axis(client, rng, shape, axis):
-    check_running_sum(client, "cumsum", sample(rng, shape), axis)
+    check_running_total(client, "cumsum", sample(rng, shape), axis)
 
 
 @pytest.mark.parametrize("layout", ["whole", "long-rows", "short-rows", "few-columns", "middle"])
 @pytest.mark.parametrize("dtype", ["int32", "float32"])
 def test_running_sum_layouts(client, rng, layout, dtype):
     shape, axis = LAYOUTS[layout]
-    check_running_sum(client, "cumsum", sample(rng, shape, dtype), axis)
+    check_running_total(client, "cumsum", sample(rng, shape, dtype), axis)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float64", "complex128"])
+def test_running_extremes(client, rng, dtype):
+    for shape, axis in [((70_001,), 0), ((300, 40), 0), ((3, 0), 1)]:
+        x = sample(rng, shape, dtype)
+        if x.dtype.kind in "fc":
+            x[-50::20] = np.nan
+        assert_same(client.call("cummin", x=x, axis=axis), np.minimum.accumulate(x, axis))
+        assert_same(client.call("cummax", x=x, axis=axis), np.maximum.accumulate(x, axis))
+    assert_same(client.call("cummax", x=[[1.5], [0.5]], dtype="int8"), np.int8([1, 1]))
+
+
+def test_a_running_product_overflows_only_where_it_must(client, rng):
+    assert_same(client.call("cumprod", x=np.arange(70_000.0)), np.zeros(70_000))
+    x = np.exp2(np.tile([-500.0, -500, 500, 500, 500, 500, -500, -500, 0], 5000))
+    assert_same(client.call("cumprod", x=x), np.cumprod(x))
+    x = sample_for("prod", rng, 70_001, "float32")
+    check_running_total(client, "cumprod", x, 0)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "float32", "complex128"])
@@ -229,7 +248,9 @@ def test_more_than_four_billion_elements(start_server):
     assert_same(client.call("segment_reduce", **lists, reducer="argmax"), [0, position - 5])
 
 
-@pytest.mark.parametrize("op", ["sum", "prod", "cumsum", "nansum", "nanprod", "nancumsum"])
+@pytest.mark.parametrize(
+    "op", ["sum", "prod", "cumsum", "nansum", "nanprod", "nancumsum", "cumprod"]
+)
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex128"])
 def test_the_dtype_of_sums_and_products(client, op, dtype):
     x = np.array([[100.5, 3, 0], [90, np.nan if op.startswith("nan") else 2, 0]])
@@ -251,3 +272,11 @@ def test_logsumexp_of_values_that_are_not_finite(client):
     x = np.array([[-np.inf, -np.inf], [-np.inf, 2], [np.inf, 1e300], [np.inf, np.nan]])
     assert_same(client.call("logsumexp", x=x, axis=1), [-np.inf, 2, np.inf, np.nan])
     assert_same(client.call("logsumexp", x=np.empty(0)), -np.inf)
+
+
+def test_running_products_and_extremes_stream(tight, rng):
+    x = np.stack([np.arange(150_001.0), rng.choice([-1.0, 1], 150_001), sample(rng, 150_001)], 1)
+    tight.host(x=x, factors=x[:, :2])
+    assert_same(tight.call("cumprod", x="factors", axis=0), np.cumprod(x[:, :2], 0))
+    assert_same(tight.call("cummin", x="x", axis=0), np.minimum.accumulate(x))
+    assert_same(tight.call("cummax", x="x"), np.maximum.accumulate(x.ravel()))

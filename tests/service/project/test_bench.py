@@ -34,6 +34,7 @@ def test_every_result_is_right(tmp_path):
         "reductions",
         "rows",
         "ragged",
+        "order",
         "program",
         "fft_chains",
         "fft_lengths",

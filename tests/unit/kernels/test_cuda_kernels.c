@@ -34,6 +34,8 @@ static bool is_defined(enum expr_op op, enum dtype dtype)
     case EXPR_MULTIPLY_HIGH:
     case EXPR_RANDOM:
         return dtype == DTYPE_UINT64;
+    case EXPR_POISSON:
+        return dtype == DTYPE_FLOAT64;
     case EXPR_INVERT:
     case EXPR_AND:
     case EXPR_OR:
@@ -210,10 +212,32 @@ static void test_scans(NO_STATE)
 
     for (size_t i = 1; i < COUNT_OF(some_dtypes); i++) {
         const struct expr expr = dense_input(some_dtypes[i], shapes[i % COUNT_OF(shapes)]);
-        const struct scan_work work = {&expr, 0};
 
-        PREPARE(SCAN, &work);
+        PREPARE(SCAN, (&(struct scan_work){&expr, 0, NULL, REDUCER_SUM}));
+        PREPARE(SCAN, (&(struct scan_work){&expr, 0, NULL, REDUCER_PROD + i % 3}));
     }
+}
+
+static void test_sorts(NO_STATE)
+{
+    static const struct sort_work works[] = {
+        {DTYPE_FLOAT32, .count = LARGE, .list_count = LARGE / 64},
+        {DTYPE_BOOL, .has_positions = true, .count = LARGE, .list_count = 2},
+        {DTYPE_FLOAT16, .has_positions = true, .count = INT64_C(1) << 31, .list_count = 1},
+        {DTYPE_INT32, .is_ragged = true, .has_positions = true, .count = 99, .list_count = 9},
+        {DTYPE_FLOAT64, .is_ragged = true, .has_positions = true, .count = LARGE, .list_count = 9},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(works); i++)
+        PREPARE(SORT, &works[i]);
+}
+
+static void test_selections(NO_STATE)
+{
+    PREPARE(TOP, (&(struct top_work){{DTYPE_FLOAT32, 999, 4096}, .k = 10}));
+    PREPARE(TOP, (&(struct top_work){{DTYPE_INT64, 1, LARGE}, .k = 10}));
+    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT64, 999, 4096}, 1}));
+    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT16, 1, LARGE}, 3}));
 }
 
 static void test_segments(NO_STATE)
@@ -378,6 +402,8 @@ int main(void)
         TEST(test_reductions),
         TEST(test_row_maps),
         TEST(test_scans),
+        TEST(test_sorts),
+        TEST(test_selections),
         TEST(test_segments),
         TEST(test_scatters),
         TEST(test_small_matrices),

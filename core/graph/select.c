@@ -1,0 +1,155 @@
+/* Each selection is a primitive that streams by rows, and expands into its kernel or into a sort.
+ */
+#include "core/graph/select.h"
+
+#include "core/graph/reduce.h"
+#include "core/graph/sort.h"
+
+/* A sort is faster for rows this short, for more fractions, or for more of a row than 1 in so many.
+ */
+enum { MAX_SORTED_LENGTH = 512, MAX_SELECTED_FRACTIONS = 4, TOP_SHARE = 4 };
+
+static int last_axis(const struct tensor *x)
+{
+    return x->shape.ndim - 1;
+}
+
+static int64_t row_length(const struct tensor *x)
+{
+    return x->shape.dims[last_axis(x)];
+}
+
+static struct select_rows rows_of(const struct view *x)
+{
+    const int last = x->shape.ndim - 1;
+
+    return (struct select_rows){x->dtype, shape_span(&x->shape, 0, last), x->shape.dims[last],
+                                x->data};
+}
+
+/* It takes about as long as that many. */
+static double select_flops(const struct tensor *node)
+{
+    const int64_t searches = node->input_count > 1 ? node->inputs[1]->shape.dims[0] : 1;
+
+    return 20 * (double)searches * (double)tensor_bytes(node->inputs[0]);
+}
+
+/* The parameter is whether it descends. */
+static bool launch_top(struct invocation *call, struct error *err)
+{
+    const struct view *out = call->results;
+    const struct top_work work = {rows_of(call->inputs), *(const bool *)call->params,
+                                  out->shape.dims[out->shape.ndim - 1], out->data};
+
+    return invoke(call, KERNEL_TOP, &work, err);
+}
+
+static void expand_top(const struct tensor *node, struct tensor **results)
+{
+    static const struct primitive kernel = {"top", .launch = launch_top, .flops = select_flops};
+    const bool descending = *(const bool *)node->params;
+    const struct tensor_type type = tensor_result_type(node, 1);
+    struct tensor *x = node->inputs[0], *order = NULL;
+    const int64_t k = row_length(node);
+    const int axis = last_axis(x);
+
+    if (row_length(x) <= MAX_SORTED_LENGTH || k > row_length(x) / TOP_SHARE) {
+        results[0] = tensor_slice(tensor_sort(x, descending, &order), axis, 0, k, 1);
+        results[1] = tensor_slice(order, axis, 0, k, 1);
+        return;
+    }
+    x = tensor_dense(x);
+    struct tensor *found =
+        primitive_apply(node->graph, &(struct application){&kernel, WITH_PARAMS(descending),
+                                                           WITH_INPUTS(x), WITH_RESULT(type)});
+    /* They come in any order, and ties are to go by position. */
+    found = tensor_sort(found, false, NULL);
+    results[0] = tensor_sort(tensor_gather_along(x, found, axis), descending, &order);
+    results[1] = tensor_gather_along(found, order, axis);
+}
+
+static const struct primitive top = {"top_k", .expand = expand_top, .splits = splits_of_rows};
+
+struct tensor *tensor_top(struct tensor *x, int64_t k, bool descending, struct tensor **positions)
+{
+    struct tensor_type types[] = {{x->dtype, x->shape, x->graph->device},
+                                  {DTYPE_INT64, x->shape, x->graph->device}};
+
+    if (x->graph->failed)
+        return *positions = x;
+    types[0].shape.dims[last_axis(x)] = types[1].shape.dims[last_axis(x)] = k;
+    struct tensor *values = primitive_apply(
+        x->graph, &(struct application){&top, WITH_PARAMS(descending), WITH_INPUTS(x), types, 2});
+    *positions = primitive_result(values, 1);
+    return values;
+}
+
+static bool launch_quantile(struct invocation *call, struct error *err)
+{
+    const struct quantile_work work = {rows_of(call->inputs), call->inputs[1].shape.dims[0],
+                                       call->inputs[1].data, call->results[0].data,
+                                       call->results[1].data};
+
+    return invoke(call, KERNEL_QUANTILE, &work, err);
+}
+
+static void neighbours_by_sorting(const struct tensor *node, struct tensor **results)
+{
+    struct tensor *x = tensor_dense(node->inputs[0]);
+    const int axis = last_axis(x);
+    struct tensor *is_number = tensor_cast(tensor_not(tensor_unary(EXPR_ISNAN, x)), DTYPE_INT64);
+    struct tensor *slots = tensor_iota(node->graph, row_length(node), 0);
+    struct tensor *fractions =
+        tensor_gather(node->inputs[1], tensor_with_int(EXPR_SHIFT_RIGHT, slots, 1));
+    struct shape column = x->shape;
+
+    column.dims[axis] = 1;
+    results[1] = tensor_reduce(is_number, (axis_set)1 << axis, (struct reducer){REDUCER_SUM});
+    struct tensor *last = tensor_with_int(
+        EXPR_MAXIMUM, tensor_with_int(EXPR_SUBTRACT, tensor_reshape(results[1], &column), 1), 0);
+    struct tensor *ranks = tensor_binary(
+        EXPR_ADD, tensor_cast(tensor_binary(EXPR_MULTIPLY, fractions, last), DTYPE_INT64),
+        tensor_with_int(EXPR_AND, slots, 1));
+    results[0] = tensor_gather_along(tensor_sort(x, false, NULL),
+                                     tensor_binary(EXPR_MINIMUM, ranks, last), axis);
+}
+
+static void expand_quantile(const struct tensor *node, struct tensor **results)
+{
+    static const struct primitive kernel = {"quantile", .launch = launch_quantile,
+                                            .flops = select_flops};
+    const struct tensor_type types[] = {tensor_type_of(node), tensor_result_type(node, 1)};
+
+    if (row_length(node->inputs[0]) <= MAX_SORTED_LENGTH ||
+        row_length(node->inputs[1]) > MAX_SELECTED_FRACTIONS) {
+        neighbours_by_sorting(node, results);
+        return;
+    }
+    results[0] = primitive_apply(
+        node->graph, &(struct application){&kernel, NULL, 0, node->inputs, 2, types, 2});
+    results[1] = primitive_result(results[0], 1);
+}
+
+static int quantile_splits(const struct tensor *node, struct split *splits)
+{
+    return splits_of_batch(node, (const int[]){1, 1}, (const int[]){1, 0}, splits);
+}
+
+static const struct primitive quantile = {"quantile", .expand = expand_quantile,
+                                          .splits = quantile_splits};
+
+struct tensor *tensor_quantile_neighbours(struct tensor *x, struct tensor *fractions,
+                                          struct tensor **numbers)
+{
+    struct tensor_type types[] = {{x->dtype, x->shape, x->graph->device},
+                                  {DTYPE_INT64, x->shape, x->graph->device}};
+
+    if (x->graph->failed)
+        return *numbers = x;
+    types[0].shape.dims[--types[1].shape.ndim] = 2 * fractions->shape.dims[0];
+    struct tensor *neighbours = primitive_apply(
+        x->graph, &(struct application){&quantile, WITH_INPUTS(x, fractions), types, 2});
+    *numbers = primitive_result(neighbours, 1);
+    return neighbours;
+}
