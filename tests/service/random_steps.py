@@ -438,6 +438,26 @@ def matmul(p):
     p.cast(apply(p, "matmul", a, b, private=True), "int64")
 
 
+@row(1)
+def decomposition(p):
+    """Identities that give integers back: a trace, a sum of squares, or the matrices themselves."""
+    x = small_floats(p, p.number(2))
+    m, n = x.array.shape[-2:]
+    if max(m, n) > 24:
+        return
+    op = pick(p.rng, ["svdvals", "pinv", *(["eigvalsh", "eigvals"] * 2 if m == n else [])])
+    if op == "pinv":
+        y = p.emit(op, np.linalg.pinv(x.array, 1e-9), x=x, rtol=1e-9, private=True)
+        a, b = (x, y) if m <= n else (y, x)
+        projection = apply(p, "matmul", a, b, private=True)
+        a, b = (projection, x) if m <= n else (x, projection)
+        rounded(p, apply(p, "matmul", a, b, private=True))
+        return
+    values = p.emit(op, getattr(np.linalg, op)(x.array), x=x, private=True)
+    values = apply(p, "square" if op == "svdvals" else "real", values, private=True)
+    rounded(p, p.emit("sum", values.array.sum(-1), x=values, axis=-1, private=True))
+
+
 @row(2)
 def set_diagonal(p):
     """In place, where it can be, although windows and expressions of the old value live on."""

@@ -30,6 +30,7 @@ def test_every_result_is_right(tmp_path):
         "single",
         "batched",
         "matrices",
+        "decompositions",
         "kernels",
         "reductions",
         "rows",
