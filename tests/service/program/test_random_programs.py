@@ -34,8 +34,9 @@ def test_programs_are_graphs_of_every_row():
     ops = collections.Counter(step["op"] for step in steps)
     windows = ["slice", "transpose", "reshape", "frame", "diagonal", "view"]
     others = ["take", "pad", "concatenate", "compress", "cumsum", "sum", "matmul", "rfft", "ifftn"]
-    ordered = ["sort", "top_k", "quantile", "unique_all", "isin", "segment_sort", "cumprod"]
+    ordered = ["sort", "top_k", "quantile", "unique_all", "isin", "cumprod"]
     assert [op for op in windows + others + ordered if not ops[op]] == []
+    assert sum(op.startswith("segment_") for op in ops) > 4
     assert {"device", "out_device", "overwrite"} <= {key for step in steps for key in step}
     assert sum(any(value.reads > 2 for value in p.values) for p in programs) > 20
     assert sum(len({str(s["out"]) for s in p.steps}) < len(p.steps) for p in programs) > 20
