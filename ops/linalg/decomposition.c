@@ -128,24 +128,27 @@ static bool launch_run(struct invocation *call, struct error *err)
 
 static double forecast_flops(const struct decomposition_work *work, const struct device *device)
 {
-    enum { FLOPS_PER_CPU_CALL = 4000, FIXED_COLUMNS = 16 };
-    /* For each item and each value, and in a GPU's library for each value. */
-    static const struct {
-        double flops, serial_steps;
-    } costs[] = {[DECOMPOSITION_EIGH] = {10, 15},
-                 [DECOMPOSITION_EIG] = {100, 150},
-                 [DECOMPOSITION_QR] = {4, 5},
-                 [DECOMPOSITION_SVD] = {25, 40}};
+    enum { FLOPS_PER_CPU_CALL = 4000, FIXED_COLUMNS = 16, SMALL_SLOWNESS = 8 };
+    /* Flops for each item and each value. Serial steps for each value in a GPU's library, and for
+     * each pair of values in its kernels for small matrices. */
+    static const struct cost {
+        double flops, library_steps, small_steps;
+    } costs[] = {[DECOMPOSITION_EIGH] = {10, 15, 0.3},
+                 [DECOMPOSITION_EIG] = {100, 150, 3},
+                 [DECOMPOSITION_QR] = {4, 5, 0.1},
+                 [DECOMPOSITION_SVD] = {25, 40, 0.6}};
+    const struct cost *cost = &costs[work->kind];
     const double batch = (double)work->batch, k = MIN(work->rows, work->columns);
-    const double flops = costs[work->kind].flops * k * work->rows *
+    const double flops = batch * cost->flops * k * work->rows *
                          MAX(work->columns, work->vector_count) *
                          (dtype_is(work->dtype, KIND_COMPLEX) ? 4 : 1);
-    const double serial =
-        costs[work->kind].serial_steps * (k + FIXED_COLUMNS) * FLOPS_PER_SERIAL_STEP;
 
     if (device && device->facts.is_main_memory)
-        return batch * (flops + FLOPS_PER_CPU_CALL);
-    return batch * flops + (double)divide_up(work->batch, decomposition_group(work)) * serial;
+        return flops + batch * FLOPS_PER_CPU_CALL;
+    if (decomposition_is_small(work))
+        return flops * SMALL_SLOWNESS + cost->small_steps * k * k * FLOPS_PER_SERIAL_STEP;
+    return flops + (double)divide_up(work->batch, decomposition_group(work)) * cost->library_steps *
+                       (k + FIXED_COLUMNS) * FLOPS_PER_SERIAL_STEP;
 }
 
 static double run_flops(const struct tensor *node)
@@ -188,15 +191,27 @@ static const struct {
                   [DECOMPOSITION_QR] = PRIMITIVES("qr"),
                   [DECOMPOSITION_SVD] = PRIMITIVES("svd")};
 
-/* A call stops, or lets another have the device, only between tasks. So a long batch is several. */
+/* A call stops, or lets another have the device, only between tasks. So a long batch is several,
+ * but none so short that it would leave most of a GPU idle. */
+static int count_runs(const struct tensor *node)
+{
+    enum { RUN_US = 10000, MOST_RUNS = 1024, LEAST_SMALL_RUN = 2048 };
+    const struct decomposition_work work = work_of(node->params, node->dtype, &node->shape);
+    const struct device_facts *facts = &node->device->facts;
+    const int64_t least = facts->is_main_memory           ? 1
+                          : decomposition_is_small(&work) ? LEAST_SMALL_RUN
+                                                          : decomposition_group(&work);
+    const int64_t most = divide_up(work.batch, least);
+
+    return (int)fmin(ceil(whole_flops(node) / (RUN_US * facts->flops_per_us)),
+                     (double)MIN(most, MOST_RUNS));
+}
+
 static void expand_to_runs(const struct tensor *node, struct tensor **results)
 {
-    enum { RUN_US = 10000, MOST_RUNS = 1024 };
     struct decomposition_params params = *(const struct decomposition_params *)node->params;
-    const int count = node->result_count;
+    const int count = node->result_count, runs = count_runs(node);
     const int64_t batch = matrix_batch(node);
-    const double wanted = whole_flops(node) / node->device->facts.flops_per_us / RUN_US;
-    const int runs = (int)fmin(ceil(wanted), (double)MIN(batch, MOST_RUNS));
     struct tensor_type types[MOST_RESULTS];
 
     for (int i = 0; i < count; i++) {

@@ -31,6 +31,7 @@ unit_tests = {
   'kernels/test_cuda_caches': on_cuda,
   'kernels/test_cuda_chains': on_cuda,
   'kernels/test_cuda_compilations': on_cuda + [declare_dependency(link_args: '-Wl,--wrap=compiler_build')],
+  'kernels/test_cuda_decompositions': on_cuda,
   'kernels/test_cuda_kernels': on_cuda,
   'kernels/test_kernel_tables': [cpu_backend_dep, declare_dependency(dependencies: cuda_backend_dep)],
   'server/test_busy_poll': [server_dep],

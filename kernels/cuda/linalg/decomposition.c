@@ -281,7 +281,8 @@ static bool run(struct step *step, const struct decomposition_work *work, struct
     return ok;
 }
 
-bool cuda_decompose(struct launch *launch, const struct decomposition_work *work, struct error *err)
+static bool decompose_by_library(struct launch *launch, const struct decomposition_work *work,
+                                 struct error *err)
 {
     bool is_refused = false;
     struct step step = {
@@ -298,4 +299,10 @@ bool cuda_decompose(struct launch *launch, const struct decomposition_work *work
     const bool ok = launch_is_preparing(launch) ? prepare(&step, work, err) : run(&step, work, err);
     cusolverDnDestroyParams(step.params);
     return ok;
+}
+
+bool cuda_decompose(struct launch *launch, const struct decomposition_work *work, struct error *err)
+{
+    return cuda_decomposition_is_small(launch, work) ? cuda_small_decompose(launch, work, err)
+                                                     : decompose_by_library(launch, work, err);
 }

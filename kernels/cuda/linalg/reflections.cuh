@@ -3,6 +3,8 @@
 
 #include "team.cuh"
 
+constexpr int INNER_UNROLL = UNROLL > 1 ? UNROLL : is_complex<Number> ? 1 : 4;
+
 struct Reflection {
     Matrix v; /* one column, which starts with 1 */
     int length;
@@ -14,6 +16,7 @@ inline Real tail_squares(const Team &team, Matrix x, int length, Real factor)
 {
     Real sum = 0;
 
+#pragma unroll UNROLL
     for (int i = 1 + team.member; i < length; i += LANES)
         sum = plus_square(sum, scale(x(i), factor));
     return team.sum(sum);
@@ -39,6 +42,7 @@ inline Reflection reflection_from(const Team &team, Matrix x, int length)
         const Number reciprocal = scale(op_conj(gap), 1 / plus_square(0, gap));
 
         h.tau = scale(gap, -1 / h.beta);
+#pragma unroll UNROLL
         for (int i = 1 + team.member; i < length; i += LANES)
             x(i) = product(scale(x(i), is_tiny ? BOOST : 1), reciprocal);
     }
@@ -57,12 +61,15 @@ void reflect_columns(const Team &team, const Reflection &h, Number tau, Matrix a
     const auto w = [&](int i) { return CONJUGATES ? op_conj(h.v(i)) : h.v(i); };
     const int first = SHARES ? team.member : 0, step = SHARES ? LANES : 1;
 
+#pragma unroll UNROLL
     for (int j = SHARES ? 0 : team.member; j < count; j += SHARES ? 1 : LANES) {
         Number dot = Number();
 
+#pragma unroll INNER_UNROLL
         for (int i = first; i < h.length; i += step)
             dot = minus_product(dot, op_negative(op_conj(w(i))), a(i, j));
         dot = product(tau, SHARES ? team.sum(dot) : dot);
+#pragma unroll INNER_UNROLL
         for (int i = first; i < h.length; i += step)
             a(i, j) = minus_product(a(i, j), dot, w(i));
     }
@@ -91,6 +98,7 @@ template <bool MAY_SHARE = false>
 void multiply_out(const Team &team, Matrix a, int height, int width, Matrix taus, int count)
 {
     team.set_identity(a, height, count, width);
+#pragma unroll UNROLL
     for (int j = count - 1; j >= 0; j--) {
         const Number tau = taus(j);
 
@@ -99,6 +107,7 @@ void multiply_out(const Team &team, Matrix a, int height, int width, Matrix taus
         team.sync();
         reflect_from_left<MAY_SHARE>(team, {a.from(j, j), height - j, op_conj(tau)},
                                      a.from(j, j + 1), width - j - 1);
+#pragma unroll UNROLL
         for (int i = team.member; i < height; i += LANES)
             a(i, j) = i < j ? Number() : minus_product(number(i == j), tau, a(i, j));
     }

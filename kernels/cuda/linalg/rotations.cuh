@@ -96,11 +96,13 @@ struct Band {
             /* Rounding can keep an item just above the finer one for ever. */
             const Real tolerance = sweep < PATIENT_SWEEPS * team.rows ? EPSILON / 2 : 4 * EPSILON;
 
+#pragma unroll 1
             while (high > 0 && splits_after(high - 1, tolerance))
                 high--;
             if (sweep == MOST_SWEEPS * team.rows || !team.any(high > 0))
                 return high == 0;
             int low = greater(high - 1, 0);
+#pragma unroll 1
             while (low > 0 && !splits_after(low - 1, tolerance))
                 low--;
             team.sync();
@@ -120,9 +122,11 @@ struct Band {
     void rank(const Team &team, Real *places, Key key) const
     {
         team.sync();
+#pragma unroll UNROLL
         for (int j = team.member; j < team.rows; j += LANES) {
             int place = 0;
 
+#pragma unroll UNROLL
             for (int i = 0; i < team.rows; i++)
                 place += i < j ? key(d[i]) <= key(d[j]) : key(d[i]) < key(d[j]);
             places[j] = Real(place);

@@ -76,6 +76,7 @@ struct Schur {
     /* Leaves what the reflection makes of the vector that it came from. */
     void settle(const Reflection &h) const
     {
+#pragma unroll 1
         for (int i = team.member; i < h.length; i += LANES)
             h.v(i) = number(i == 0 ? h.beta : 0);
         team.sync();
@@ -145,11 +146,13 @@ struct Schur {
 
 #pragma unroll 1
         for (int sweeps_left = SWEEPS_PER_VALUE * greater(team.rows, 10);; sweeps_left--) {
+#pragma unroll 1
             for (; high > 0 && splits_before(high, stalls < PATIENCE ? 0 : norm); stalls = 0)
                 high--;
             if (sweeps_left == 0 || !team.any(high > 0))
                 return high == 0;
             int low = greater(high - 1, 0);
+#pragma unroll 1
             while (low > 0 && !splits_before(low, stalls < PATIENCE ? 0 : norm))
                 low--;
             sweep(low, high, stalls++);

@@ -56,13 +56,13 @@ bool cuda_decomposition_is_small(const struct launch *launch, const struct decom
 bool cuda_small_decompose(struct launch *launch, const struct decomposition_work *work,
                           struct error *err)
 {
-    enum { MAX_UNROLLED = 6, BLOCK_BYTES = 24 << 10 };
+    enum { MAX_FIXED = 8, BLOCK_BYTES = 24 << 10 };
     const struct teams teams = choose_teams(work);
-    const bool unrolls = work->kind != DECOMPOSITION_EIG && work->rows <= MAX_UNROLLED &&
-                         work->columns <= MAX_UNROLLED;
+    const bool is_fixed =
+        work->kind != DECOMPOSITION_EIG && work->rows <= MAX_FIXED && work->columns <= MAX_FIXED;
     const struct variant variant = {&kernels[work->kind].family,
                                     {work->dtype, decomposition_held_dtype(work), teams.lanes,
-                                     unrolls ? work->rows : 0, unrolls ? work->columns : 0,
+                                     is_fixed ? work->rows : 0, is_fixed ? work->columns : 0,
                                      work->vector_count > 0}};
     const size_t warps =
         MAX(1, MIN(BLOCK_BYTES / teams.warp_bytes, TEAM_MAX_THREADS / WARP_THREADS));

@@ -110,6 +110,7 @@ inline Real mean_column_size(const Team &team, Matrix a)
 
 #pragma unroll 1
     for (int j = 0; j < team.rows; j++)
+#pragma unroll 1
         for (int i = team.member; i < team.rows; i += LANES)
             sum += size(a(i, j));
     sum = team.sum(sum);

@@ -9,10 +9,13 @@ inline void tridiagonalize(const Team &team, Matrix a, Band band)
 {
     const int n = team.rows;
 
+#pragma unroll UNROLL
     for (int j = 0; j < n - 1; j++)
+#pragma unroll UNROLL
         for (int i = j + 1 + team.member; i < n; i += LANES)
             a(j, i) = op_conj(a(i, j));
     team.sync();
+#pragma unroll UNROLL
     for (int k = 0; k < n - 1; k++) {
         const Reflection h = reflection_from(team, a.from(k + 1, k), n - k - 1);
 
@@ -23,6 +26,7 @@ inline void tridiagonalize(const Team &team, Matrix a, Band band)
             team.room.spare(TAUS)(k) = h.tau;
         }
     }
+#pragma unroll UNROLL
     for (int k = team.member; k < n; k += LANES)
         band.d[k] = op_real(a(k, k));
     team.sync();
@@ -71,6 +75,7 @@ TEAM_KERNEL(small_eigh)
     team.load(1);
     tridiagonalize(team, a, band);
     if constexpr (HAS_VECTORS) {
+#pragma unroll UNROLL
         for (int i = team.member; i < n; i += LANES)
             vectors(i, 0) = vectors(0, i) = number(i == 0);
         multiply_out(team, vectors.from(1, 1), n - 1, n - 1, room.spare(TAUS), n - 1);

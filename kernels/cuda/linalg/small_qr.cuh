@@ -17,6 +17,7 @@ TEAM_KERNEL(small_qr)
     if (team.count <= 0)
         return;
     team.load(0);
+#pragma unroll UNROLL
     for (int k = 0; k < count; k++) {
         const Reflection h = reflection_from(team, a.from(k, k), m - k);
 

@@ -11,6 +11,7 @@ inline void bidiagonalize(const Team &team, Matrix a, Matrix v, Band band)
 {
     const int n = team.rows;
 
+#pragma unroll UNROLL
     for (int k = 0; k < n; k++) {
         const Reflection left = reflection_from(team, a.from(k, k), n - k);
         const Matrix row = a.from(k, k + 1).turned();
@@ -24,6 +25,7 @@ inline void bidiagonalize(const Team &team, Matrix a, Matrix v, Band band)
         if (rest == 0)
             break;
         if constexpr (is_complex<Number>) {
+#pragma unroll UNROLL
             for (int j = team.member; j < rest; j += LANES)
                 row(j) = op_conj(row(j));
             team.sync();

@@ -1,6 +1,6 @@
 /* The frame for decompositions of small matrices of ITEMs. A team of LANES lanes works on each one
  * in shared memory, where it is held by columns as NUMBERs. ROWS and COLUMNS are zero unless they
- * are so small that loops over them should unroll.
+ * are small enough to have a kernel of their own.
  *
  * All the lanes of a warp must reach sync, sum and any together. So a team that has finished goes
  * along with the others on empty ranges, and its bits never depend on theirs. */
@@ -10,6 +10,9 @@
 #include "team_arguments.h"
 
 using Number = NUMBER;
+
+/* The compiler's own choice would take twice as long to compile. */
+constexpr int UNROLL = ROWS && LANES == 1 && ROWS * COLUMNS * sizeof(Number) <= 72 ? 8 : 1;
 
 constexpr Real EPSILON = sizeof(Real) == 4 ? 0x1p-23 : 0x1p-52;
 /* What is below TINY is multiplied by BOOST before it is squared. */
@@ -186,7 +189,9 @@ struct Team {
     /* Columns `begin` to `end` become those of the identity. */
     void set_identity(Matrix a, int height, int begin, int end) const
     {
+#pragma unroll UNROLL
         for (int j = begin; j < end; j++)
+#pragma unroll UNROLL
             for (int i = member; i < height; i += LANES)
                 a(i, j) = number(i == j);
         sync();

@@ -255,12 +255,29 @@ def test_a_whole_basis_may_be_too_large(refuse):
 
 @pytest.mark.parametrize("op", ["eigh", "eig", "qr", "svd"])
 @pytest.mark.parametrize("shape", [(100, 5, 5), (70, 70)])
-def test_every_pass_of_a_loop_gives_the_same_bits(client, rng, op, shape):
+def test_every_run_gives_the_same_bits(client, rng, op, shape):
     client.put("x", sample(rng, shape, "float32"))
     first = client.call(op, x="x")
     for _ in range(4):  # by now it is replayed, where it can be
         for name, again in client.call(op, x="x").items():
             assert_same_bits(again, first[name])
+
+
+@pytest.mark.parametrize("n", [4, 40])
+def test_a_loop_of_qr_steps_finds_eigenvalues(client, rng, n):
+    basis, values = np.linalg.qr(sample(rng, (n, n), "float64")).Q, 0.5 ** np.arange(n)
+    body = [step("qr", {"Q": "$q", "R": "$r"}, x="$a"), step("matmul", "$a", a="$r", b="$q")]
+    start = step("copy", "$a", x=basis * values @ basis.T)
+    found = client.run([start, {"op": "loop", "times": 60, "steps": body}], ["$a"])["$a"]
+    np.testing.assert_allclose(found, np.diag(values), atol=1e-13)
+
+
+def test_devices_share_a_batch(client, pool, rng):
+    x = sample(rng, (40, 6, 6), "complex64")
+    for op in ("eigh", "eig", "qr", "svd"):
+        alone, shared = client.call(op, x=x), pool.call(op, x=x, devices=[1, 0])
+        for name in alone:
+            assert_same(shared[name], alone[name], op)
 
 
 @pytest.mark.parametrize("op", ["eigvalsh", "svdvals", "pinv"])
