@@ -18,3 +18,20 @@ def watch(client, every_thread=False):
 
     with mock.patch.object(client._connections, "exchange", note):
         yield requests
+
+
+@contextlib.contextmanager
+def count_received(client):
+    """Gives a growing list of the bytes of arrays in each reply."""
+    sizes, exchange = [], client._connections.exchange
+
+    def note(method, path, body=(), headers=None):
+        response = exchange(method, path, body, headers)
+        if method == "POST":
+            sizes.append(response.length - response.json_length)
+        elif "Range" in (headers or {}):
+            sizes.append(response.length)
+        return response
+
+    with mock.patch.object(client._connections, "exchange", note):
+        yield sizes

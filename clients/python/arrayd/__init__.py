@@ -32,6 +32,7 @@ from ._errors import (
 )
 from ._function import Function
 from ._job import Job
+from ._lazy import LazyArray
 from ._program import Program
 from ._ragged import Ragged
 from ._reply import Info, Reply
@@ -57,6 +58,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidFormatError",
     "Job",
+    "LazyArray",
     "NotFoundError",
     "NotPositiveDefiniteError",
     "OutOfMemoryError",

@@ -6,10 +6,11 @@ import math
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from types import ModuleType
 from typing import Any, Protocol, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _elements, _indexing
 from ._convert import Array
@@ -20,23 +21,34 @@ from ._operands import operand, plain
 from ._reply import Info
 from ._wire import Resident
 
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
-class ArrayClient(Protocol):
-    """What an array needs of its `Client`, which is itself built on arrays."""
 
-    def info(self, name: str) -> Info: ...
-    def get(self, name: str) -> Array: ...
-    def call(self, op: str, /, **args: Any) -> Any: ...
-    def run(
-        self, steps: Iterable[Mapping[str, Any]], returns: Iterable[str]
-    ) -> dict[str, Array]: ...
-    def asarray(self, x: ArrayLike, *, device: int | str | None = None) -> RemoteArray: ...
+class Operations(Protocol):
+    """What NumPy's functions are written with: a `Client`, or its lazy counterpart."""
+
+    def asarray(
+        self, x: ArrayLike, dtype: DTypeLike | None = None, device: int | str | None = None
+    ) -> RemoteArray: ...
     def program(self) -> AbstractContextManager[object]: ...
     def apply(self, op: str, /, **args: Any) -> RemoteArray: ...
     def apply_many(
         self, op: str, results: Sequence[str], /, **args: Any
     ) -> tuple[RemoteArray, ...]: ...
     def _apply(self, op: str, args: Mapping[str, Any]) -> RemoteArray: ...
+
+
+class ArrayClient(Operations, Protocol):
+    """What an array needs of its `Client`, which is itself built on arrays."""
+
+    @property
+    def xp(self) -> ModuleType: ...
+    def info(self, name: str) -> Info: ...
+    def get(self, name: str) -> Array: ...
+    def call(self, op: str, /, **args: Any) -> Any: ...
+    def run(
+        self, steps: Iterable[Mapping[str, Any]], returns: Iterable[str]
+    ) -> dict[str, Array]: ...
     def _is_recording(self) -> bool: ...
     def _is_tracing(self) -> bool: ...
     def _save(self, x: RemoteArray, name: str, options: Mapping[str, Any]) -> RemoteArray: ...
@@ -48,10 +60,12 @@ class ArrayClient(Protocol):
         inputs: Sequence[Any],
         options: Mapping[str, Any],
     ) -> Any: ...
-    def _find_function(self, function: Callable[..., Any]) -> Callable[..., Any]: ...
+    def _find_function(
+        self, operations: Operations, function: Callable[..., Any]
+    ) -> Callable[..., Any]: ...
 
 
-def apply(client: ArrayClient, op: str, arrays: dict[str, Any], /, **options: Any) -> RemoteArray:
+def apply(client: Operations, op: str, arrays: dict[str, Any], /, **options: Any) -> RemoteArray:
     """As `Client.apply`, but reads `arrays` and `options` as NumPy would."""
     operands = {key: operand(value) for key, value in arrays.items()}
     return client.apply(op, **operands, **plain(options))
@@ -64,7 +78,8 @@ def _unary(op: str) -> Callable[[RemoteArray], RemoteArray]:
 def _binary(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
     def combine(self: RemoteArray, other: Any) -> RemoteArray:
         # The commonest case needs none of the conversions.
-        if type(other) is RemoteArray and self._handle.values is other._handle.values is None:
+        are_plain = type(other) is type(self) is RemoteArray
+        if are_plain and self._handle.values is other._handle.values is None:
             return self._client._apply(op, {"a": self, "b": other})
         return self._combine(op, self, other)
 
@@ -79,6 +94,7 @@ class RemoteArray(Methods, Resident):
     """Operations give new arrays, and none changes this one. `np.asarray` downloads it."""
 
     _pages: Pages | None = None
+    _is_lazy = False
 
     def __init__(self, client: ArrayClient, handle: Handle) -> None:
         self._client = client
@@ -87,6 +103,10 @@ class RemoteArray(Methods, Resident):
     @property
     def client(self) -> Any:
         """The `Client` that made it."""
+        return self._client
+
+    @property
+    def _operations(self) -> Operations:
         return self._client
 
     def _home(self) -> object:
@@ -159,10 +179,10 @@ class RemoteArray(Methods, Resident):
         return self._client.run(steps, ["$x"])["$x"]
 
     def _call(self, op: str, /, **args: Any) -> RemoteArray:
-        return self._client._apply(op, args)
+        return self._operations._apply(op, args)
 
     def _together(self) -> AbstractContextManager[object]:
-        return self._client.program()
+        return self._operations.program()
 
     def _combine(self, op: str, *inputs: Any) -> RemoteArray:
         """An operator, with this among its inputs. Gives NotImplemented if one is no number."""
@@ -170,12 +190,16 @@ class RemoteArray(Methods, Resident):
             operands = [operand(value, self, op) for value in inputs]
         except TypeError:
             return cast(RemoteArray, NotImplemented)
-        for x in operands:
-            if isinstance(x, RemoteArray) and x._handle.values is not None:
+        args = {"a": operands[0], "b": operands[1]} if len(inputs) == 2 else {"x": operands[0]}
+        arrays = [x for x in operands if isinstance(x, RemoteArray)]
+        for x in arrays:
+            if x._is_lazy:
+                return x._operations._apply(op, args)
+        for x in arrays:
+            if x._handle.values is not None:
                 if (result := self._combine_here(op, operands)) is not None:
                     return RemoteArray(self._client, Item(result, x._uploader(x._layout())))
                 break
-        args = {"a": operands[0], "b": operands[1]} if len(inputs) == 2 else {"x": operands[0]}
         return self._client._apply(op, args)
 
     def _combine_here(self, op: str, operands: Sequence[Any]) -> Array | None:
@@ -198,7 +222,20 @@ class RemoteArray(Methods, Resident):
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], options: Mapping[str, Any]
     ) -> Any:
-        return self._client._find_function(function)(*args, **options)
+        return self._client._find_function(self._operations, function)(*args, **options)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(
+                f"arrayd has versions {', '.join(API_VERSIONS)} of the array API, "
+                f"and not {api_version!r}"
+            )
+        return self._client.xp
+
+    def to_device(self, device: int | str, /, *, stream: None = None) -> RemoteArray:
+        if stream is not None:
+            raise ValueError("the server has its own streams, so stream must be None")
+        return self._operations.asarray(self, None, device)
 
     def __len__(self) -> int:
         if not (shape := self.shape):
@@ -239,6 +276,9 @@ class RemoteArray(Methods, Resident):
             layout = self._layout()
             if (values := self._read_item(layout, items)) is not None:
                 return RemoteArray(self._client, Item(values, self._uploader(layout)))
+        return self._select(items)
+
+    def _select(self, items: list[Any]) -> RemoteArray:
         x = self
         for op, args in _indexing.steps(self, items, self._true_positions):
             x = self._call(op, x=x, **args)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import ModuleType
 from typing import Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dispatch, _warnings
+from . import _columns, _dispatch, _warnings, _xp
 from ._array import RemoteArray
 from ._caller import Caller
 from ._convert import Array, to_array
@@ -19,11 +20,12 @@ from ._function import Function
 from ._handle import Handle
 from ._http import Connections
 from ._layouts import Layouts
+from ._lazy import Lazy, LazyArray
 from ._linalg import Linalg
 from ._loop import Loop
 from ._operands import operand
 from ._program import Program
-from ._ragged import Ragged, split_lists
+from ._ragged import Ragged, map_fields
 from ._recorder import Recording
 from ._saved import Functions
 from ._scratch import Scratch
@@ -50,7 +52,7 @@ class Client(Caller):
     """
 
     _call_ufunc = staticmethod(_dispatch.call_ufunc)
-    _find_function = _dispatch.find_function
+    _find_function = staticmethod(_dispatch.find_function)
 
     def __init__(
         self,
@@ -74,6 +76,7 @@ class Client(Caller):
         self._scratch = Scratch(self._connections, ttl)
         self._layouts = Layouts()
         self._recording = Recording()
+        self._namespaces: list[ModuleType] = []  # threads may race to add one, and the first counts
 
     def __enter__(self) -> Client:
         return self
@@ -94,6 +97,13 @@ class Client(Caller):
     @property
     def linalg(self) -> Linalg:
         return Linalg(self)
+
+    @property
+    def xp(self) -> ModuleType:
+        """The namespace of the array API standard. Its arrays are lazy, and change in place."""
+        if not self._namespaces:
+            self._namespaces.append(_xp.namespace(Lazy(self)))
+        return self._namespaces[0]
 
     @property
     def functions(self) -> Functions:
@@ -123,6 +133,8 @@ class Client(Caller):
     ) -> RemoteArray:
         """Uploads `x` as an unnamed array, unless it is already one of this client's."""
         if isinstance(x, RemoteArray) and x.client is self:
+            if isinstance(x, LazyArray):
+                x = x._snapshot()
             if dtype is not None or x._handle.number:
                 x = x.astype(x.dtype if dtype is None else dtype)
             return x if device is None else self.apply("copy", x=x, device=device)
@@ -168,10 +180,23 @@ class Client(Caller):
             self.call("run", steps=reads + writes, **options)
         return {name: RemoteArray(self, Handle(name)) for name in arrays}
 
-    def ragged(self, lists: Any, offsets: ArrayLike | None = None) -> Ragged:
-        """Uploads Awkward, Arrow or Python lists of numbers; or flat values and their offsets."""
-        values, offsets = split_lists(lists) if offsets is None else (lists, offsets)
-        return Ragged(self.asarray(values), self.asarray(offsets))
+    def ragged(
+        self, lists: Any, offsets: ArrayLike | None = None, *, columns: Sequence[str] | None = None
+    ) -> Ragged:
+        """Uploads Awkward, Arrow or Python lists of numbers or records; or flat values and offsets.
+
+        The `columns` of a table or a Parquet file, all by default, become the fields of records.
+        """
+        if offsets is None:
+            return _columns.upload_ragged(self, lists, columns)
+        return Ragged(map_fields(self.asarray, lists), self.asarray(offsets))
+
+    def table(self, source: Any, columns: Sequence[str] | None = None) -> dict[str, Any]:
+        """Uploads the columns of a Parquet file, an Arrow table, Awkward records or a dictionary.
+
+        Each becomes a remote array, a `Ragged`, or a dictionary of those.
+        """
+        return _columns.upload_table(self, source, columns)
 
     def apply(self, op: str, /, **args: Any) -> RemoteArray:
         """As `call`, but the result stays on the server as an unnamed array."""

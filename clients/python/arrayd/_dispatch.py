@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _products
-from ._array import ArrayClient, RemoteArray, apply
+from . import _order, _products, _xp
+from ._array import Operations, RemoteArray, apply
 from ._convert import to_array
 from ._fft import FFT
 from ._linalg import Linalg
@@ -37,7 +37,7 @@ _RENAMED_UFUNCS = {
     "right_shift": "bitwise_right_shift",
     "rint": "round",
 }
-_UFUNC_OPS = ELEMENTWISE | {"divmod", "matmul"}
+_UFUNC_OPS = ELEMENTWISE | {"divmod", "matmul", "vecdot"}
 _SCIPY_UFUNC_OPS = frozenset({"erf", "erfc", "gammaln"})
 _REDUCER_OF = {
     "add": "sum",
@@ -47,6 +47,7 @@ _REDUCER_OF = {
     "logical_and": "all",
     "logical_or": "any",
 }
+_SCAN_OF = {"add": "cumsum", "multiply": "cumprod", "minimum": "cummin", "maximum": "cummax"}
 
 # The server's names for the arrays that NumPy takes first, and the other arguments that both have.
 _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
@@ -69,6 +70,11 @@ _SIGNATURES: dict[str, tuple[list[str], list[str]]] = {
     "bincount": (["x"], ["weights", "minlength"]),
     "interp": (["x", "xp", "fp"], ["left", "right"]),
 }
+_AS_THE_STANDARD = [
+    *("astype", "broadcast_arrays", "cumulative_prod", "cumulative_sum", "matrix_transpose"),
+    *("meshgrid", "result_type", "unique_all", "unique_counts", "unique_inverse", "unique_values"),
+    "unstack",
+]
 _OPTIONAL_ARRAYS = ("append", "left", "prepend", "right", "sorter", "weights")
 _RENAMED_FUNCTIONS = {"amax": "max", "amin": "min", "around": "round"}
 _RENAMED_ARGUMENTS = {"correction": "ddof"}
@@ -86,6 +92,10 @@ def call_ufunc(
     op = _RENAMED_UFUNCS.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
     if method == "reduce" and op in _REDUCER_OF:
         return array._reduce(_REDUCER_OF[op], **{"axis": 0, **options})
+    if method == "accumulate" and op in _SCAN_OF:
+        return array._reduce(_SCAN_OF[op], **{"axis": 0, **options})
+    if method == "__call__" and op == "vecdot":
+        return _products.vecdot(array._operations, *inputs, **options)
     if method != "__call__" or not (op in _UFUNC_OPS or op in _SCIPY_UFUNC_OPS):
         raise lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
     # The order of a result in memory changes none of its values.
@@ -93,7 +103,7 @@ def call_ufunc(
     return array._divmod(*inputs) if op == "divmod" else array._combine(op, *inputs)
 
 
-def find_function(client: ArrayClient, function: Callable[..., Any]) -> Callable[..., Any]:
+def find_function(client: Operations, function: Callable[..., Any]) -> Callable[..., Any]:
     package, name = function.__module__, function.__name__
     op = _RENAMED_FUNCTIONS.get(name, name)
     found: Callable[..., Any] | None = None
@@ -111,7 +121,7 @@ def find_function(client: ArrayClient, function: Callable[..., Any]) -> Callable
 
 
 def _call_by_signature(
-    client: ArrayClient, function: Callable[..., Any], op: str, /, *args: Any, **options: Any
+    client: Operations, function: Callable[..., Any], op: str, /, *args: Any, **options: Any
 ) -> RemoteArray:
     signature = _signature_of(function)
     given = {
@@ -123,6 +133,7 @@ def _call_by_signature(
     keys, shared = _SIGNATURES.get(op, (["x"], []))
     arrays = {key: given.pop(own) for key, own in zip(keys, signature.parameters, strict=False)}
     if op in REDUCERS:
+        given.pop("overwrite_input", None)  # a permission, of which no use is made
         return client.asarray(arrays["x"])._reduce(op, **given)
     require_defaults(op, **{key: value for key, value in given.items() if key not in shared})
     arrays |= {key: typed(given.pop(key)) for key in _OPTIONAL_ARRAYS if key in given}
@@ -131,7 +142,7 @@ def _call_by_signature(
 
 def _join(
     op: str,
-    client: ArrayClient,
+    client: Operations,
     arrays: Sequence[Any],
     axis: int | None = 0,
     out: None = None,
@@ -150,7 +161,7 @@ def _join(
 
 
 def _clip(
-    client: ArrayClient,
+    client: Operations,
     a: Any,
     a_min: Any = None,
     a_max: Any = None,
@@ -161,12 +172,12 @@ def _clip(
 
 
 def _reshape(
-    client: ArrayClient, a: Any, shape: Any = None, order: str = "C", **others: Any
+    client: Operations, a: Any, shape: Any = None, order: str = "C", **others: Any
 ) -> RemoteArray:
     return client.asarray(a).reshape(others.pop("newshape", shape), order=order, **others)
 
 
-def _where(client: ArrayClient, condition: Any, *choices: Any) -> Any:
+def _where(client: Operations, condition: Any, *choices: Any) -> Any:
     if not choices:
         return client.asarray(condition).nonzero()
     if len(choices) != 2:
@@ -175,35 +186,13 @@ def _where(client: ArrayClient, condition: Any, *choices: Any) -> Any:
     return client.apply("where", condition=operand(condition), x=operand(x, y), y=operand(y, x))
 
 
-def _take_along_axis(client: ArrayClient, arr: Any, indices: Any, axis: int | None = -1) -> Any:
+def _take_along_axis(client: Operations, arr: Any, indices: Any, axis: int | None = -1) -> Any:
     x = arr.ravel() if axis is None else arr
     return apply(client, "take_along_axis", {"x": x, "indices": indices}, axis=axis)
 
 
-def _histogram(
-    client: ArrayClient,
-    a: Any,
-    bins: Any = 10,
-    range: Any = None,
-    density: bool | None = None,
-    weights: Any = None,
-) -> tuple[RemoteArray, ...]:
-    if density:
-        raise lacking("histogram with density")
-    if isinstance(bins, RemoteArray) and not bins.ndim:  # it decides a shape
-        bins = bins.item()
-    return client.apply_many(
-        "histogram",
-        ["counts", "edges"],
-        x=operand(a),
-        bins=operand(bins),
-        weights=None if weights is None else operand(weights),
-        **plain({"range": range}),
-    )
-
-
 def _full_like(
-    client: ArrayClient,
+    client: Operations,
     a: Any,
     fill_value: Any,
     dtype: Any = None,
@@ -230,7 +219,8 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "swapaxes": lambda _, a, axis1, axis2: a.swapaxes(axis1, axis2),
     "take_along_axis": _take_along_axis,
     **_products.FUNCTIONS,
-    "histogram": _histogram,
+    **_order.FUNCTIONS,
+    **{name: _xp.FUNCTIONS[name] for name in _AS_THE_STANDARD},
     "full_like": _full_like,
     "ones_like": lambda client, a, *args, **options: _full_like(client, a, 1, *args, **options),
     "zeros_like": lambda client, a, *args, **options: _full_like(client, a, 0, *args, **options),
@@ -238,6 +228,8 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "ravel": lambda _, a, order="C": a.ravel(order),
     "reshape": _reshape,
     "round": lambda client, a, decimals=0, out=None: client.asarray(a).round(decimals, out),
+    "iscomplexobj": lambda _, x: x.dtype.kind == "c",
+    "isrealobj": lambda _, x: x.dtype.kind != "c",
     "shape": lambda _, a: a.shape,
     "ndim": lambda _, a: a.ndim,
     "size": lambda _, a, axis=None: a.size if axis is None else a.shape[axis],

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from ._array import ArrayClient, RemoteArray, apply
+from ._array import Operations, RemoteArray, apply
 from ._methods import Axes
 
 
-def _one_axis(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
+def _one_axis(client: Operations, op: str) -> Callable[..., RemoteArray]:
     def transform(
         a: ArrayLike,
         n: int | None = None,
@@ -24,7 +24,7 @@ def _one_axis(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
     return transform
 
 
-def _several_axes(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
+def _several_axes(client: Operations, op: str) -> Callable[..., RemoteArray]:
     def transform(
         a: ArrayLike,
         s: Sequence[int] | None = None,
@@ -37,11 +37,20 @@ def _several_axes(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
     return transform
 
 
-def _shift(client: ArrayClient, op: str) -> Callable[..., RemoteArray]:
+def _shift(client: Operations, op: str) -> Callable[..., RemoteArray]:
     def shift(x: ArrayLike, axes: Axes = None) -> RemoteArray:
         return apply(client, op, {"x": x}, axes=axes)
 
     return shift
+
+
+def _frequencies(client: Operations, op: str) -> Callable[..., RemoteArray]:
+    def frequencies(
+        n: int, d: Any = 1.0, *, dtype: DTypeLike | None = None, device: int | None = None
+    ) -> RemoteArray:
+        return apply(client, op, {"d": d}, n=n, dtype=dtype, device=device)
+
+    return frequencies
 
 
 class FFT:
@@ -50,7 +59,7 @@ class FFT:
     As in a module, `vars` of this holds the functions and nothing else.
     """
 
-    def __init__(self, client: ArrayClient) -> None:
+    def __init__(self, client: Operations) -> None:
         self.fft, self.ifft = _one_axis(client, "fft"), _one_axis(client, "ifft")
         self.rfft, self.irfft = _one_axis(client, "rfft"), _one_axis(client, "irfft")
         self.hfft, self.ihfft = _one_axis(client, "hfft"), _one_axis(client, "ihfft")
@@ -59,3 +68,5 @@ class FFT:
         self.fftn, self.ifftn = _several_axes(client, "fftn"), _several_axes(client, "ifftn")
         self.rfftn, self.irfftn = _several_axes(client, "rfftn"), _several_axes(client, "irfftn")
         self.fftshift, self.ifftshift = _shift(client, "fftshift"), _shift(client, "ifftshift")
+        self.fftfreq = _frequencies(client, "fftfreq")
+        self.rfftfreq = _frequencies(client, "rfftfreq")

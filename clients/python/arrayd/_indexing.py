@@ -52,12 +52,43 @@ def steps(
         axis = next(at for at, item in enumerate(items) if item is others[0])
         yield "compress", {"condition": others[0].ravel(), "axis": axis}
         return
+    yield _select(_with_positions(items, true_positions))
 
+
+def target(
+    shape: tuple[int, ...], items: list[Any], true_positions: Callable[[Resident], Resident]
+) -> tuple[tuple[int, ...], list[Any]]:
+    """The shape that `x` has to have for an `update` of `x[items]`, and that call's `index`."""
+    merged = _merge_masked_axes(shape, items)
+    if sum(map(_is_array, items)) > 1:
+        items = _with_positions(items, true_positions)
+    return merged, [_entry(item.ravel() if _is_mask(item) else item) for item in items]
+
+
+def is_basic(items: list[Any]) -> bool:
+    """Whether NumPy would give a view."""
+    return all(item is None or item is Ellipsis or type(item) in (int, slice) for item in items)
+
+
+def has_positions(items: list[Any]) -> bool:
+    """Whether only the server can tell if it is in range."""
+    arrays = [item for item in items if not is_basic([item])]
+    return len(arrays) > 1 or not all(map(_is_mask, arrays))
+
+
+def spelled_out(shape: tuple[int, ...], items: list[Any]) -> list[int | slice | None]:
+    """A basic index with an item for every axis. Raises IndexError where NumPy would."""
+    _merge_masked_axes(shape, items)
+    at = items.index(Ellipsis) if Ellipsis in items else len(items)
+    spare = len(shape) - sum(map(_axes_used, items))
+    return [*items[:at], *[slice(None)] * spare, *items[at + 1 :]]
+
+
+def _with_positions(items: list[Any], true_positions: Callable[[Resident], Resident]) -> list[Any]:
     def positions(mask: Any) -> Any:
         return np.flatnonzero(mask) if isinstance(mask, np.ndarray) else true_positions(mask)
 
-    items = [positions(item) if _is_mask(item) else item for item in items]
-    yield _select(items)
+    return [positions(item) if _is_mask(item) else item for item in items]
 
 
 def _read(item: Any, is_traced: bool) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from ._caller import Caller
 from ._errors import InvalidArgumentError
 from ._handle import Layout
+from ._operands import BROADCASTING
 from ._wire import FunctionName, Resident, Word, encode, map_arguments
 
 _MOST_ANSWERS = 4096
@@ -41,6 +42,8 @@ class Layouts:
             return {"dtype": Word(layout["dtype"]), "shape": layout["shape"]}
 
         question = map_arguments(describe, args)
+        if op in BROADCASTING:
+            question = map_arguments(_without_value, question)
         try:
             return self._recall(caller, op, map_arguments(_without_data, question), results)
         except InvalidArgumentError:
@@ -70,6 +73,13 @@ def _without_data(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.ndim:
         return {"dtype": value.dtype, "shape": value.shape}
     return value
+
+
+def _without_value(value: Any) -> Any:
+    """So that `x * 0.5` and `x * 0.25` are one question. An integer's value may be refused."""
+    if isinstance(value, np.ndarray | np.generic):
+        return {"dtype": value.dtype, "shape": value.shape}
+    return 1.0 if type(value) is float else value
 
 
 def _may_name_array(value: Any) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 Axes = int | Sequence[int] | None
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
+_EXACT_IN_INTEGERS = frozenset(["sum", "prod", "cumsum", "cumprod", "any", "all"])
+
 
 class Methods(Values):
     """They take NumPy's arguments. Nothing changes an array, so `copy` makes no difference."""
@@ -85,6 +87,10 @@ class Methods(Values):
         return self.transpose()
 
     @property
+    def mT(self) -> Self:
+        return self.swapaxes(-1, -2)
+
+    @property
     def real(self) -> Self:
         return self._apply("real")
 
@@ -123,6 +129,9 @@ class Methods(Values):
         return self._call(
             "searchsorted", x=self, values=operand(v), sorter=order, **plain({"side": side})
         )
+
+    def argsort(self, axis: int | None = -1, *args: Any, **options: Any) -> Any:
+        return np.argsort(self, axis, *args, **options)
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Self:
         return self._apply("diagonal", offset=offset, axis1=axis1, axis2=axis2)
@@ -169,7 +178,7 @@ class Methods(Values):
         if dtype is None:
             return self._apply(op, **options)
         # For the others, a cast to integers beforehand would not give what NumPy gives.
-        if np.dtype(dtype).kind not in "fc" and op not in ("sum", "prod", "cumsum", "any", "all"):
+        if np.dtype(dtype).kind not in "fc" and op not in _EXACT_IN_INTEGERS:
             raise lacking(f"{op} with the dtype {np.dtype(dtype)}")
         with self._together():
             return self.astype(dtype)._apply(op, **options).astype(dtype)
@@ -178,6 +187,11 @@ class Methods(Values):
         self, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
     ) -> Self:
         return self._reduce("cumsum", axis, dtype, out=out)
+
+    def cumprod(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
+    ) -> Self:
+        return self._reduce("cumprod", axis, dtype, out=out)
 
     def sum(
         self,

@@ -13,28 +13,34 @@ from ._convert import to_array
 from ._errors import IntegerOverflowError
 from ._wire import Resident, Word, map_arguments
 
-_ELEMENTWISE = """
+_UNARY = """
     abs negative positive sign square reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan
     asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round conj isnan isinf isfinite
-    signbit logical_not bitwise_invert add subtract multiply divide floor_divide remainder pow
-    maximum minimum atan2 hypot copysign logaddexp nextafter equal not_equal less less_equal greater
-    greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
-    bitwise_left_shift bitwise_right_shift
+    signbit logical_not bitwise_invert
 """
-ELEMENTWISE = frozenset(_ELEMENTWISE.split())
-_PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "cumsum"]
-REDUCERS = frozenset(
+_BINARY = """
+    add subtract multiply divide floor_divide remainder pow maximum minimum atan2 hypot copysign
+    logaddexp nextafter equal not_equal less less_equal greater greater_equal logical_and logical_or
+    logical_xor bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift
+"""
+UNARY, BINARY = frozenset(_UNARY.split()), frozenset(_BINARY.split())
+ELEMENTWISE = UNARY | BINARY
+BROADCASTING = ELEMENTWISE | {"angle", "astype", "clip", "copy", "imag", "put", "real", "where"}
+SCANS = frozenset(["cumsum", "cumprod", "nancumsum", "nancumprod"])
+_PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "median"]
+REDUCERS = SCANS | frozenset(
     [*_PLAIN_REDUCERS, *(f"nan{name}" for name in _PLAIN_REDUCERS), "any", "all", "count_nonzero"]
 )
-_COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
-NEVER_INTEGER = _COMPARISONS | {
+COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
+NEVER_INTEGER = COMPARISONS | {
     *("divide", "atan2", "hypot", "copysign", "logaddexp", "nextafter"),
     *("logical_and", "logical_or", "logical_xor"),
 }
 # Options that the server takes only as numbers, so a remote array in them has to be read.
 _NUMBERS = frozenset(
     {"axis", "axis1", "axis2", "axes", "k", "n", "offset", "pad_width", "s", "shape"}
-    | {"ddof", "destination", "minlength", "ord", "range", "reps", "shift", "source"}
+    | {"ddof", "destination", "m", "minlength", "num", "ord", "range", "reps"}
+    | {"shift", "source"}
 )
 # Keywords of NumPy's that the server lacks, with the values that ask for nothing.
 _DEFAULTS = {
@@ -61,7 +67,7 @@ def operand(value: Any, beside: Any = None, op: str | None = None) -> Any:
         is_inexact = type(beside) is float or (
             hasattr(beside, "dtype") and beside.dtype.kind in "fc"
         )
-        if op in _COMPARISONS and not is_inexact:  # as a float, 2**64 would equal 2**64 - 1
+        if op in COMPARISONS and not is_inexact:  # as a float, 2**64 would equal 2**64 - 1
             return math.inf if value > 0 else -math.inf
         if is_inexact or op in NEVER_INTEGER:
             return float(value)

@@ -1,4 +1,4 @@
-"""NumPy's products of arrays, each as the server's einsum."""
+"""NumPy's products of arrays, most of them as the server's einsum."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ._array import ArrayClient, RemoteArray
+from ._array import Operations, RemoteArray
 from ._operands import axis_from_start, lacking, plain, require_defaults, typed
 
 
 def einsum(
-    client: ArrayClient, subscripts: Any, *operands: Any, optimize: Any = False, **others: Any
+    client: Operations, subscripts: Any, *operands: Any, optimize: Any = False, **others: Any
 ) -> RemoteArray:
     """The server chooses the order of the products, so `optimize` makes no difference."""
     if not isinstance(subscripts, str):
@@ -25,7 +25,7 @@ def einsum(
 
 
 def _contract(
-    client: ArrayClient, a: Any, b: Any, a_axes: Sequence[int], b_axes: Sequence[int]
+    client: Operations, a: Any, b: Any, a_axes: Sequence[int], b_axes: Sequence[int]
 ) -> RemoteArray:
     left, right = list(string.ascii_lowercase[: a.ndim]), list(string.ascii_uppercase[: b.ndim])
     a_axes = [axis_from_start(axis, a.ndim) for axis in a_axes]
@@ -42,7 +42,7 @@ def _contract(
     return einsum(client, f"{''.join(left)},{''.join(right)}->{''.join(kept)}", a, b)
 
 
-def tensordot(client: ArrayClient, a: Any, b: Any, axes: Any = 2) -> RemoteArray:
+def tensordot(client: Operations, a: Any, b: Any, axes: Any = 2) -> RemoteArray:
     if not np.iterable(axes):
         count = operator.index(axes)
         axes = range(-count, 0), range(count)
@@ -50,30 +50,73 @@ def tensordot(client: ArrayClient, a: Any, b: Any, axes: Any = 2) -> RemoteArray
     return _contract(client, typed(a), typed(b), a_axes, b_axes)
 
 
-def inner(client: ArrayClient, a: Any, b: Any) -> RemoteArray:
+def inner(client: Operations, a: Any, b: Any) -> RemoteArray:
     a, b = typed(a), typed(b)
     axes = [-1] if a.ndim and b.ndim else []
     return _contract(client, a, b, axes, axes)
 
 
-def dot(client: ArrayClient, a: Any, b: Any, out: None = None) -> RemoteArray:
+def dot(client: Operations, a: Any, b: Any, out: None = None) -> RemoteArray:
     require_defaults("dot", out=out)
     a, b = typed(a), typed(b)
     return _contract(client, a, b, [-1], [-2]) if a.ndim and b.ndim > 1 else inner(client, a, b)
 
 
-def vdot(client: ArrayClient, a: Any, b: Any) -> RemoteArray:
+def vdot(client: Operations, a: Any, b: Any) -> RemoteArray:
     a, b = typed(a), typed(b)
     with client.program():
         return inner(client, (a.conj() if a.dtype.kind == "c" else a).ravel(), b.ravel())
 
 
-def outer(client: ArrayClient, a: Any, b: Any, out: None = None) -> RemoteArray:
+def outer(client: Operations, a: Any, b: Any, out: None = None) -> RemoteArray:
     require_defaults("outer", out=out)
     with client.program():
         return einsum(client, "i,j", typed(a).ravel(), typed(b).ravel())
 
 
+def _along_last(client: Operations, axis: int, *arrays: Any) -> list[RemoteArray]:
+    """Vectors of one length, which was that of `axis`."""
+    moved = [client.asarray(x)._apply("moveaxis", source=axis, destination=-1) for x in arrays]
+    if len(lengths := {x.shape[-1] for x in moved}) > 1:
+        raise ValueError(f"axis {axis} has the lengths {sorted(lengths)}, which must be the same")
+    return moved
+
+
+def vecdot(client: Operations, a: Any, b: Any, /, *, axis: int = -1, **others: Any) -> RemoteArray:
+    require_defaults("vecdot", **others)
+    with client.program():
+        a, b = _along_last(client, axis, a, b)
+        return einsum(client, "...i,...i", a.conj() if a.dtype.kind == "c" else a, b)
+
+
+def cross(client: Operations, a: Any, b: Any, /, *, axis: int = -1, **others: Any) -> RemoteArray:
+    require_defaults("cross", **others)
+
+    def turned(x: RemoteArray, by: int) -> RemoteArray:
+        return x._apply("roll", shift=-by, axis=-1)
+
+    with client.program():
+        a, b = _along_last(client, axis, a, b)
+        if a.shape[-1] != 3:
+            raise ValueError(f"a cross product takes vectors of length 3, and not {a.shape[-1]}")
+        product = turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
+        return product._apply("moveaxis", source=-1, destination=axis)
+
+
+def trace(
+    client: Operations,
+    a: Any,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: Any = None,
+    out: None = None,
+) -> RemoteArray:
+    with client.program():
+        return client.asarray(a).diagonal(offset, axis1, axis2).sum(-1, dtype, out)
+
+
 FUNCTIONS: dict[str, Callable[..., RemoteArray]] = {
-    function.__name__: function for function in (dot, einsum, inner, outer, tensordot, vdot)
+    function.__name__: function
+    for function in (cross, dot, einsum, inner, outer, tensordot, trace, vdot)
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,9 @@ class Recorder(PerProcess):
     def run(self) -> None:
         """Computes what has been recorded, for somebody who needs values."""
         raise NotImplementedError
+
+    def _run_for(self, wanted: Output) -> None:
+        self.run()
 
     def _record(
         self,
@@ -110,7 +113,7 @@ class Recorder(PerProcess):
             if (handle := wanted.handle()) and handle.pending is None:
                 return None
             try:
-                for step in self._undescribed(wanted):
+                for step in self._leading_to([wanted], lambda output: output.layout is None):
                     self._describe_step(step)
                 if exact and wanted.layout and "is_bound" in wanted.layout:
                     raise UnknownShapeError
@@ -122,13 +125,13 @@ class Recorder(PerProcess):
     def _find_by_running(self) -> None:
         self.run()
 
-    def _undescribed(self, wanted: Output) -> list[Step]:
-        """The steps that lead to `wanted` and have no layouts yet, in order."""
+    def _leading_to(self, wanted: list[Output], is_missing: Callable[[Output], bool]) -> list[Step]:
+        """The steps that give what is missing of `wanted`, and of their own inputs, in order."""
         found: set[int] = set()
-        unvisited = [wanted]
+        unvisited = wanted.copy()
         while unvisited:
             output = unvisited.pop()
-            if output.layout is None and output.step not in found:
+            if output.step not in found and is_missing(output):
                 found.add(output.step)
                 unvisited += self._steps[output.step].inputs
         return [self._steps[index] for index in sorted(found)]

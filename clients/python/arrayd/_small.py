@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from ._handle import Handle
-from ._operands import ELEMENTWISE, REDUCERS
+from ._operands import BROADCASTING, REDUCERS, SCANS
 from ._steps import Output, Step
 
 Shape = tuple[int, ...]
 
 _MOST_VALUES = 64
 _MOST_RESULTS = 16  # each is a copy that the device has to finish
-_BROADCASTING = ELEMENTWISE | {"angle", "astype", "clip", "copy", "imag", "put", "real", "where"}
-_REDUCING = (REDUCERS - {"cumsum", "nancumsum"}) | {"norm"}
+_REDUCING = (REDUCERS - SCANS) | {"norm"}
 _OPERANDS = ("x", "a", "b", "y", "condition", "min", "max")
 
 
@@ -65,7 +64,7 @@ def _guess(step: Step, known: Mapping[Output, Shape | None]) -> Any:
     if step.like is not None:
         return _shape(step.like, known)
     shapes = [_shape(args[key], known) for key in _OPERANDS if key in args]
-    if op in _BROADCASTING:
+    if op in BROADCASTING:
         distinct = set(shapes) - {()}
         if None in distinct:
             return None

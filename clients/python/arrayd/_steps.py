@@ -14,7 +14,7 @@ from ._wire import FunctionName, Resident
 
 
 class Owner(Protocol):
-    def run(self) -> None: ...
+    def _run_for(self, wanted: Output) -> None: ...
     def _describe(self, wanted: Output, exact: bool) -> Layout | None: ...
 
 
@@ -43,7 +43,7 @@ class Output(Resident):
         return (handle and handle.name) or self.temporary
 
     def run(self) -> None:
-        self.owner.run()
+        self.owner._run_for(self)
 
     def describe(self, exact: bool) -> Layout | None:
         return self.owner._describe(self, exact)

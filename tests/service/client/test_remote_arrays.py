@@ -128,7 +128,7 @@ def test_products_do_not_broadcast_what_they_sum(remote):
 
 def test_what_the_server_lacks_is_not_downloaded(remote):
     x = remote.asarray(np.eye(2))
-    for attempt in (np.sort, np.cbrt, np.linalg.eig, np.add.accumulate):
+    for attempt in (np.unwrap, np.cbrt, np.linalg.tensorinv, np.subtract.accumulate):
         with pytest.raises(TypeError, match=r"np\.asarray"):
             attempt(x)
     with pytest.raises(TypeError, match="with out"):
@@ -167,7 +167,7 @@ def test_python_values(remote):
 
 def test_fft(remote, rng):
     x = sample(rng, (4, 6), "float64")
-    for name in vars(remote.fft):
+    for name in vars(remote.fft).keys() - {"fftfreq", "rfftfreq"}:
         args = {"fft": (8, 0, "ortho"), "rfftn": ((4, 8), (0, 1)), "fftshift": (1,)}.get(name, ())
         transform = getattr(np.fft, name)
         check(remote, lambda x, f=transform, args=args: f(x, *args), x, note=name)

@@ -43,7 +43,7 @@ def test_a_program_keeps_the_order_of_its_block(remote):
 
 
 @pytest.mark.parametrize(
-    ("fail", "error"), [(np.linalg.inv, arrayd.SingularError), (np.sort, TypeError)]
+    ("fail", "error"), [(np.linalg.inv, arrayd.SingularError), (np.unwrap, TypeError)]
 )
 def test_a_failed_program_keeps_nothing(remote, fail, error):
     x = remote.asarray(np.zeros((2, 2)))
