@@ -15,6 +15,7 @@ import pytest
 import scipy.linalg
 import scipy.signal
 import scipy.sparse.linalg
+import scipy.stats
 
 from harness import BINARY, PATIENCE_S, ROOT
 from matrices import kernel_matrix
@@ -204,3 +205,38 @@ def test_filter_bank(server, tmp_path, rng, channels, taps):
         np.testing.assert_allclose(result[:, k], filtered, atol=1e-5 * abs(filtered).max())
     assert printed == f"{rows} rows of {channels} channels\n"
     assert server.client.list() == []
+
+
+def test_pca_regression(server, tmp_path, rng):
+    x = rng.normal(size=(500, 8)) * np.geomspace(10, 0.1, 8) @ rng.normal(size=(8, 8)) + 3
+    targets = x @ rng.normal(size=8) + rng.normal(size=500)
+    data, output = tmp_path / "data.npz", tmp_path / "model.npz"
+    np.savez(data, x=x, targets=targets)
+
+    printed = run_example("pca_regression.py", server.url, data, output, "--components=3")
+
+    _, s, vh = scipy.linalg.svd(x - x.mean(0), full_matrices=False)
+    design = np.c_[x @ vh[:3].T, np.ones(500)]
+    solution, residual, *_ = scipy.linalg.lstsq(design, targets)
+    with np.load(output) as model:
+        np.testing.assert_allclose(abs(model["components"] @ vh[:3].T), np.eye(3), atol=1e-10)
+        np.testing.assert_allclose(model["variances"], s[:3] ** 2 / 499)
+        np.testing.assert_allclose(x @ model["weights"] + model["intercept"], design @ solution)
+    assert float(printed.split()[-1]) == pytest.approx(np.sqrt(residual / 500), 1e-5)
+
+
+def test_outliers(server, tmp_path, rng):
+    x = (rng.normal(size=(6, 2000)) * np.c_[[1, 50, 0.1, 3, 0, 8]] + 100).astype("float32")
+    spikes = {(2, 77): -4, (1, 1999): 1000, (5, 0): 96}
+    for place, height in spikes.items():
+        x[place] += height
+    np.save(tmp_path / "recording.npy", x)
+
+    printed = run_example("outliers.py", server.url, tmp_path / "recording.npy")
+
+    rows = [widen(x[channel]) for channel, _ in spikes]
+    scores = [
+        abs(x[place] - np.median(row)) / scipy.stats.median_abs_deviation(row, scale="normal")
+        for place, row in zip(spikes, rows, strict=True)
+    ]
+    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), np.c_[[*spikes], scores], 1e-3)
