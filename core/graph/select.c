@@ -69,7 +69,52 @@ static void expand_top(const struct tensor *node, struct tensor **results)
     results[1] = tensor_gather_along(found, order, axis);
 }
 
-static const struct primitive top = {"top_k", .expand = expand_top, .splits = splits_of_rows};
+/* Along the last axis. */
+static struct tensor *joined(struct tensor *front, struct tensor *back)
+{
+    const int axis = last_axis(front);
+    struct shape shape = front->shape;
+
+    if (front->graph->failed)
+        return front;
+    shape.dims[axis] += row_length(back);
+    struct window first = window_of(&shape), second = first;
+    window_slice(&first, axis, 0, row_length(front), 1);
+    window_slice(&second, axis, row_length(front), row_length(back), 1);
+    struct tensor *both = tensor_empty(front->graph, front->dtype, &shape);
+    return tensor_update(tensor_update(both, &first, front), &second, back);
+}
+
+/* A row that is too long for a piece is cut into chunks. Its top is that of their tops, which lie
+ * in the order of the chunks, so ties still go by position. */
+static bool divide_top(const struct tensor *node, size_t most_bytes, struct tensor **results)
+{
+    const bool descending = *(const bool *)node->params;
+    struct tensor *x = node->inputs[0], *local = NULL, *in_rest = NULL, *order = NULL;
+    const int64_t k = row_length(node), chunk = (int64_t)(most_bytes / dtype_size(x->dtype) / 2);
+    const int axis = last_axis(x);
+
+    if (row_length(x) <= 2 * chunk || k > chunk / TOP_SHARE || x->shape.ndim == MAX_DIMS)
+        return false;
+    const int64_t count = (row_length(x) - k) / chunk, end = count * chunk;
+    struct shape chunks = x->shape, tops = x->shape;
+    chunks.dims[axis] = count;
+    chunks.dims[chunks.ndim++] = chunk;
+    tops.dims[axis] = count * k;
+    struct tensor *values = tensor_top(tensor_reshape(tensor_slice(x, axis, 0, end, 1), &chunks), k,
+                                       descending, &local);
+    struct tensor *rest =
+        tensor_top(tensor_slice(x, axis, end, row_length(x) - end, 1), k, descending, &in_rest);
+    struct tensor *starts = tensor_with_int(EXPR_MULTIPLY, tensor_iota(x->graph, count, 1), chunk);
+    struct tensor *positions = joined(tensor_reshape(tensor_binary(EXPR_ADD, local, starts), &tops),
+                                      tensor_with_int(EXPR_ADD, in_rest, end));
+    results[0] = tensor_top(joined(tensor_reshape(values, &tops), rest), k, descending, &order);
+    results[1] = tensor_gather_along(positions, order, axis);
+    return true;
+}
+
+static const struct primitive top = {"top_k", .expand = expand_top, .splits = splits_of_rows,
+                                     .divide = divide_top};
 
 struct tensor *tensor_top(struct tensor *x, int64_t k, bool descending, struct tensor **positions)
 {

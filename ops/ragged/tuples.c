@@ -71,9 +71,12 @@ static struct tensor *measure_tuples(struct call *call, struct tensor *counts, i
     return lists_end(call->memo);
 }
 
-static struct membership number_tuples(struct call *call)
+/* Each tuple's list. It is stored, since it takes a search and every row of the result needs it. */
+static struct tensor *owners_of_tuples(struct call *call)
 {
-    return lists_membership(call->memo, call->length < 0 ? list_count(call->memo) : call->length);
+    const int64_t total = call->length < 0 ? list_count(call->memo) : call->length;
+
+    return tensor_dense(lists_membership(call->memo, total).list);
 }
 
 static void set_results(struct call *call, struct tensor **rows, int count)
@@ -142,13 +145,13 @@ static void make_tables(struct graph *graph, int64_t total, int64_t n, struct te
 static void infer_combinations(struct call *call)
 {
     const struct tuple_args *args = call->args;
-    const struct membership tuples = number_tuples(call);
-    struct tensor *next_list = tensor_with_int(EXPR_ADD, tuples.list, 1);
-    struct tensor *start = tensor_gather(args->offsets, tuples.list);
+    struct tensor *owners = owners_of_tuples(call);
+    struct tensor *next_list = tensor_with_int(EXPR_ADD, owners, 1);
+    struct tensor *start = tensor_gather(args->offsets, owners);
     struct tensor *length =
         tensor_binary(EXPR_SUBTRACT, tensor_gather(args->offsets, next_list), start);
     struct tensor *last = tensor_with_int(EXPR_SUBTRACT, choices_in(args, length), 1);
-    const int64_t total = shape_count(&tuples.list->shape);
+    const int64_t total = shape_count(&owners->shape);
     struct tensor *later = tensor_binary(
         EXPR_SUBTRACT, tensor_with_int(EXPR_SUBTRACT, tensor_gather(call->memo, next_list), 1),
         tensor_iota(call->graph, total, 0));
@@ -189,13 +192,16 @@ static struct tensor *measure_cartesian(struct call *call)
 static void infer_cartesian(struct call *call)
 {
     const struct tuple_args *args = call->args;
-    const struct membership tuples = number_tuples(call);
-    struct tensor *next_list = tensor_with_int(EXPR_ADD, tuples.list, 1);
-    struct tensor *rest = tuples.position, *rows[MAX_TUPLE] = {0};
+    struct tensor *owners = owners_of_tuples(call);
+    struct tensor *next_list = tensor_with_int(EXPR_ADD, owners, 1);
+    struct tensor *rest =
+        tensor_binary(EXPR_SUBTRACT, tensor_iota(call->graph, shape_count(&owners->shape), 0),
+                      tensor_gather(call->memo, owners));
+    struct tensor *rows[MAX_TUPLE] = {0};
 
     for (int i = args->factors.count - 1; i >= 0; i--) {
         struct tensor *offsets = args->factors.items[i];
-        struct tensor *start = tensor_gather(offsets, tuples.list);
+        struct tensor *start = tensor_gather(offsets, owners);
         struct tensor *length =
             tensor_binary(EXPR_SUBTRACT, tensor_gather(offsets, next_list), start);
         struct tensor *position = i > 0 ? tensor_binary(EXPR_REMAINDER, rest, length) : rest;

@@ -165,3 +165,12 @@ def test_bad_offsets(refuse, offsets):
 )
 def test_bad_input(refuse, op, args, param):
     refuse(op, args, param)
+
+
+def test_results_that_do_not_fit_stream(tight):
+    first, second = np.triu_indices(300, 1)
+    assert_same(tight.call("segment_combinations", offsets=[0, 300])["indices"], [first, second])
+    offsets = offsets_of([70_000, 0, 5])
+    assert_same(
+        tight.call("segment_broadcast", x=[7, 8, 9], offsets=offsets), [7] * 70_000 + [9] * 5
+    )

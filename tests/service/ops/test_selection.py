@@ -128,6 +128,16 @@ def test_rows_stream(tight, rng, shape):
     assert_same(tight.call("top_k", x="x", k=3)["indices"], stable_order(x, 1, True)[:, :3])
 
 
+@pytest.mark.parametrize("shape", [(500_001,), (2, 200_000)])
+def test_the_top_of_a_row_that_does_not_fit(tight, rng, shape):
+    x = rng.integers(50_000, size=shape, dtype="int32")
+    x[..., -1] = x.max()
+    tight.host(x=x)
+    result, order = tight.call("top_k", x="x", k=30), stable_order(x, -1, True)[..., :30]
+    assert_same(result["indices"], order)
+    assert_same(result["values"], np.take_along_axis(x, order, -1))
+
+
 @pytest.mark.parametrize(
     ("op", "args", "param"),
     [

@@ -167,7 +167,7 @@ static void test_larger_calls(void **state)
         {"compress", "{\"x\": \"h\", \"condition\": [1, 0, 1], \"axis\": 0}"},
         {"irfft2", "{\"x\": \"h\"}"},
         {"histogram", "{\"x\": \"a\", \"weights\": \"h\", \"out\": {\"counts\": \"y\"}}"},
-        {"argsort", "{\"x\": \"h\", \"max_device_memory\": 200000}"},
+        {"argsort", "{\"x\": \"h\", \"max_device_memory\": 400000}"},
         {"median", "{\"x\": \"a\"}"},
         {"all_reduce", "{\"x\": [\"a\", \"h\"], \"devices\": [0, 1], \"out\": [\"y\", \"z\"]}"},
     };
