@@ -33,10 +33,16 @@ struct top_work {
     int64_t *positions;
 };
 
+/* Among n numbers, the quantile of a fraction lies at fraction · (n + excess) + shift. */
+struct quantile_rule {
+    double excess, shift;
+};
+
 /* For each row and fraction, the value at quantile_rank in ascending order, and the number after
  * it, or the same again if there is none. A zero may lose its sign, and a NaN its payload. */
 struct quantile_work {
     struct select_rows rows;
+    struct quantile_rule rule;
     int64_t fraction_count;
     const double *fractions;
     void *neighbours; /* two for each row and fraction */
@@ -44,9 +50,10 @@ struct quantile_work {
 };
 
 /* Within the row, whatever the fraction. */
-static inline int64_t quantile_rank(double fraction, int64_t numbers)
+static inline int64_t quantile_rank(struct quantile_rule rule, double fraction, int64_t numbers)
 {
-    const double last = (double)(numbers > 0 ? numbers - 1 : 0), place = fraction * last;
+    const double last = (double)(numbers > 0 ? numbers - 1 : 0);
+    const double place = fraction * ((double)numbers + rule.excess) + rule.shift;
 
     return place > 0 ? (int64_t)(place < last ? place : last) : 0;
 }

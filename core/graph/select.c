@@ -130,13 +130,24 @@ struct tensor *tensor_top(struct tensor *x, int64_t k, bool descending, struct t
     return values;
 }
 
+/* The parameter is the rule. */
 static bool launch_quantile(struct invocation *call, struct error *err)
 {
-    const struct quantile_work work = {rows_of(call->inputs), call->inputs[1].shape.dims[0],
-                                       call->inputs[1].data, call->results[0].data,
-                                       call->results[1].data};
+    const struct quantile_work work = {
+        rows_of(call->inputs),         *(const struct quantile_rule *)call->params,
+        call->inputs[1].shape.dims[0], call->inputs[1].data,
+        call->results[0].data,         call->results[1].data};
 
     return invoke(call, KERNEL_QUANTILE, &work, err);
+}
+
+struct tensor *tensor_quantile_places(struct tensor *numbers, struct tensor *fractions,
+                                      struct quantile_rule rule)
+{
+    struct tensor *span =
+        tensor_with_real(EXPR_ADD, tensor_cast(numbers, DTYPE_FLOAT64), rule.excess);
+
+    return tensor_with_real(EXPR_ADD, tensor_binary(EXPR_MULTIPLY, fractions, span), rule.shift);
 }
 
 static void neighbours_by_sorting(const struct tensor *node, struct tensor **results)
@@ -151,11 +162,14 @@ static void neighbours_by_sorting(const struct tensor *node, struct tensor **res
 
     column.dims[axis] = 1;
     results[1] = tensor_reduce(is_number, (axis_set)1 << axis, (struct reducer){REDUCER_SUM});
-    struct tensor *last = tensor_with_int(
-        EXPR_MAXIMUM, tensor_with_int(EXPR_SUBTRACT, tensor_reshape(results[1], &column), 1), 0);
-    struct tensor *ranks = tensor_binary(
-        EXPR_ADD, tensor_cast(tensor_binary(EXPR_MULTIPLY, fractions, last), DTYPE_INT64),
-        tensor_with_int(EXPR_AND, slots, 1));
+    struct tensor *numbers = tensor_reshape(results[1], &column);
+    struct tensor *last =
+        tensor_with_int(EXPR_MAXIMUM, tensor_with_int(EXPR_SUBTRACT, numbers, 1), 0);
+    struct tensor *places =
+        tensor_quantile_places(numbers, fractions, *(const struct quantile_rule *)node->params);
+    struct tensor *ranks =
+        tensor_binary(EXPR_ADD, tensor_with_int(EXPR_MAXIMUM, tensor_cast(places, DTYPE_INT64), 0),
+                      tensor_with_int(EXPR_AND, slots, 1));
     results[0] = tensor_gather_along(tensor_sort(x, false, NULL),
                                      tensor_binary(EXPR_MINIMUM, ranks, last), axis);
 }
@@ -171,8 +185,9 @@ static void expand_quantile(const struct tensor *node, struct tensor **results)
         neighbours_by_sorting(node, results);
         return;
     }
-    results[0] = primitive_apply(
-        node->graph, &(struct application){&kernel, NULL, 0, node->inputs, 2, types, 2});
+    results[0] = primitive_apply(node->graph,
+                                 &(struct application){&kernel, node->params, node->params_bytes,
+                                                       node->inputs, 2, types, 2});
     results[1] = primitive_result(results[0], 1);
 }
 
@@ -185,7 +200,7 @@ static const struct primitive quantile = {"quantile", .expand = expand_quantile,
                                           .splits = quantile_splits};
 
 struct tensor *tensor_quantile_neighbours(struct tensor *x, struct tensor *fractions,
-                                          struct tensor **numbers)
+                                          struct quantile_rule rule, struct tensor **numbers)
 {
     struct tensor_type types[] = {{x->dtype, x->shape, x->graph->device},
                                   {DTYPE_INT64, x->shape, x->graph->device}};
@@ -193,8 +208,9 @@ struct tensor *tensor_quantile_neighbours(struct tensor *x, struct tensor *fract
     if (x->graph->failed)
         return *numbers = x;
     types[0].shape.dims[--types[1].shape.ndim] = 2 * fractions->shape.dims[0];
-    struct tensor *neighbours = primitive_apply(
-        x->graph, &(struct application){&quantile, WITH_INPUTS(x, fractions), types, 2});
+    struct tensor *neighbours =
+        primitive_apply(x->graph, &(struct application){&quantile, WITH_PARAMS(rule),
+                                                        WITH_INPUTS(x, fractions), types, 2});
     *numbers = primitive_result(neighbours, 1);
     return neighbours;
 }

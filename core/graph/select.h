@@ -10,4 +10,7 @@ struct tensor *tensor_top(struct tensor *x, int64_t k, bool descending, struct t
 /* In place of each row, the neighbours of quantile_work, pair after pair. `fractions` is a float64
  * vector. `*numbers` becomes each row's count of values that are not NaN. */
 struct tensor *tensor_quantile_neighbours(struct tensor *x, struct tensor *fractions,
-                                          struct tensor **numbers);
+                                          struct quantile_rule rule, struct tensor **numbers);
+/* Where the rule puts those quantiles, in float64, which may be beyond either end. */
+struct tensor *tensor_quantile_places(struct tensor *numbers, struct tensor *fractions,
+                                      struct quantile_rule rule);

@@ -231,7 +231,8 @@ bool cpu_quantile(struct launch *launch, const struct quantile_work *work, struc
             numbers -= key_at(&list, i) == list.last_key;
         work->numbers[row] = numbers;
         for (int64_t i = 0; i < work->fraction_count; i++, pair += 2 * list.item_bytes)
-            find_neighbours(&list, quantile_rank(work->fractions[i], numbers), numbers, pair);
+            find_neighbours(&list, quantile_rank(work->rule, work->fractions[i], numbers), numbers,
+                            pair);
     }
     return true;
 }

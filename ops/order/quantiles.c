@@ -7,7 +7,33 @@
 #include "ops/base/arguments.h"
 #include "ops/base/rearrange.h"
 
-enum method { LINEAR, LOWER, HIGHER, MIDPOINT, NEAREST };
+/* What a quantile takes from the values on either side of its place. */
+enum blend { LINEAR, LOWER, HIGHER, MIDPOINT, NEAREST, HIGHER_OR_MEAN, HIGHER_OR_ODD };
+
+/* NumPy's, with the excess and shift of their rules. */
+#define METHODS(X)                                                                                 \
+    X(linear, LINEAR, -1, 0)                                                                       \
+    X(lower, LOWER, -1, 0)                                                                         \
+    X(higher, HIGHER, -1, 0)                                                                       \
+    X(midpoint, MIDPOINT, -1, 0)                                                                   \
+    X(nearest, NEAREST, -1, 0)                                                                     \
+    X(inverted_cdf, HIGHER, 0, -1)                                                                 \
+    X(averaged_inverted_cdf, HIGHER_OR_MEAN, 0, -1)                                                \
+    X(closest_observation, HIGHER_OR_ODD, 0, -1.5)                                                 \
+    X(interpolated_inverted_cdf, LINEAR, 0, -1)                                                    \
+    X(hazen, LINEAR, 0, -0.5)                                                                      \
+    X(weibull, LINEAR, 1, -1)                                                                      \
+    X(median_unbiased, LINEAR, 1.0 / 3, -2.0 / 3)                                                  \
+    X(normal_unbiased, LINEAR, 0.25, -0.625)
+
+#define METHOD(name, blend, excess, shift) {blend, {excess, shift}},
+static const struct method {
+    enum blend blend;
+    struct quantile_rule rule;
+} methods[] = {METHODS(METHOD)};
+
+#define NAME(name, ...) #name,
+static const char *const method_names[] = {METHODS(NAME) NULL};
 
 struct quantile_args {
     struct tensor *x, *q;
@@ -31,8 +57,7 @@ static const struct param quantile_params[] = {
     {PARAM(quantile_args, q, PARAM_ARRAY), .required = true, .kinds = KINDS_REAL, .own_dtype = true,
      .doc = "Fractions from 0 to 1, in any shape. Their axes come first in the result."},
     AXIS_PARAMS,
-    {PARAM(quantile_args, method, PARAM_ENUM),
-     .choices = (const char *const[]){"linear", "lower", "higher", "midpoint", "nearest", NULL},
+    {PARAM(quantile_args, method, PARAM_ENUM), .choices = method_names,
      .doc = "For a quantile that lies between two values, as in NumPy."},
     {0},
 };
@@ -95,14 +120,15 @@ static struct tensor *interpolate(struct tensor *low, struct tensor *high, struc
     return tensor_where(is_low, low, tensor_where(is_inside, from_an_end, mixed));
 }
 
-/* `place` is the quantile's position in the order, which lies from that of `low` to `high`. */
+/* `place` is the quantile's position in the order. One before the first value gives that. */
 static struct tensor *between(struct tensor *low, struct tensor *high, struct tensor *place,
-                              enum method method)
+                              enum blend blend)
 {
     struct tensor *rank = tensor_unary(EXPR_FLOOR, place);
     struct tensor *weight = tensor_binary(EXPR_SUBTRACT, place, rank);
 
-    switch (method) {
+    high = tensor_where(tensor_with_real(EXPR_LESS, place, 0), low, high);
+    switch (blend) {
     case LINEAR:
         break;
     case LOWER:
@@ -115,6 +141,13 @@ static struct tensor *between(struct tensor *low, struct tensor *high, struct te
     case NEAREST:
         return tensor_where(tensor_binary(EXPR_EQUAL, tensor_unary(EXPR_ROUND, place), rank), low,
                             high);
+    case HIGHER_OR_MEAN:
+        low = tensor_where(weight, high, low);
+        weight = tensor_real(low->graph, DTYPE_FLOAT64, 0.5);
+        break;
+    case HIGHER_OR_ODD:
+        return tensor_where(
+            tensor_with_real(EXPR_EQUAL, tensor_with_real(EXPR_REMAINDER, place, 2), 1), low, high);
     }
     return tensor_cast(interpolate(low, high, weight),
                        dtype_is(low->dtype, KIND_FLOAT) ? low->dtype : DTYPE_FLOAT64);
@@ -123,7 +156,7 @@ static struct tensor *between(struct tensor *low, struct tensor *high, struct te
 /* Each row becomes its quantiles. */
 static struct tensor *quantiles_of(struct call *call, struct tensor *rows, struct tensor *fractions)
 {
-    const enum method method = ((const struct quantile_args *)call->args)->method;
+    const struct method *method = &methods[((const struct quantile_args *)call->args)->method];
     const bool skips_nan = *(const bool *)call->op->variant;
     const int axis = rows->shape.ndim - 1;
     const int64_t length = rows->shape.dims[axis], count = fractions->shape.dims[0];
@@ -136,14 +169,14 @@ static struct tensor *quantiles_of(struct call *call, struct tensor *rows, struc
         const enum dtype dtype = dtype_is(rows->dtype, KIND_FLOAT) ? rows->dtype : DTYPE_FLOAT64;
         return tensor_broadcast(tensor_real(call->graph, dtype, NAN), &shape);
     }
-    struct tensor *pairs = tensor_quantile_neighbours(rows, fractions, &numbers);
+    struct tensor *pairs = tensor_quantile_neighbours(rows, fractions, method->rule, &numbers);
     if (call->graph->failed)
         return pairs;
     numbers = with_trailing_axes(numbers, 1);
-    struct tensor *place =
-        tensor_binary(EXPR_MULTIPLY, fractions, tensor_with_int(EXPR_SUBTRACT, numbers, 1));
-    struct tensor *result = between(tensor_slice(pairs, axis, 0, count, 2),
-                                    tensor_slice(pairs, axis, count > 0, count, 2), place, method);
+    struct tensor *place = tensor_quantile_places(numbers, fractions, method->rule);
+    struct tensor *result =
+        between(tensor_slice(pairs, axis, 0, count, 2),
+                tensor_slice(pairs, axis, count > 0, count, 2), place, method->blend);
     if (!dtype_is(rows->dtype, KIND_FLOAT))
         return result;
     /* Adding zero makes -0.0 plain, whichever way it was found. */

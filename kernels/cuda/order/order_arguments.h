@@ -64,6 +64,7 @@ struct select_arguments {
 
     long long fraction_count;
     const double *fractions;
+    double excess, shift; /* as in quantile_rule */
     void *neighbours;
     long long *numbers;
 };

@@ -59,6 +59,8 @@ bool cuda_quantile(struct launch *launch, const struct quantile_work *work, stru
 {
     struct select_arguments args = {.fraction_count = work->fraction_count,
                                     .fractions = work->fractions,
+                                    .excess = work->rule.excess,
+                                    .shift = work->rule.shift,
                                     .neighbours = work->neighbours,
                                     .numbers = (long long *)work->numbers};
 

@@ -148,7 +148,8 @@ struct Selection {
         if (TOP)
             return Count(args.k - 1);
         const double last = double(greater<int64>(number_count() - 1, 0));
-        const double place = args.fractions[blockIdx.x % uint32(args.fraction_count)] * last;
+        const double fraction = args.fractions[blockIdx.x % uint32(args.fraction_count)];
+        const double place = fraction * (double(number_count()) + args.excess) + args.shift;
         return place > 0 ? Count(lesser(place, last)) : 0;
     }
 

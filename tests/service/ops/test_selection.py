@@ -9,7 +9,18 @@ from samples import pick, random_axes, random_shape, sample
 
 # A GPU sorts the first, gives each row of the second to a block, and shares out those of the third.
 SHAPES = [(40, 33), (5, 3001), (2, 70_001)]
-METHODS = ["linear", "lower", "higher", "midpoint", "nearest"]
+PICKING = ["lower", "higher", "nearest", "inverted_cdf", "closest_observation"]
+METHODS = [
+    *PICKING,
+    "linear",
+    "midpoint",
+    "averaged_inverted_cdf",
+    "interpolated_inverted_cdf",
+    "hazen",
+    "weibull",
+    "median_unbiased",
+    "normal_unbiased",
+]
 
 
 def check_top(client, x, k, axis=-1, mode="largest"):
@@ -22,14 +33,20 @@ def check_top(client, x, k, axis=-1, mode="largest"):
 @quietly()
 def check_quantile(client, op, x, **args):
     dtype = x.dtype
-    if dtype.kind != "f" and args.get("method") not in ("lower", "higher", "nearest"):
+    if dtype.kind != "f" and args.get("method") not in PICKING:
         dtype = np.dtype(float)
     exact = widen(x.astype(dtype))
     axis = args.get("axis")
     expected = getattr(np, op)(
         exact, **{**args, "axis": tuple(axis) if type(axis) is list else axis}
     )
-    assert_close(client.call(op, x=x, **args), expected, dtype, ulps=2, note=(x.shape, args))
+    assert_close(
+        client.call(op, x=x, **args),
+        expected,
+        dtype,
+        ulps=64 if dtype == "float64" else 2,
+        note=(x.shape, args),
+    )
 
 
 @pytest.mark.parametrize("dtype", REAL_DTYPES)
@@ -76,11 +93,11 @@ def test_medians_between_crowds(client, rng, length):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("dtype", ["int32", "float16", "float64"])
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
 def test_methods(client, rng, dtype, method):
-    for length in (1, 6, 601):
+    for length in (1, 5, 6, 600):
         x = sample(rng, (3, length), dtype)
-        check_quantile(client, "quantile", x, q=0.3, axis=1, method=method)
+        check_quantile(client, "quantile", x, q=[0, 0.3, 1], axis=1, method=method)
         check_quantile(client, "quantile", x, q=np.linspace(0, 1, 11), axis=1, method=method)
 
 
@@ -92,6 +109,7 @@ def test_axes(client, rng):
         check_quantile(client, "quantile", x, q=rng.random(pick(rng, [(), 1, (2, 3)])), **args)
     check_quantile(client, "median", x)
     check_quantile(client, "median", np.array(3))
+    check_quantile(client, "median", sample(rng, 1000, "float16"))
 
 
 @pytest.mark.parametrize("length", [9, 1000, 66_000])

@@ -236,8 +236,8 @@ static void test_selections(NO_STATE)
 {
     PREPARE(TOP, (&(struct top_work){{DTYPE_FLOAT32, 999, 4096}, .k = 10}));
     PREPARE(TOP, (&(struct top_work){{DTYPE_INT64, 1, LARGE}, .k = 10}));
-    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT64, 999, 4096}, 1}));
-    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT16, 1, LARGE}, 3}));
+    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT64, 999, 4096}, .fraction_count = 1}));
+    PREPARE(QUANTILE, (&(struct quantile_work){{DTYPE_FLOAT16, 1, LARGE}, .fraction_count = 3}));
 }
 
 static void test_segments(NO_STATE)
