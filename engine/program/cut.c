@@ -1,5 +1,6 @@
 #include "engine/program/cut.h"
 
+#include "core/graph/streaming/stream.h"
 #include "engine/program/evaluate.h"
 
 struct wanted cut_want(struct tensor *number)
@@ -11,9 +12,20 @@ struct wanted cut_want(struct tensor *number)
     return (struct wanted){tensor_output(number, OUTPUT_FETCHED)};
 }
 
+/* As between the stages of a streamed plan, most of a cap is left for the steps that follow. */
+static size_t room_to_hold(const struct program *program)
+{
+    const size_t most_bytes = (size_t)program->common.max_device_memory / STREAM_KEPT_FRACTION;
+
+    if (!program->common.has_max_device_memory)
+        return SIZE_MAX;
+    return most_bytes - MIN(most_bytes, evaluate_held_bytes(program));
+}
+
 void cut_prepare(struct program *program)
 {
     struct graph *graph = &program->graph;
+    size_t room_bytes = room_to_hold(program), unlimited_bytes = SIZE_MAX;
 
     for (struct symbol *symbol = program->scope.in_graph; symbol; symbol = symbol->next_in_graph) {
         if (!symbol_is_needed_after(symbol, graph->step))
@@ -23,7 +35,10 @@ void cut_prepare(struct program *program)
         symbol->next_held = graph_alloc(graph, sizeof *symbol->next_held);
         if (!symbol->next_held)
             return;
-        *symbol->next_held = held_from_tensor(symbol->tensor, symbol->is_carried);
+        /* Each pass would have to upload it again. */
+        const bool is_for_loop = symbol->is_carried || symbol->carried_until >= graph->step;
+        *symbol->next_held = held_from_tensor(symbol->tensor, symbol->is_carried,
+                                              is_for_loop ? &unlimited_bytes : &room_bytes);
     }
 }
 

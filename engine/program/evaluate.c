@@ -59,13 +59,20 @@ bool evaluate_find_plan(struct program *program)
                                     : add_plan(cache, &signature, program->plan, graph->err));
 }
 
+size_t evaluate_held_bytes(const struct program *program)
+{
+    size_t most = 0;
+
+    for (int i = 0; program->first_step > 0 && i < program->engine->pool->device_count; i++)
+        most = MAX(most, program->held_bytes[i]);
+    return most;
+}
+
 void evaluate_set_cap(struct program *program)
 {
     struct graph_context *context = &program->execution.context;
 
-    context->held_bytes = 0;
-    for (int i = 0; program->first_step > 0 && i < context->pool->device_count; i++)
-        context->held_bytes = MAX(context->held_bytes, program->held_bytes[i]);
+    context->held_bytes = evaluate_held_bytes(program);
     if (program->common.has_max_device_memory)
         context->cap_bytes = (size_t)program->common.max_device_memory - context->held_bytes;
 }

@@ -12,3 +12,5 @@ bool evaluate_into(struct program *program, struct arena *arena);
 void evaluate_set_cap(struct program *program);
 bool evaluate_find_plan(struct program *program);
 bool evaluate_plan(struct program *program, struct arena *arena);
+/* What earlier graphs have left on the device that has most. */
+size_t evaluate_held_bytes(const struct program *program);

@@ -9,7 +9,7 @@ struct held held_from_array(const struct array *array)
                          .output = -1};
 }
 
-struct held held_from_tensor(struct tensor *x, bool is_stored)
+struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_bytes)
 {
     struct held held = {tensor_type_of(x),
                         window_of(&x->shape),
@@ -31,8 +31,12 @@ struct held held_from_tensor(struct tensor *x, bool is_stored)
         held.home = base->device;
         held.is_own = input->is_own;
     } else {
+        const size_t size_bytes = x->device ? held_bytes(&held) : 0;
+        const bool stays = size_bytes <= *room_bytes;
+
+        *room_bytes -= stays ? size_bytes : 0;
         held.is_own = true;
-        held.output = tensor_output(x, OUTPUT_KEPT);
+        held.output = tensor_output(stays ? x : tensor_to_device(x, NULL), OUTPUT_KEPT);
     }
     return held;
 }

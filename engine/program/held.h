@@ -18,8 +18,9 @@ struct held {
 /* The caller keeps the buffer alive. */
 struct held held_from_array(const struct array *array);
 /* Makes `x` an output of its graph, unless it only selects from an input. Without `is_stored`, nor
- * does it for a number that the host knows, or a move of an input. It takes no reference. */
-struct held held_from_tensor(struct tensor *x, bool is_stored);
+ * does it for a number that the host knows, or a move of an input. It takes no reference.
+ * An output on a device is deducted from `room_bytes`, or goes to the host if it is larger. */
+struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_bytes);
 /* Whether it is all of its buffer, in order and where that is. */
 bool held_is_whole(const struct held *held);
 size_t held_bytes(const struct held *held);

@@ -7,8 +7,7 @@
 #include "core/graph/storage.h"
 #include "core/graph/streaming/tiled_node.h"
 
-/* The values that stay on a device between stages take no more than this part of the room. */
-enum { KEPT_FRACTION = 8, MAX_ATTEMPTS = 8 };
+enum { MAX_ATTEMPTS = 8 };
 
 /* A node of the old graph, once it is stored. */
 struct stored_value {
@@ -165,7 +164,7 @@ static bool may_stay(const struct streaming *streaming, struct tensor *node)
 
     return node->device && !(is_output && node->step == streaming->last_tiled_step) &&
            streaming->kept_bytes[node->device->index] + wanted_bytes(streaming, node) <=
-               whole_room(streaming, node->device) / KEPT_FRACTION;
+               whole_room(streaming, node->device) / STREAM_KEPT_FRACTION;
 }
 
 static void keep(struct streaming *streaming, struct tensor *node, struct device *device)

@@ -6,6 +6,9 @@
 
 #include "core/graph/plan.h"
 
+/* The values that stay on a device between stages take no more than this part of the room. */
+enum { STREAM_KEPT_FRACTION = 8 };
+
 enum stream_policy {
     STREAM_ONLY_SHARED,  /* everything fits, and stays on its device */
     STREAM_HOLD_INPUTS,  /* the inputs that belong on a device are there throughout */

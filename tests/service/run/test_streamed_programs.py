@@ -251,22 +251,21 @@ def test_reducing_a_product_whose_second_operand_is_needed_by_every_piece(tight,
     assert tight.run(steps) == (a % 7 @ b).max()
 
 
-def test_values_from_before_a_compress_take_from_the_cap_unless_on_the_host(client, rng):
+@pytest.mark.parametrize(
+    "cut",
+    [
+        step("compress", "$some", x=[1, 2, 3], condition=[True, False, True]),
+        {"op": "loop", "times": 2, "steps": ["$some = $some + 1"]},
+    ],
+    ids=["compress", "loop"],
+)
+def test_a_value_from_before_a_cut_makes_way_for_later_steps(client, rng, cut):
     x, line = rng.integers(-9, 9, CAP // 8 * 7 // 8), sample(rng, (CAP // 64,), "complex128")
     client.put("x", x)
     client.put("line", line)
-
-    def run(**placement):
-        steps = [
-            step("negative", "$before", x="x", **placement),
-            step("compress", "$some", x=[1, 2, 3], condition=[True, False, True]),
-            step("fft", "$after", x="line"),
-        ]
-        returns = {"return": ["$before", "$some", "$after"]}
-        return client.call("run", steps=steps, max_device_memory=CAP, **returns)
-
-    with pytest.raises(arrayd.OutOfMemoryError, match="max_device_memory of at least"):
-        run()
-    result = run(out_device="host")
-    assert_same(result["$before"], -x)
-    assert_close(result["$after"], np.fft.fft(line))
+    steps = ["$some = 0", "$before = -x", cut, "$after = fft(line)"]
+    returns = {"return": ["$before", "$some", "$after"]}
+    reply = client.request("run", steps=steps, max_device_memory=CAP, **returns)
+    assert reply.stats["peak_device_bytes"] <= CAP
+    assert_same(reply.result["$before"], -x)
+    assert_close(reply.result["$after"], np.fft.fft(line))
