@@ -87,6 +87,25 @@ static void find_guests(struct run_memory *memory)
     }
 }
 
+/* Those that are larger than their device's block, or the rest. */
+static bool allocate_own(struct run_memory *memory, bool are_large, bool is_early,
+                         struct error *err)
+{
+    const struct plan *plan = memory->plan;
+
+    for (int i = 0; i < plan->slot_count; i++) {
+        const struct slot *slot = &plan->slots[i];
+
+        if (slot->home == SLOT_OWN && slot->device &&
+            are_large == (slot->size_bytes > plan->block_bytes[slot->device->index]) &&
+            !allocate(memory, slot->device, slot->size_bytes, is_early, &memory->addresses[i], err))
+            return false;
+    }
+    return true;
+}
+
+/* A block must not take the place that the last call's larger result has left. CUDA's pool would
+ * then map pages anew for this one's, which takes 0.3 ms at every call. */
 bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error *err)
 {
     const struct plan *plan = memory->plan;
@@ -94,20 +113,18 @@ bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error 
     if (memory->is_allocated)
         return true;
     memory->is_allocated = true;
+    if (!allocate_own(memory, true, is_early, err))
+        return false;
     POOL_FOR_EACH (device, plan->pool, plan->devices)
         if (!allocate(memory, device, plan->block_bytes[device->index], is_early,
                       &memory->blocks[device->index], err))
             return false;
-    for (int i = 0; i < plan->slot_count; i++) {
-        const struct slot *slot = &plan->slots[i];
-
-        if (slot->home == SLOT_IN_BLOCK)
-            memory->addresses[i] = memory->blocks[slot->device->index] + slot->offset;
-        else if (slot->home == SLOT_OWN && slot->device &&
-                 !allocate(memory, slot->device, slot->size_bytes, is_early, &memory->addresses[i],
-                           err))
-            return false;
-    }
+    if (!allocate_own(memory, false, is_early, err))
+        return false;
+    for (int i = 0; i < plan->slot_count; i++)
+        if (plan->slots[i].home == SLOT_IN_BLOCK)
+            memory->addresses[i] =
+                memory->blocks[plan->slots[i].device->index] + plan->slots[i].offset;
     find_guests(memory);
     return true;
 }
