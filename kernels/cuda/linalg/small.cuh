@@ -179,7 +179,7 @@ __forceinline__ void eliminate_all(const small_arguments &args)
         return;
     stage.load(args);
     rows.read(stage);
-#pragma unroll
+#pragma unroll Rows::UNROLLED_STEPS
     for (int k = 0; k < ORDER; k++)
         if (!rows.eliminate(stage, k) && !failure)
             failure = k + 1;

@@ -8,6 +8,7 @@
  */
 struct Rows {
     static constexpr bool MEASURES_CONDITION = false;
+    static constexpr int UNROLLED_STEPS = ORDER;
     Item items[SLOTS][ORDER];
 
     static constexpr bool holds(int slot, int column)

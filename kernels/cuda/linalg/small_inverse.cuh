@@ -1,4 +1,4 @@
-/* Gauss-Jordan inversion of each small matrix in place, unrolled, with partial pivoting. Rows stay
+/* Gauss-Jordan inversion of each small matrix in place, with partial pivoting. Rows stay
  * in their registers and are not divided by their pivots until they are written, to their permuted
  * places. */
 #pragma once
@@ -7,6 +7,8 @@
 
 struct Rows : PivotedRows {
     static constexpr bool MEASURES_CONDITION = true;
+    /* Larger ones would take seconds to compile if all their steps were written out. */
+    static constexpr int UNROLLED_STEPS = ORDER * sizeof(Item) <= 64 ? ORDER : 2;
     Item reciprocals[SLOTS] = {}; /* of each row's pivot */
 
     /* By this lane's rows of the inverse. NaN counts as ill-conditioned. */
@@ -21,34 +23,37 @@ struct Rows : PivotedRows {
         return is_ill;
     }
 
-    /* Returns whether there was a pivot. */
+    /* Returns whether there was a pivot. Each step turns the columns by one place, so that it
+     * finds its own first, and no register is named by `k`. */
     bool eliminate(const Stage &stage, int k)
     {
-        const int row = choose_pivot(stage, k);
-        const Item one = cast<Item>(Real(1)), pivot = item_at(stage, row, k);
+        const int row = choose_pivot(stage, 0);
+        const Item one = cast<Item>(Real(1)), pivot = item_at(stage, row, 0);
         const Item reciprocal = op_divide(one, pivot);
-        Item multiples[SLOTS];
+        Item multiples[SLOTS], lasts[SLOTS];
 
         note_pivot_row(k, row);
 #pragma unroll
         for (int slot = 0; slot < SLOTS; slot++) {
             const bool is_pivot = stage.row(slot) == row;
-            const Item multiple = op_multiply(items[slot][k], reciprocal), kept = reciprocals[slot];
+            const Item multiple = op_multiply(items[slot][0], reciprocal), kept = reciprocals[slot];
 
             multiples[slot] = is_pivot ? Item() : multiple;
-            items[slot][k] = is_pivot ? one : op_negative(multiple);
+            lasts[slot] = is_pivot ? one : op_negative(multiple);
             reciprocals[slot] = is_pivot ? reciprocal : kept;
             steps[slot] = is_pivot ? k : steps[slot];
         }
 #pragma unroll
-        for (int column = 0; column < ORDER; column++) {
-            if (column == k)
-                continue;
+        for (int column = 1; column < ORDER; column++) {
             const Item above = item_at(stage, row, column);
 #pragma unroll
             for (int slot = 0; slot < SLOTS; slot++)
-                items[slot][column] = minus_product(items[slot][column], multiples[slot], above);
+                items[slot][column - 1] =
+                    minus_product(items[slot][column], multiples[slot], above);
         }
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; slot++)
+            items[slot][ORDER - 1] = lasts[slot];
         return magnitude(pivot) != 0;
     }
 

@@ -17,7 +17,9 @@ struct PivotedRows {
 
     void note_pivot_row(int k, int row)
     {
-        pivot_rows[k / 4] |= row << k % 4 * 8;
+#pragma unroll
+        for (int word = 0; word < (ORDER + 3) / 4; word++)
+            pivot_rows[word] |= word == k / 4 ? row << k % 4 * 8 : 0;
     }
 
     Real row_sum(int slot) const
