@@ -79,24 +79,27 @@ enum method { BY_REDUCTION, BY_SMALL_KERNEL, BY_LIBRARY };
 
 /* A product with a vector is no more than a pass over memory, and as a reduction it fuses with the
  * steps that make its operands. Only on a CPU is the library faster for a matrix and a vector. The
- * kernel for small matrices is compiled for each shape, which a few of them would not repay. */
+ * kernel for small matrices is compiled for each shape, which a few of them would not repay. Some
+ * thousands of rows times a tiny matrix take less time than the library does to start. */
 static enum method choose_method(const struct product *product, enum dtype dtype)
 {
-    enum { MAX_TINY_ORDER = 8, MIN_SMALL_BATCH = 256 };
+    enum { MAX_TINY_ORDER = 8, MIN_SMALL_BATCH = 256, MAX_TALL_ITEMS = 1 << 17 };
     const int64_t m = matrix_rows(product->a), n = matrix_columns(product->b);
     const int64_t longest = MAX(MAX(m, n), matrix_rows(product->b));
     const int64_t batch = shape_span(&product->shape, 0, product->shape.ndim - 2);
     const bool can_reduce = product->shape.ndim < MAX_DIMS;
+    const bool is_on_gpu = !product->a->graph->device->facts.is_main_memory;
 
     if (!dtype_is(dtype, KINDS_INEXACT) || longest > INT_MAX)
         return BY_REDUCTION;
-    if (can_reduce &&
-        (product->a->graph->device->facts.is_main_memory ? MAX(m, n) : MIN(m, n)) == 1)
+    if (can_reduce && (is_on_gpu ? MIN(m, n) : MAX(m, n)) == 1)
         return BY_REDUCTION;
     if (longest <= SMALL_MAX_ORDER && MIN(m, n) > 0 && batch >= MIN_SMALL_BATCH &&
         dtype != DTYPE_FLOAT16)
         return BY_SMALL_KERNEL;
-    return can_reduce && longest <= MAX_TINY_ORDER ? BY_REDUCTION : BY_LIBRARY;
+    const bool is_tall = MAX(n, matrix_rows(product->b)) <= MAX_TINY_ORDER &&
+                         shape_count(&product->shape) <= MAX_TALL_ITEMS && is_on_gpu;
+    return can_reduce && (longest <= MAX_TINY_ORDER || is_tall) ? BY_REDUCTION : BY_LIBRARY;
 }
 
 /* Also for what the libraries cannot take. Integers wrap as in NumPy, and bools give any(a and b).
