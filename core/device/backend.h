@@ -22,6 +22,7 @@ struct device_facts {
     char name[256];
     size_t free_bytes;   /* what arrays may use, after headroom for the libraries */
     bool is_main_memory; /* the device has none of its own */
+    bool has_clusters;   /* several blocks of threads can hold one transform between them */
     /* Rough rates, which only decide on lanes and pauses. The link is to main memory. */
     double bytes_per_us, link_bytes_per_us, flops_per_us;
     int attribute_count;

@@ -3,10 +3,10 @@
 enum {
     MIN_LENGTH = 16,
     MAX_LENGTH = 8192,
-    /* A block holds a row, or enough columns to read whole sectors of memory. */
-    MAX_ROW_BYTES = 65536,
-    MAX_COLUMN_POINTS = 2048,
+    MAX_ROW_BYTES = 65536, /* that a block holds */
     MIN_COLUMNS = 8,
+    /* Longer columns are dealt evenly to a cluster of up to 8 blocks, in every pass. */
+    CLUSTER_MULTIPLE = 64,
     /* Less work than this would not repay a compilation. */
     MIN_POINTS = 1 << 15,
 };
@@ -52,7 +52,8 @@ static bool has_only_small_factors(int64_t length)
 }
 
 /* A real transform runs as a complex one of half its length. */
-bool chain_serves(const struct shape *shape, int axis, bool is_real, bool is_double)
+bool chain_serves(const struct shape *shape, int axis, bool is_real, bool is_double,
+                  bool has_clusters)
 {
     const int64_t length = shape->dims[axis], points = is_real ? length / 2 : length;
     const int64_t columns = shape_span(shape, axis + 1, shape->ndim);
@@ -60,7 +61,8 @@ bool chain_serves(const struct shape *shape, int axis, bool is_real, bool is_dou
     if (length < MIN_LENGTH || length > MAX_LENGTH || (is_real && length % 2 != 0) ||
         shape_count(shape) < MIN_POINTS || !has_only_small_factors(length))
         return false;
-    if (columns > 1)
-        return columns >= MIN_COLUMNS && points <= MAX_COLUMN_POINTS;
-    return points * (is_double ? 16 : 8) <= MAX_ROW_BYTES;
+    if (points * (is_double ? 16 : 8) > MAX_ROW_BYTES || (columns > 1 && columns < MIN_COLUMNS))
+        return false;
+    return columns == 1 || points <= CHAIN_BLOCK_COLUMN_POINTS ||
+           (has_clusters && !is_real && points % CLUSTER_MULTIPLE == 0);
 }

@@ -11,6 +11,9 @@
 /* Each further one would add about a quarter of a second to a compilation. */
 enum { CHAIN_MAX_TRANSFORMS = 3 };
 
+/* One block holds enough columns of this length to read whole sectors of memory. */
+enum { CHAIN_BLOCK_COLUMN_POINTS = 2048 };
+
 enum chain_ending {
     CHAIN_STORE,
     CHAIN_REDUCE_ALONG,  /* one double-precision total for each row */
@@ -26,7 +29,10 @@ struct chain_work {
     enum expr_op combine; /* of totals: EXPR_ADD, or for real values EXPR_MAXIMUM or EXPR_MINIMUM */
     /* Across rows: each run of `group_rows` gives `parts` totals. Row r goes to r % parts. */
     int64_t group_rows, parts;
-    void *out; /* dense */
+    /* What is stored may be a part of the last transform: the expression's length from here on. */
+    int64_t skipped;            /* even for real values */
+    void *out;                  /* totals are dense */
+    const int64_t *out_strides; /* of what is stored */
 };
 
 struct chain_stages {
@@ -43,7 +49,8 @@ struct chain_stages {
 struct chain_stages chain_find_stages(const struct expr_node *nodes, int node_count);
 
 /* Whether a chain is to transform that axis. The shape is the real side's, where there is one. */
-bool chain_serves(const struct shape *shape, int axis, bool is_real, bool is_double);
+bool chain_serves(const struct shape *shape, int axis, bool is_real, bool is_double,
+                  bool has_clusters);
 
 static inline bool expr_is_transform(enum expr_op op)
 {

@@ -86,25 +86,54 @@ struct tensor *tensor_fourier(enum expr_op op, struct tensor *x, int axis, int64
                                                            WITH_INPUTS(x), WITH_RESULT(type)});
 }
 
+/* Where the results go, in the array that they are written to. */
+struct placed_chain {
+    struct chain_params chain;
+    int64_t offset, strides[MAX_DIMS];
+};
+
+static struct placed_chain placed(const struct chain_params *params, const struct window *part)
+{
+    struct placed_chain chain = {*params, part->offset};
+
+    for (int i = 0; i < part->shape.ndim; i++)
+        chain.strides[i] = part->strides[i];
+    return chain;
+}
+
 static bool launch_chain(struct invocation *call, struct error *err)
 {
-    const struct chain_params *params = call->params;
-    const struct chain_work work = {call->expr,          params->first.axis, params->first.length,
-                                    params->first.given, params->ending,     params->combine,
-                                    params->group_rows,  params->parts,      call->results[0].data};
+    const struct placed_chain *where = call->params;
+    const struct chain_params *params = &where->chain;
+    const struct view *result = call->results;
+    const struct chain_work work = {
+        call->expr,
+        params->first.axis,
+        params->first.length,
+        params->first.given,
+        params->ending,
+        params->combine,
+        params->group_rows,
+        params->parts,
+        params->skipped,
+        (char *)result->data + where->offset * (int64_t)dtype_size(result->dtype),
+        where->strides};
 
     return invoke(call, KERNEL_FFT_CHAIN, &work, err);
 }
 
 static double chain_flops(const struct tensor *node)
 {
-    const struct chain_params *params = node->params;
+    const struct placed_chain *params = node->params;
 
-    return FLOPS_PER_POINT * params->transform_count * (double)shape_count(&node->inputs[0]->shape);
+    return FLOPS_PER_POINT * params->chain.transform_count *
+           (double)shape_count(&node->inputs[0]->shape);
 }
 
 static const struct primitive chain = {
     "fused_fft", {FORM_FUSED}, .launch = launch_chain, .flops = chain_flops};
+static const struct primitive updating_chain = {
+    "fused_fft", {FORM_FUSED, FORM_OVERWRITTEN}, .launch = launch_chain, .flops = chain_flops};
 
 struct tensor *tensor_chain(struct tensor *x, const struct chain_params *params)
 {
@@ -119,6 +148,26 @@ struct tensor *tensor_chain(struct tensor *x, const struct chain_params *params)
         type.shape = (struct shape){3,
                                     {shape_span(&x->shape, 0, axis) / params->group_rows,
                                      params->parts, x->shape.dims[axis]}};
-    return primitive_apply(x->graph, &(struct application){&chain, WITH_PARAMS(*params),
-                                                           WITH_INPUTS(x), WITH_RESULT(type)});
+    struct shape stored = x->shape;
+    const int last = stored.ndim - 1;
+    stored.dims[last] += params->padding;
+    struct window part = window_of(&stored);
+    window_slice(&part, last, 0, x->shape.dims[last], 1);
+    const struct placed_chain where = placed(params, &part);
+    if (params->ending == CHAIN_STORE)
+        type.shape = stored;
+    struct tensor *result =
+        primitive_apply(x->graph, &(struct application){&chain, WITH_PARAMS(where), WITH_INPUTS(x),
+                                                        WITH_RESULT(type)});
+    return params->padding ? tensor_window(result, &part) : result;
+}
+
+struct tensor *tensor_chain_into(struct tensor *old, const struct window *part, struct tensor *x,
+                                 const struct chain_params *params)
+{
+    const struct tensor_type type = tensor_type_of(old);
+    const struct placed_chain into = placed(params, part);
+
+    return primitive_apply(x->graph, &(struct application){&updating_chain, WITH_PARAMS(into),
+                                                           WITH_INPUTS(x, old), WITH_RESULT(type)});
 }

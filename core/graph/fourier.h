@@ -19,10 +19,14 @@ struct chain_params {
     struct fourier_params first;
     int16_t transform_count, ending;
     int32_t combine;
-    int64_t group_rows, parts;
+    int64_t group_rows, parts, skipped;
+    int64_t padding; /* unused items after each run along the last axis of what is stored */
 };
 
 extern const struct primitive primitive_fourier;
 
-/* Runs an expression that has transforms among its nodes. */
+/* Runs an expression that has transforms among its nodes. With padding, the result is a window. */
 struct tensor *tensor_chain(struct tensor *x, const struct chain_params *params);
+/* As tensor_update, with such an expression for the values. */
+struct tensor *tensor_chain_into(struct tensor *old, const struct window *part, struct tensor *x,
+                                 const struct chain_params *params);

@@ -34,6 +34,7 @@ static struct backend_device *open_device(int ordinal, struct device_facts *fact
     *facts = (struct device_facts){.name = "CPU",
                                    .free_bytes = host_memory_bytes() / 5 * 2,
                                    .is_main_memory = true,
+                                   .has_clusters = true,
                                    .bytes_per_us = 4e3,
                                    .link_bytes_per_us = 4e3,
                                    .flops_per_us = 2e3};

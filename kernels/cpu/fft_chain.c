@@ -24,22 +24,29 @@ static void describe_stage(struct run *run, int stage)
 {
     const struct chain_work *work = run->work;
     struct expr *expr = &run->exprs[stage];
+    const bool is_last = stage == run->stages.count - 1;
+    int64_t length = chain_stage_length(&run->stages, stage, work->length);
     uint8_t places[EXPR_MAX_NODES] = {0};
 
     *expr = *work->expr;
-    expr->shape = (struct shape){
-        1, {stage == 0 ? work->given : chain_stage_length(&run->stages, stage, work->length)}};
+    if (is_last)
+        length = work->expr->shape.dims[work->axis];
+    expr->shape = (struct shape){1, {stage == 0 ? work->given : length}};
     for (int i = 0; i < expr->input_count; i++)
         expr->inputs[i].strides[0] = expr->inputs[i].strides[work->axis];
-    expr->inputs[expr->input_count++] = (struct expr_input){run->transformed, {1}};
+    struct expr_input *transformed = &expr->inputs[expr->input_count++];
+    *transformed = (struct expr_input){run->transformed, {1}};
     expr->node_count = 0;
     for (int i = 0; i < work->expr->node_count; i++) {
         struct expr_node node = work->expr->nodes[i];
 
         if (!(run->stages.items[stage].nodes >> i & 1))
             continue;
-        if (expr_is_transform(node.op))
+        if (expr_is_transform(node.op)) {
+            transformed->data =
+                run->transformed + (is_last ? work->skipped : 0) * dtype_size(node.dtype);
             node = (struct expr_node){EXPR_INPUT, node.dtype, (uint8_t)work->expr->input_count};
+        }
         for (int j = 0; j < node.arg_count; j++)
             node.args[j] = places[node.args[j]];
         places[i] = (uint8_t)expr->node_count;
@@ -159,7 +166,6 @@ bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct 
     struct run run = {work, chain_find_stages(work->expr->nodes, work->expr->node_count)};
     const size_t row_bytes =
         align_up((size_t)work->length * 2 * dtype_size(run.stages.real), ROW_ALIGNMENT);
-    int64_t out_strides[MAX_DIMS];
 
     if (!cpu_launch_begin(launch)) {
         launch->scratch_bytes = 2 * row_bytes;
@@ -167,9 +173,9 @@ bool cpu_fft_chain(struct launch *launch, const struct chain_work *work, struct 
     }
     run.values = launch->scratch;
     run.transformed = run.values + row_bytes;
-    shape_dense_strides(shape, out_strides);
-    run.out_stride = out_strides[work->axis];
-    expr_nest(work->expr, shape_all_axes(shape) & ~(1U << work->axis), out_strides, &run.rows);
+    run.out_stride = work->out_strides[work->axis];
+    expr_nest(work->expr, shape_all_axes(shape) & ~(1U << work->axis), work->out_strides,
+              &run.rows);
     for (int stage = 0; stage < run.stages.count; stage++)
         describe_stage(&run, stage);
     if (work->ending != CHAIN_STORE)

@@ -38,7 +38,7 @@ if cuda_found
   cuda_device_sources = files(
     '../../core/device/poisson.h',
     'fft/butterflies.cuh',
-    'fft/column_fft.cuh',
+    'fft/cluster.cuh',
     'fft/fft_chain.cuh',
     'fft/stockham.cuh',
     'linalg/items.cuh',
@@ -105,7 +105,6 @@ if cuda_found
   )
   cuda_sources = files(
     'cuda_backend.c',
-    'fft/column_fft.c',
     'fft/fft.c',
     'fft/fft_chain.c',
     'fft/radices.c',

@@ -33,19 +33,23 @@ static bool describe_transform(struct call *call, const struct op *op, struct tr
     return fft_choose_axes(call, variant->rank, transform);
 }
 
-/* Whether the library would make more passes over the rows than a chain's one, to cast, pad, copy
- * or scale them. */
+/* Whether the library would make more passes over memory than a chain's one. It does to cast, pad,
+ * copy or scale rows, for real ones of most lengths, and for most long columns. */
 static bool takes_extra_pass(const struct transform *transform, const struct tensor *x,
                              bool is_scaled)
 {
     const int last = x->shape.ndim - 1;
+    const int64_t length = transform->lengths[0];
     const bool is_taken_as_is =
         transform->type == FFT_FROM_REAL
-            ? x->dtype == dtype_for_library(x->dtype)
+            ? x->dtype == dtype_for_library(x->dtype) && (length & (length - 1)) == 0
             : transform->type == FFT_COMPLEX && dtype_is(x->dtype, KIND_COMPLEX);
 
-    return transform->axis_count == 1 && transform->axes[0] == last &&
-           (is_scaled || !is_taken_as_is || transform->lengths[0] != x->shape.dims[last]);
+    if (transform->axis_count != 1)
+        return false;
+    if (transform->axes[0] != last)
+        return length >= CHAIN_BLOCK_COLUMN_POINTS;
+    return is_scaled || !is_taken_as_is || length != x->shape.dims[last];
 }
 
 static void infer_fft(struct call *call)

@@ -6,7 +6,8 @@ enum {
     MAX_TAPS = MAX_FRAME / 2,
     FRAME_PER_TAP = 16,
     MIN_SIGNAL = 4 * MAX_FRAME,
-    STEP_MULTIPLE = 8, /* which lets the frames' ends be copied in whole vectors */
+    STEP_MULTIPLE = 8, /* which lets the frames' ends be written in whole vectors */
+    MIN_POINTS_APART = 1 << 22,
 };
 
 static int64_t row_length(const struct shape *shape)
@@ -57,25 +58,43 @@ static struct tensor *read_frames(struct tensor *signal, struct window frames)
                                               tensor_int(graph, -1)));
 }
 
-/* Puts the last `step` values of the frames end to end, as far as the shape reaches. */
-static struct tensor *join_ends(struct tensor *frames, int64_t step, const struct shape *shape)
+/* The frames from `first` on, each convolved in a circle with the filter. */
+static struct tensor *filter_frames(struct tensor *signal, struct window frames, int64_t first,
+                                    int64_t count, struct tensor *filter)
+{
+    const int along = frames.shape.ndim - 1;
+    const struct transform transform = {.axis_count = 1, {along}, {frames.shape.dims[along]}};
+
+    window_slice(&frames, along - 1, first, count, 1);
+    return transform_convolve(transform, read_frames(signal, frames), filter);
+}
+
+/* Puts the last `step` values of the filtered frames end to end, as far as the shape reaches.
+ *
+ * The kernel that filters can write them there itself, unless its last frame is wanted only in
+ * part. So that one is filtered apart, where a pass over memory takes longer than its launches. */
+static struct tensor *join_ends(struct tensor *signal, struct window frames, struct tensor *filter,
+                                const struct shape *shape)
 {
     const int along = shape->ndim, across = along - 1;
-    const int64_t overlap = row_length(&frames->shape) - step;
+    const int64_t step = frames.strides[across], overlap = row_length(&frames.shape) - step;
     const int64_t whole = row_length(shape) / step, rest = row_length(shape) % step;
-    struct tensor *joined = tensor_empty(frames->graph, frames->dtype, shape);
+    const bool is_apart = rest > 0 && shape_count(shape) >= MIN_POINTS_APART;
+    struct tensor *filtered =
+        filter_frames(signal, frames, 0, frames.shape.dims[across] - is_apart, filter);
+    struct tensor *joined = tensor_empty(signal->graph, signal->dtype, shape);
     struct window part = frames_of(shape, whole, step, step);
 
     joined = tensor_update(
         joined, &part,
-        tensor_slice(tensor_slice(frames, across, 0, whole, 1), along, overlap, step, 1));
+        tensor_slice(tensor_slice(filtered, across, 0, whole, 1), along, overlap, step, 1));
     if (rest == 0)
         return joined;
+    struct tensor *last = is_apart ? filter_frames(signal, frames, whole, 1, filter)
+                                   : tensor_slice(filtered, across, whole, 1, 1);
     part = frames_of(shape, 1, rest, step);
     part.offset = whole * step;
-    return tensor_update(
-        joined, &part,
-        tensor_slice(tensor_slice(frames, across, whole, 1, 1), along, overlap, rest, 1));
+    return tensor_update(joined, &part, tensor_slice(last, along, overlap, rest, 1));
 }
 
 struct tensor *overlap_save(struct tensor *a, struct tensor *b, int64_t start,
@@ -95,10 +114,7 @@ struct tensor *overlap_save(struct tensor *a, struct tensor *b, int64_t start,
     struct window frames =
         frames_of(&signal->shape, divide_up(row_length(kept), step), length, step);
     const struct shape one_frame = frames_of(&filter->shape, 1, taps, step).shape;
-    const struct transform transform = {.axis_count = 1, {kept->ndim}, {length}};
 
     frames.offset = start - (length - step);
-    return join_ends(transform_convolve(transform, read_frames(signal, frames),
-                                        tensor_reshape(filter, &one_frame)),
-                     step, kept);
+    return join_ends(signal, frames, tensor_reshape(filter, &one_frame), kept);
 }

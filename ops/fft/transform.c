@@ -179,13 +179,16 @@ static enum expr_op op_along(const struct fft_key *key, int position, bool inver
 
 /* This does not depend on the nodes around the transform. So its bits do not either, and a loop
  * gives those of its steps written out. */
-static bool suits_chains(const struct fft_key *key)
+static bool suits_chains(const struct pool *pool, const struct fft_key *key)
 {
-    bool suits = key->device_count == 1;
+    bool suits = key->device_count == 1, has_clusters = true;
 
+    for (int i = 0; i < pool->device_count; i++)
+        has_clusters &= pool->devices[i].facts.has_clusters;
     for (int i = 0; i < key->axis_count; i++)
-        suits &= chain_serves(&key->shape, key->axes[i],
-                              expr_is_real_transform(op_along(key, i, false)), key->is_double);
+        suits &=
+            chain_serves(&key->shape, key->axes[i], expr_is_real_transform(op_along(key, i, false)),
+                         key->is_double, has_clusters);
     return suits;
 }
 
@@ -213,7 +216,7 @@ static void expand_transform(const struct tensor *node, struct tensor **results)
 
     if (!plan)
         return;
-    if (!transform.prefers_library && suits_chains(&plan->key)) {
+    if (!transform.prefers_library && suits_chains(node->graph->context->pool, &plan->key)) {
         results[0] = axis_by_axis(&plan->key, x, transform.inverse);
         return;
     }

@@ -13,6 +13,9 @@ enum {
     MIN_ROWS_PER_PART = 4,
     /* Beyond this many elements between neighbours, most of what a chain read would be wasted. */
     MAX_STRIDE = 4,
+    /* What a chain by columns reads and writes of each row. */
+    STRIP_BYTES = 64,
+    MIN_PADDED_STRIPS = 8,
 };
 
 /* The distinct nodes of an expression that is within a kernel's limits, each after its arguments.
@@ -158,22 +161,52 @@ static bool can_follow(const struct tensor *node, const struct tensor *transform
            dtype_real(node->dtype) == dtype_real(transform->dtype);
 }
 
-/* Makes the node's kernel the end of the chain that has led to the transform, if it can be that. */
-static bool absorb(const struct tensor *node, struct tensor *transform, struct chain_params *chains)
+static bool stores(const struct tensor *node)
+{
+    return node->primitive == &primitive_store || node->primitive == &primitive_update;
+}
+
+/* Where `x` starts along the axis, if it is a run of each row of a transform that has no other use.
+ * Otherwise -1. Real values are handled in pairs, which a run must not start in the middle of. */
+static int64_t start_of_run(const struct tensor *x)
+{
+    const struct tensor *transform = x->kind == NODE_WINDOW ? x->inputs[0] : NULL;
+
+    if (!transform || transform->primitive != &primitive_fourier || transform->users != 1 ||
+        x->dtype != transform->dtype || x->shape.ndim != transform->shape.ndim)
+        return -1;
+    const struct fourier_params *params = transform->params;
+    const struct window window = tensor_layout(x);
+    struct window run = window_of(&transform->shape);
+    const int64_t start = window.offset / run.strides[params->axis];
+    const int64_t count = x->shape.dims[params->axis];
+
+    if (count < 2 || start + count > transform->shape.dims[params->axis] ||
+        (params->op == EXPR_IRFFT && start % 2 != 0))
+        return -1;
+    window_slice(&run, params->axis, start, count, 1);
+    return window_equal(&run, &window) ? start : -1;
+}
+
+/* Makes the node's kernel the end of the chain that has led to the transform, if it can be that.
+ * `x` is the transform, or a run of its rows. */
+static bool absorb(const struct tensor *node, struct tensor *x, struct chain_params *chains)
 {
     const bool transforms = node->primitive == &primitive_fourier;
-    const struct tensor before = *transform;
+    const struct tensor before = *x, *transform = tensor_base(x);
     struct chain_params chain = chains[transform->id];
 
     chain.transform_count = (int16_t)(chain.transform_count + transforms);
+    chain.skipped = x == transform ? 0 : start_of_run(x);
     if (transforms ? chain.transform_count > CHAIN_MAX_TRANSFORMS || !can_follow(node, transform)
-                   : node->primitive != &primitive_store && !ends_with_reduction(node, &chain))
+                   : !stores(node) && !ends_with_reduction(node, &chain))
         return false;
-    transform->kind = NODE_ELEMENTWISE;
-    transform->op = ((const struct fourier_params *)transform->params)->op;
-    transform->primitive = NULL;
+    x->kind = NODE_ELEMENTWISE;
+    x->op = ((const struct fourier_params *)transform->params)->op;
+    x->primitive = NULL;
+    x->inputs = transform->inputs;
     if (!fits_in_chain(node->inputs[0], transforms)) {
-        *transform = before;
+        *x = before;
         return false;
     }
     chains[node->id] = chain;
@@ -190,9 +223,38 @@ static void extend_chain(const struct tensor *node, struct chain_params *chains)
     for (int at = 0; at < listing.count; at++) {
         struct tensor *x = listing.nodes[at];
 
-        if (x->primitive == &primitive_fourier && x->device == node->device &&
-            has_to_itself(&listing, x) && !reads_transposed(&listing) && absorb(node, x, chains))
+        if ((x->primitive == &primitive_fourier || (stores(node) && start_of_run(x) >= 0)) &&
+            x->device == node->device && has_to_itself(&listing, x) &&
+            !reads_transposed(&listing) && absorb(node, x, chains))
             return;
+    }
+}
+
+static bool is_by_columns(const struct tensor *node, const struct chain_params *chain)
+{
+    const struct shape *shape = &node->inputs[0]->shape;
+
+    return shape_span(shape, chain->first.axis + 1, shape->ndim) > 1;
+}
+
+/* Strips that straddle sectors of memory take a third longer, and the rows of a real signal's
+ * spectrum are all of an odd length. So what only passes from one chain to the next is padded. */
+static void pad_inputs(const struct tensor *node, struct chain_params *chains)
+{
+    struct listing listing = {0};
+
+    list_use(&listing, node->inputs[0]);
+    for (int at = 0; at < listing.count; at++) {
+        const struct tensor *x = listing.nodes[at];
+        struct chain_params *source = &chains[x->id];
+
+        if (x->primitive != &primitive_fourier || x->users != listing.uses[at] ||
+            !(is_by_columns(x, source) || is_by_columns(node, &chains[node->id])))
+            continue;
+        const int64_t strip = STRIP_BYTES / (int64_t)dtype_size(x->dtype);
+        const int64_t length = x->shape.dims[x->shape.ndim - 1];
+        if (length >= MIN_PADDED_STRIPS * strip)
+            source->padding = divide_up(length, strip) * strip - length;
     }
 }
 
@@ -232,6 +294,11 @@ static struct tensor *build_chain(struct tensor *node, void *chains)
         return node;
     if (chain->ending != CHAIN_STORE)
         return finish_reduction(node, chain);
+    if (node->primitive == &primitive_update) {
+        const struct window part = window_unpack(node->params);
+
+        return tensor_chain_into(node->inputs[1], &part, node->inputs[0], chain);
+    }
     if (node->primitive != &primitive_fourier)
         return tensor_chain(node->inputs[0], chain);
     struct tensor model = *node;
@@ -261,8 +328,12 @@ void pass_chain_transforms(struct graph *graph)
         return;
     graph_count_users(graph);
     GRAPH_FOR_EACH (node, graph)
-        if (node->primitive && node->input_count == 1 &&
+        if (node->primitive && (node->input_count == 1 || stores(node)) &&
             primitive_form(node->primitive, 0) == FORM_FUSED)
             extend_chain(node, chains);
+    GRAPH_FOR_EACH (node, graph)
+        if (node->kind == NODE_PRIMITIVE && chains[node->id].transform_count > 0)
+            pad_inputs(node, chains);
     graph_rewrite(graph, build_chain, chains);
+    pass_drop_dead(graph); /* the transforms that a run has stood in for */
 }

@@ -1,4 +1,4 @@
-/* Forward transforms of up to 16 points, in one thread's registers. Every loop is unrolled, so the
+/* Forward transforms of up to 32 points, in one thread's registers. Every loop is unrolled, so the
  * roots of unity become constants. */
 #pragma once
 
@@ -81,7 +81,12 @@ __forceinline__ void odd_butterfly(Complex<T> (&z)[N])
 template <int N, class T>
 __forceinline__ void butterfly(Complex<T> (&z)[N])
 {
-    constexpr int A = N % 4 == 0 && N > 4 ? 4 : N % 2 == 0 ? 2 : N % 3 == 0 ? 3 : N, B = N / A;
+    constexpr int A = N % 4 == 0 && N > 4 ? 4
+                      : N % 2 == 0        ? 2
+                      : N % 3 == 0        ? 3
+                      : N % 5 == 0        ? 5
+                                          : N,
+                  B = N / A;
 
     if constexpr (N == 2) {
         const Complex<T> first = z[0];
@@ -131,7 +136,7 @@ __forceinline__ Complex<T> root_of_unity(unsigned k)
 }
 
 /* Multiplies point j by exp(−2πi·j·k / N). No factor is more than three products away from one of
- * the two that are computed, which keeps it accurate. */
+ * those that are computed, which keeps it accurate. */
 template <int N, int RADIX, class T>
 __forceinline__ void twiddle(Complex<T> (&z)[RADIX], unsigned k)
 {
@@ -139,7 +144,7 @@ __forceinline__ void twiddle(Complex<T> (&z)[RADIX], unsigned k)
 
 #pragma unroll
     for (int j = 1; j < RADIX; j++) {
-        const int part = j < 4 ? 1 : j % 4 ? j % 4 : 4;
+        const int part = j < 4 ? 1 : j % 4 ? j % 4 : j == 16 ? 16 : 4;
 
         powers[j] = j == part ? root_of_unity<T, N>(j * k) : rotate(powers[j - part], powers[part]);
         z[j] = rotate(z[j], powers[j]);

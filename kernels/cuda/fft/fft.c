@@ -5,13 +5,11 @@
 #include <stdlib.h>
 
 #include "core/base/util.h"
-#include "kernels/cuda/fft/column_fft.h"
 #include "kernels/cuda/runtime/recording.h"
 
 struct backend_fft {
     struct backend_device *device;
     struct fft_layout layout;
-    bool has_handle; /* or else cuda_column_fft runs it */
     cufftHandle handle;
     pthread_mutex_t mutex; /* the lanes share the handle, which keeps a stream and a work area */
     size_t scratch_bytes;
@@ -78,12 +76,7 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         error_no_memory(err);
         return NULL;
     }
-    *plan = (struct backend_fft){device, *layout, !cuda_column_fft_suits(device, layout),
-                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (!plan->has_handle) {
-        *cost = (struct fft_cost){sizeof *plan};
-        return plan;
-    }
+    *plan = (struct backend_fft){device, *layout, .mutex = PTHREAD_MUTEX_INITIALIZER};
     if (!cuda_device_enter(device, err) ||
         !cuda_fft_check(cufftCreate(&plan->handle), "plan an FFT", err)) {
         free(plan);
@@ -102,7 +95,7 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
 
 void cuda_fft_destroy(struct backend_fft *plan)
 {
-    if (plan && plan->has_handle) {
+    if (plan) {
         cuda_device_select(plan->device);
         recording_forbid();
         cufftDestroy(plan->handle);
@@ -115,8 +108,6 @@ bool cuda_fft(struct launch *launch, const struct fft_work *work, struct error *
 {
     struct backend_fft *plan = work->plan;
 
-    if (!plan->has_handle)
-        return cuda_column_fft(launch, &plan->layout, work, err);
     if (launch_is_preparing(launch)) {
         launch->scratch_bytes = plan->scratch_bytes;
         return true;

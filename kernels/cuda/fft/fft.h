@@ -1,5 +1,4 @@
-/* cuFFT plans, as core/device/backend.h describes them. They own no work area. A few layouts run on
- * cuda_column_fft instead. */
+/* cuFFT plans, as core/device/backend.h describes them. They own no work area. */
 #pragma once
 
 #include <cufft.h>

@@ -4,44 +4,77 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/fft/radices.h"
+#include "kernels/cuda/runtime/device.h"
 #include "kernels/cuda/runtime/kernel_cache.h"
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/layout.h"
 
-enum setting { RADICES, FIFTH_RADIX, TEAM_THREADS, TEAMS, BY_COLUMNS, IS_PADDED, ENDING, KEEPS };
-enum { RADIX_BITS = 4 };
+enum setting {
+    RADICES,
+    MORE_RADICES,
+    TEAM_THREADS,
+    TEAMS,
+    BLOCKS,
+    BY_COLUMNS,
+    DYNAMIC_KIB,
+    IS_PADDED,
+    IS_CROPPED,
+    ENDING,
+    KEEPS
+};
+enum { RADIX_BITS = 5, STATIC_KIB = 48 };
 
 static const struct family family = {
     "fft_chain.cuh",
     {"fft_chain"},
     {{"RADICES"},
-     {"FIFTH_RADIX"},
+     {"MORE_RADICES"},
      {"TEAM_THREADS"},
      {"TEAMS"},
+     {"BLOCKS"},
      {"BY_COLUMNS"},
+     {"DYNAMIC_KIB"},
      {"IS_PADDED"},
+     {"IS_CROPPED"},
      {"ENDING", (const char *const[]){"STORE", "REDUCE_ALONG", "REDUCE_ACROSS"}},
      {"KEEPS", (const char *const[]){"SUM", "LEAST", "GREATEST"}}},
 };
 
-static void choose_settings(const struct chain_work *work, const struct chain_stages *stages,
-                            uint16_t *settings)
+/* More than a block may declare, if the GPU has room for whole points and their gaps. Else 0. */
+static size_t dynamic_kib(const struct backend_device *device, const struct radices *radices,
+                          int points, enum dtype real)
+{
+    const size_t bytes = (size_t)(points + 1) * radices->teams * 2 * dtype_size(real);
+    const size_t kib =
+        align_up(radices->blocks > 1 ? bytes / radices->blocks : bytes / 4 * 5, KIB) / KIB;
+
+    return kib > STATIC_KIB && kib * KIB <= device->shared_bytes ? kib : 0;
+}
+
+static void choose_settings(const struct backend_device *device, const struct chain_work *work,
+                            const struct chain_stages *stages, uint16_t *settings)
 {
     const struct shape *shape = &work->expr->shape;
     const bool by_columns = shape_span(shape, work->axis + 1, shape->ndim) > 1;
-    const struct radices radices =
-        radices_choose((int)work->length / (expr_is_real_transform(stages->first) ? 2 : 1),
-                       stages->real == DTYPE_FLOAT64, by_columns);
+    const bool is_real = expr_is_real_transform(stages->first);
+    const int points = (int)work->length / (is_real ? 2 : 1);
+    const struct radices radices = radices_choose(
+        (struct transform_form){points, stages->real == DTYPE_FLOAT64, by_columns,
+                                device->has_clusters && !is_real, stages->count == 2});
     uint32_t digits = 0;
 
     for (int i = 0; i < radices.count; i++)
         digits |= (uint32_t)(radices.items[i] - 1) << (i * RADIX_BITS);
     settings[RADICES] = (uint16_t)digits;
-    settings[FIFTH_RADIX] = (uint16_t)(digits >> 16);
+    settings[MORE_RADICES] = (uint16_t)(digits >> 16);
     settings[TEAM_THREADS] = (uint16_t)radices.team_threads;
     settings[TEAMS] = (uint16_t)radices.teams;
+    settings[BLOCKS] = (uint16_t)radices.blocks;
     settings[BY_COLUMNS] = by_columns;
     settings[IS_PADDED] = work->given < chain_stage_length(stages, 0, work->length);
+    settings[IS_CROPPED] =
+        shape->dims[work->axis] < chain_stage_length(stages, stages->count - 1, work->length);
+    settings[DYNAMIC_KIB] = (uint16_t)dynamic_kib(device, &radices, points, stages->real);
     settings[ENDING] = work->ending;
     settings[KEEPS] = work->combine == EXPR_MAXIMUM ? 2 : work->combine == EXPR_MINIMUM;
 }
@@ -61,18 +94,26 @@ static void describe_pairs(struct layout layout, const struct chain_stages *stag
     }
 }
 
+/* Long lines of neighbouring columns each start a block, which keeps its reads aligned. */
+static int64_t rows_in_line(const struct layout *layout, const struct variant *variant, int64_t all)
+{
+    const struct nest *rows = &layout->nests[NEST_OUTER];
+    const int64_t neighbours = rows->dims[rows->rank - 1];
+
+    return variant->settings[BY_COLUMNS] && neighbours >= 8L * variant->settings[TEAMS] ? neighbours
+                                                                                        : all;
+}
+
 bool cuda_fft_chain(struct launch *launch, const struct chain_work *work, struct error *err)
 {
     const struct expr *expr = work->expr;
     const struct chain_stages stages = chain_find_stages(expr->nodes, expr->node_count);
     const axis_set along = 1U << work->axis;
-    int64_t out_strides[MAX_DIMS] = {0};
+    const int64_t *out_strides = work->ending == CHAIN_STORE ? work->out_strides : NULL;
     struct layout layout;
     struct variant variant;
     struct kernel_arguments args;
 
-    if (work->ending == CHAIN_STORE)
-        shape_dense_strides(&expr->shape, out_strides);
     layout_init(&layout, expr, work->out, expr_dtype(expr));
     layout.is_general = false;
     expr_nest(expr, along, out_strides, &layout.nests[NEST_INNER]);
@@ -84,7 +125,7 @@ bool cuda_fft_chain(struct launch *launch, const struct chain_work *work, struct
     if (launch->kernel)
         memcpy(variant.settings, kernel_variant(launch->kernel)->settings, sizeof variant.settings);
     else
-        choose_settings(work, &stages, variant.settings);
+        choose_settings(launch->device, work, &stages, variant.settings);
 
     args.inner_count = work->given;
     args.out_count = args.outer_count;
@@ -93,7 +134,14 @@ bool cuda_fft_chain(struct launch *launch, const struct chain_work *work, struct
         args.outer_count = work->group_rows;
         args.split_count = (int)work->parts;
     }
-    const struct grid grid = {divide_up(args.out_count, variant.settings[TEAMS]), 1,
-                              variant.settings[TEAMS] * variant.settings[TEAM_THREADS]};
+    const int teams = variant.settings[TEAMS], blocks = variant.settings[BLOCKS];
+    const int64_t line_rows = rows_in_line(&layout, &variant, args.out_count);
+    const int64_t line_groups = divide_up(line_rows, teams);
+    const struct grid grid = {args.out_count / line_rows * line_groups * blocks, 1,
+                              teams * variant.settings[TEAM_THREADS] / blocks,
+                              variant.settings[DYNAMIC_KIB] * KIB, blocks};
+
+    args.chain = (struct chain_arguments){line_rows, (unsigned)line_groups, (int)work->skipped,
+                                          (int)expr->shape.dims[work->axis]};
     return launcher_bind(launch, &variant, err) && launcher_enqueue(launch, 0, grid, &args, err);
 }

@@ -2,7 +2,8 @@
  * expression.cuh and stockham.cuh need, the source defines:
  *   STAGE_COUNT, STAGE_INPUTS  and for each stage, a bit for each input that it reads
  *   FIRST_IS_INVERSE, IS_REAL  of the transforms
- *   IS_PADDED, ENDING          and KEEPS, which says what a reduction's totals are
+ *   IS_PADDED, IS_CROPPED      whether the first stage and the last are short of a whole row
+ *   ENDING                     and KEEPS, which says what a reduction's totals are
  *   evaluate<STAGE>(args, operands, item, transformed)
  *
  * The outer nest counts rows. Of the arguments, `inner_count` is the length of the first stage, and
@@ -41,23 +42,29 @@ struct Stage {
         return cell < Dealt::SLOTS ? Dealt::owns(cell) : member() == 0;
     }
 
-    static int64 position(int cell)
+    static int64 position(const Arguments &args, int cell)
     {
+        const int start = STAGE == LAST && IS_CROPPED ? args.chain.skipped : 0;
+
         if (cell >= Dealt::SLOTS)
-            return POINTS;
-        return int64(Dealt::butterfly(cell) * ITEMS) + Dealt::offset(cell) * ITEMS;
+            return POINTS - start;
+        return int64(Dealt::butterfly(cell) * ITEMS) - start + Dealt::offset(cell) * ITEMS;
     }
 
-    /* How many of the cell's items are not padding, if that is fewer than all. */
+    /* How many of the cell's items are neither padding nor cropped, if that is fewer than all. */
     static int given(const Arguments &args, int cell)
     {
-        return STAGE == 0 && IS_PADDED ? int(args.inner_count) - int(position(cell)) : ITEMS;
+        const int first = int(position(args, cell));
+
+        if constexpr (STAGE == LAST && IS_CROPPED)
+            return first < 0 ? 0 : args.chain.kept - first;
+        return STAGE == 0 && IS_PADDED ? int(args.inner_count) - first : ITEMS;
     }
 
     static void load(const Arguments &args, const Offsets &row, int cell, Operands<ITEMS> &operands)
     {
         const int valid = given(args, cell);
-        const Offsets at = skip_items(args, row, valid > 0 ? position(cell) : 0);
+        const Offsets at = skip_items(args, row, valid > 0 ? position(args, cell) : 0);
 
 #define X(member, operand, Type)                                                                   \
     if constexpr (stage_reads(STAGE, operand))                                                     \
@@ -155,9 +162,11 @@ __forceinline__ void store_row(const Arguments &args, int64 index, bool is_activ
     Pack<Item, Last::ITEMS> pack;
 
     run_row(args, row, [&](int cell, int item, Item value) {
+        const int valid = Last::given(args, cell);
+
         pack.items[item] = value;
-        if (item == Last::ITEMS - 1 && is_active && Last::owns(cell))
-            store(args, skip_items(args, row, Last::position(cell)), pack);
+        if (item == Last::ITEMS - 1 && is_active && Last::owns(cell) && valid > 0)
+            store(args, skip_items(args, row, Last::position(args, cell)), pack, valid);
     });
 }
 
@@ -201,13 +210,16 @@ __forceinline__ T reduce_team(T total)
                     total = combine(total, share(member(), offset));
             share(member(), 0) = total;
         }
-        __syncthreads();
+        synchronize<BLOCKS == 1>();
     }
     if (member() == 0) {
 #pragma unroll
         for (int offset = 1; offset < LEADERS; offset++)
-            total = combine(total, share(0, offset));
+            total = combine(total, place<TEAM_THREADS, T, BLOCKS == 1>(0, offset));
     }
+    /* A block's memory ends with it. */
+    if constexpr (BLOCKS > 1)
+        synchronize<false>();
     return total;
 }
 
@@ -248,7 +260,7 @@ __forceinline__ void reduce_across_rows(const Arguments &args, int64 index, bool
 #pragma unroll
     for (int i = 0; i < Last::CELLS * Last::ITEMS; i++)
         if (is_active && Last::owns(i / Last::ITEMS))
-            out[Last::position(i / Last::ITEMS) + i % Last::ITEMS] =
+            out[Last::position(args, i / Last::ITEMS) + i % Last::ITEMS] =
                 totals[i / Last::ITEMS][i % Last::ITEMS];
 }
 
@@ -285,9 +297,12 @@ __forceinline__ void run_chain(const Arguments &args, int64 index, bool is_activ
 
 KERNEL(fft_chain, BOUNDS)
 {
-    const int64 wanted = int64(blockIdx.x) * TEAMS + team();
-    const bool is_active = TEAMS == 1 || wanted < args.out_count;
-    const int64 index = is_active ? wanted : args.out_count - 1;
+    const unsigned group = blockIdx.x / BLOCKS,
+                   line = BY_COLUMNS ? group / args.chain.line_groups : 0;
+    const int64 wanted = int64(group - line * args.chain.line_groups) * TEAMS + team();
+    const bool is_active = TEAMS == 1 || wanted < args.chain.line_rows;
+    const int64 index =
+        line * args.chain.line_rows + (is_active ? wanted : args.chain.line_rows - 1);
 
     run_chain<ENDING>(args, index, is_active);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/util.h"
+#include "core/device/fft_chain.h"
 #include "kernels/cuda/runtime/arguments.h"
 
 enum {
@@ -14,39 +15,58 @@ enum {
     FEW_THREADS = 128,
     MAX_BLOCK_BYTES = 65536,
     SECTOR_BYTES = 32,
+    MAX_CLUSTER_BLOCKS = 8,
+    REGISTERS = 65536,
 };
 
 struct search {
     int points, point_bytes;
-    int least_teams; /* by columns, those that read one sector */
+    int least_teams; /* by columns, those that read one sector, or two in a cluster */
+    int blocks;      /* that every count of threads and of butterflies is to divide among */
     bool by_columns;
     struct radices trial, best;
     double best_cost;
 };
 
-/* In rough instructions for a row, counting those of threads that have no butterfly left. */
+/* In rough instructions for a row, counting those of threads that have no butterfly left. The
+ * weights are fitted to filters of 60 lengths on an H100. */
 static double cost_of(const struct search *search, const struct radices *radices)
 {
-    const int threads = radices->team_threads * search->least_teams;
+    const int team_threads = radices->team_threads;
+    const int threads = team_threads * search->least_teams / search->blocks;
+    const bool fills_block = team_threads * search->least_teams >= 3 * WARP_THREADS;
     double cost = 0;
     int most_slots = 0;
 
     for (int i = 0; i < radices->count; i++) {
-        const int radix = radices->items[i];
-        const int slots = radix * (int)divide_up(search->points / radix, radices->team_threads);
+        const int radix = radices->items[i], butterflies = search->points / radix;
+        const int slots = radix * (int)divide_up(butterflies, team_threads);
+        const int sines = 1 + (radix > 4) + (radix > 16);
 
-        /* Each point is traded and twiddled, and each butterfly takes one sine or two. */
-        cost += slots * radices->team_threads *
-                (10 + 2.5 * log2(radix) + (radix > 4 ? 50.0 : 25.0) / radix);
+        if (butterflies % search->blocks != 0)
+            return INFINITY;
+        /* Each point is traded and twiddled. */
+        cost += slots * (10 + 1.6 * log2(radix) + 30.0 * sines / radix);
         most_slots = MAX(most_slots, slots);
     }
     if (most_slots > MAX_SLOTS || threads > MAX_THREADS)
         return INFINITY;
-    cost *= 1 + 0.004 * search->point_bytes * MAX(most_slots - EASY_SLOTS, 0);
-    cost *= 1 + 0.005 * MAX(EASY_SLOTS - most_slots, 0);
-    if (!search->by_columns && radices->team_threads * search->point_bytes < 2 * SECTOR_BYTES)
-        cost *= 1 + 1.0 / radices->team_threads;
-    return threads > EASY_THREADS ? 1.2 * cost : cost;
+    const double occupied = fills_block ? (double)align_up(threads, WARP_THREADS) : threads;
+    const double registers = search->point_bytes * (most_slots / 4.0 + 6);
+    /* Doubles and strided addresses leave fewer registers for further slots. */
+    const double slot_cost = search->point_bytes > 8 || search->by_columns ? 0.06
+                             : fills_block                                 ? 0.01
+                                                                           : 0.11;
+    cost *= occupied * (1 + slot_cost * MAX(most_slots - EASY_SLOTS, 0));
+    /* A block that is alone on its multiprocessor leaves memory idle while it computes. */
+    if (threads > EASY_THREADS || 2 * occupied * registers > 1.25 * REGISTERS)
+        cost *= 1.35;
+    /* Loads for several rounds at once tend to spill. */
+    if (team_threads < search->points / radices->items[0])
+        cost *= 1.45;
+    if (!search->by_columns && team_threads * search->point_bytes < 2 * SECTOR_BYTES)
+        cost *= 1 + 1.0 / team_threads;
+    return cost;
 }
 
 static void try_teams(struct search *search)
@@ -54,8 +74,11 @@ static void try_teams(struct search *search)
     struct radices *trial = &search->trial;
 
     for (int i = 0; i < trial->count; i++)
-        for (int rounds = 1; rounds * trial->items[i] <= MAX_SLOTS; rounds++) {
-            trial->team_threads = (int)divide_up(search->points / trial->items[i], rounds);
+        for (int rounds = 1; rounds * trial->items[i] <= MAX_SLOTS &&
+                             (i == 0 || trial->items[i] < trial->items[i - 1]);
+             rounds++) {
+            trial->team_threads =
+                (int)align_up(divide_up(search->points / trial->items[i], rounds), search->blocks);
             const double cost = cost_of(search, trial);
 
             if (cost < search->best_cost) {
@@ -103,13 +126,50 @@ static int teams_by_rows(const struct search *search, int most)
     return MIN(teams, most);
 }
 
-struct radices radices_choose(int points, bool is_double, bool by_columns)
+static bool divides_among(const struct radices *radices, int points, int blocks)
 {
-    const int point_bytes = is_double ? 16 : 8, most_teams = MAX_BLOCK_BYTES / point_bytes / points;
-    struct search search = {points, point_bytes, by_columns ? SECTOR_BYTES / point_bytes : 1,
-                            by_columns, .best_cost = INFINITY};
+    bool divides = radices->team_threads % blocks == 0;
 
-    try_factors(&search, points, 0, MAX_RADIX);
-    search.best.teams = (by_columns ? teams_by_columns : teams_by_rows)(&search, most_teams);
+    for (int i = 0; i < radices->count; i++)
+        divides &= points / radices->items[i] % blocks == 0;
+    return divides;
+}
+
+/* Two sectors of each row, in as few blocks as leave room for several on a multiprocessor. */
+static void spread_over_cluster(struct radices *radices, const struct search *search, bool is_alone)
+{
+    const int teams = 2 * SECTOR_BYTES / search->point_bytes,
+              bytes = 2 * SECTOR_BYTES * search->points;
+    int blocks = 2;
+
+    while (blocks < MAX_CLUSTER_BLOCKS && bytes / blocks > MAX_BLOCK_BYTES / (is_alone ? 1 : 2))
+        blocks *= 2;
+    while (blocks < MAX_CLUSTER_BLOCKS && teams * radices->team_threads / blocks > EASY_THREADS)
+        blocks *= 2;
+    if (divides_among(radices, search->points, blocks)) {
+        radices->teams = teams;
+        radices->blocks = blocks;
+    }
+}
+
+struct radices radices_choose(struct transform_form form)
+{
+    const int point_bytes = form.is_double ? 16 : 8;
+    const int most_teams = MAX_BLOCK_BYTES / point_bytes / form.points;
+    const bool needs_cluster = form.by_columns && form.points > CHAIN_BLOCK_COLUMN_POINTS;
+    const int sectors = needs_cluster ? 2 : 1;
+    struct search search = {form.points,
+                            point_bytes,
+                            form.by_columns ? sectors * SECTOR_BYTES / point_bytes : 1,
+                            needs_cluster ? MAX_CLUSTER_BLOCKS : 1,
+                            form.by_columns,
+                            .best_cost = INFINITY};
+
+    try_factors(&search, form.points, 0, MAX_RADIX);
+    search.best.teams = (form.by_columns ? teams_by_columns : teams_by_rows)(&search, most_teams);
+    search.best.blocks = 1;
+    if (needs_cluster || (form.by_columns && form.has_clusters && form.is_alone &&
+                          2 * SECTOR_BYTES * form.points > MAX_BLOCK_BYTES))
+        spread_over_cluster(&search.best, &search, form.is_alone);
     return search.best;
 }

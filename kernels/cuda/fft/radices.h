@@ -3,15 +3,23 @@
 
 #include <stdbool.h>
 
-enum { MAX_RADIX = 16, MAX_RADICES = 5 };
+enum { MAX_RADIX = 32, MAX_RADICES = 5 };
 
 struct radices {
     int count;
     int items[MAX_RADICES]; /* from the largest */
     int team_threads;       /* that hold one row between them */
     int teams;              /* in a block */
+    int blocks;             /* that share those teams, as a cluster */
 };
 
-/* `points` counts complex values, in a row that chain_serves. The choice does not depend on the
- * GPU, so that results do not either: every block fits the least that any GPU offers. */
-struct radices radices_choose(int points, bool is_double, bool by_columns);
+struct transform_form {
+    int points; /* complex values, in a row that chain_serves */
+    bool is_double, by_columns;
+    bool has_clusters; /* and the transform is complex */
+    bool is_alone;     /* in its chain, and so takes fewer registers */
+};
+
+/* The last two facts do not change the radices, so that results depend neither on the GPU nor on
+ * what is fused. Without clusters, every block fits the least that any GPU offers. */
+struct radices radices_choose(struct transform_form form);

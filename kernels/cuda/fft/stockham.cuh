@@ -1,8 +1,10 @@
 /* Stockham's FFT of a row that a team of threads holds in registers. Before this file come:
  *   Real                  float or double
- *   RADICES, FIFTH_RADIX  each pass's radix less one, in four bits
+ *   RADICES, MORE_RADICES each pass's radix less one, in five bits
  *   TEAM_THREADS, TEAMS   a block has that many teams, each with a row of its own
  *   BY_COLUMNS            neighbouring threads are in different teams, as their rows are neighbours
+ *   BLOCKS                of a cluster, which take each team's members in turn; only BY_COLUMNS
+ *   DYNAMIC_KIB           the shared memory that the launch gives, or 0
  *
  * A pass deals its butterflies to the team's members in rounds, and points change hands through
  * shared memory between passes. An inverse takes the radices backwards. So it starts from the deal
@@ -10,16 +12,17 @@
 #pragma once
 
 #include "butterflies.cuh"
+#include "cluster.cuh"
 
 using Point = Complex<Real>;
 
 constexpr int listed_radix(int index)
 {
-    return ((RADICES | FIFTH_RADIX << 16) >> 4 * index & 15) + 1;
+    return ((RADICES | MORE_RADICES << 16) >> 5 * index & 31) + 1;
 }
 
 constexpr int PASSES = 2 + (listed_radix(2) > 1) + (listed_radix(3) > 1) + (listed_radix(4) > 1);
-constexpr int THREADS = TEAMS * TEAM_THREADS;
+constexpr int THREADS = TEAMS * TEAM_THREADS / BLOCKS;
 
 constexpr int radix_of(bool inverse, int pass)
 {
@@ -52,7 +55,9 @@ using Slots = Point[NYQUIST + 1];
 
 inline unsigned member()
 {
-    return BY_COLUMNS ? threadIdx.x / TEAMS : TEAMS == 1 ? threadIdx.x : threadIdx.x % TEAM_THREADS;
+    if constexpr (BY_COLUMNS)
+        return threadIdx.x / TEAMS * BLOCKS + blockIdx.x % BLOCKS;
+    return TEAMS == 1 ? threadIdx.x : threadIdx.x % TEAM_THREADS;
 }
 
 inline unsigned team()
@@ -94,7 +99,7 @@ constexpr int gap_of(bool inverse, int pass, int word_bytes)
     const int banks = greater(128 / word_bytes / (BY_COLUMNS ? TEAMS : 1), 1);
     const int gap = span == 1 ? 1 - group % 2 : (banks - (group - span) % banks) % banks;
 
-    return banks > 1 && 4 * gap <= group ? gap : 0;
+    return BLOCKS == 1 && banks > 1 && 4 * gap <= group ? gap : 0;
 }
 
 constexpr int pitch_of(bool inverse, int pass, int word_bytes)
@@ -109,24 +114,38 @@ constexpr int shared_bytes(int word_bytes)
     for (int pass = 0; pass < PASSES - 1; pass++)
         pitch = greater(
             pitch, greater(pitch_of(false, pass, word_bytes), pitch_of(true, pass, word_bytes)));
-    return pitch * TEAMS * word_bytes;
+    return pitch / BLOCKS * TEAMS * word_bytes;
 }
 
-/* Every GPU gives a block 48 KiB. Where points would take more, their parts travel in turn. */
-constexpr bool TRADES_PARTS = shared_bytes(sizeof(Point)) > 48 << 10;
+/* Every GPU gives a block 48 KiB. Where points would take too much, their parts travel in turn. */
+constexpr bool TRADES_PARTS = shared_bytes(sizeof(Point)) > greater(DYNAMIC_KIB, 48) << 10;
 using Word = Either<TRADES_PARTS, Real, Point>;
 
 /* It also has room for a double-precision point from each thread. */
+#if DYNAMIC_KIB
+extern __shared__ complex128 shared_memory[];
+#else
 __shared__ complex128 shared_memory[greater((shared_bytes(sizeof(Word)) + 15) / 16, THREADS)];
+#endif
 
-/* A word of the team's share. The offset is a constant, which costs no instruction. */
-template <int PITCH, class T = Word>
+/* A word of the team's share. The offset is a constant, which costs no instruction.
+ *
+ * The blocks of a cluster take the words in turn, as they do the members. BLOCKS divides every
+ * count of butterflies, so a member reads only its own block's words. It writes another's only
+ * until BLOCKS divides the span, which is usually after the first pass. */
+template <int PITCH, class T = Word, bool IS_NEAR = true>
 __forceinline__ T &place(unsigned first, int offset)
 {
     T *words = reinterpret_cast<T *>(shared_memory);
 
-    return BY_COLUMNS ? (words + (first * TEAMS + team()))[offset * TEAMS]
-                      : (words + (team() * PITCH + first))[offset];
+    if constexpr (!BY_COLUMNS) {
+        return (words + (team() * PITCH + first))[offset];
+    } else if constexpr (IS_NEAR) {
+        return (words + (first / BLOCKS * TEAMS + team()))[offset / BLOCKS * TEAMS];
+    } else {
+        first += offset % BLOCKS;
+        return in_block(first % BLOCKS, &place<PITCH, T>(first, 0))[offset / BLOCKS * TEAMS];
+    }
 }
 
 template <int PART, class T>
@@ -142,14 +161,14 @@ __forceinline__ auto &word_of(Complex<T> &point)
 template <class Route, int PART = 0>
 __forceinline__ void trade(Slots &from, Slots &to)
 {
-    __syncthreads();
+    await_readers<Route::IS_NEAR>();
 #pragma unroll
     for (int slot = 0; slot < Route::From::SLOTS; slot++)
         if (Route::From::owns(slot))
             Route::written(slot) = word_of<PART>(from[slot]);
     if (Route::HAS_NYQUIST && member() == 0)
         place<POINTS + 1>(0, POINTS) = word_of<PART>(from[NYQUIST]);
-    __syncthreads();
+    synchronize<Route::IS_NEAR>();
 #pragma unroll
     for (int slot = 0; slot < Route::To::SLOTS; slot++)
         word_of<PART>(to[slot]) = Route::read(slot);
@@ -163,6 +182,7 @@ struct ToNextPass {
     using To = Deal<radix_of(INVERSE, PASS + 1)>;
     static constexpr bool HAS_NYQUIST = false;
     static constexpr int SPAN = span_of(INVERSE, PASS), GROUP = SPAN * From::RADIX;
+    static constexpr bool IS_NEAR = SPAN % BLOCKS == 0;
     static constexpr int GAP = gap_of(INVERSE, PASS, sizeof(Word));
     static constexpr int PITCH = pitch_of(INVERSE, PASS, sizeof(Word));
 
@@ -170,7 +190,8 @@ struct ToNextPass {
     {
         const unsigned b = From::butterfly(slot);
 
-        return place<PITCH>(b + b / SPAN * (GROUP + GAP - SPAN), slot % From::RADIX * SPAN);
+        return place<PITCH, Word, IS_NEAR>(b + b / SPAN * (GROUP + GAP - SPAN),
+                                           slot % From::RADIX * SPAN);
     }
 
     static Word &read(int slot)
@@ -233,7 +254,7 @@ __forceinline__ void transform(Slots &slots)
 struct ToMirror {
     using From = SpectrumDeal;
     using To = SpectrumDeal;
-    static constexpr bool HAS_NYQUIST = true;
+    static constexpr bool HAS_NYQUIST = true, IS_NEAR = true; /* no cluster takes real values */
 
     static Word &written(int slot)
     {

@@ -66,6 +66,12 @@ struct row_arguments {
     int starts[OPERAND_OUTPUT]; /* of each held input, in bytes of shared memory */
 };
 
+struct chain_arguments {
+    long long line_rows;  /* by columns, a run of rows that starts a block */
+    unsigned line_groups; /* the blocks or clusters that it takes */
+    int skipped, kept;    /* of each row of the last transform */
+};
+
 struct kernel_arguments {
     void *out;
     const void *inputs[OPERAND_OUTPUT];
@@ -80,6 +86,7 @@ struct kernel_arguments {
     union {
         struct list_arguments lists;
         struct row_arguments rows;
+        struct chain_arguments chain;
     };
     struct loop loops[LOOP_DEPTH][2]; /* innermost first, by nest_role */
 };
@@ -88,19 +95,6 @@ struct transpose_arguments {
     void *data;
     long long batch, batch_stride, row_stride;
     int order;
-};
-
-enum {
-    COLUMN_THREADS = 128,
-    COLUMN_POINTS = 64, /* in each thread */
-    COLUMN_STRIP = 16,  /* columns that a cluster of blocks shares */
-};
-
-struct column_fft_arguments {
-    const void *in;
-    void *out;
-    long long columns;
-    float sign; /* -1 for an inverse transform */
 };
 
 enum { SMALL_THREADS = 64 };

@@ -101,6 +101,7 @@ static bool describe(struct backend_device *device, struct device_facts *facts, 
     const size_t headroom_bytes = MIN(free_bytes / 4, GIB + free_bytes / 64);
     *facts =
         (struct device_facts){.free_bytes = free_bytes - headroom_bytes, .link_bytes_per_us = 2e4};
+    facts->has_clusters = device->has_clusters = properties.clusterLaunch;
     /* An H100 moves 3 TB/s and does 50 Tflop/s with its 132 multiprocessors. */
     facts->bytes_per_us = 2e4 * properties.multiProcessorCount;
     facts->flops_per_us = 3e5 * properties.multiProcessorCount;

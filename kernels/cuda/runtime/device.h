@@ -6,7 +6,8 @@
 
 struct backend_device {
     int ordinal;
-    int architecture;    /* 90 for compute capability 9.0 */
+    int architecture; /* 90 for compute capability 9.0 */
+    bool has_clusters;
     size_t shared_bytes; /* the most that a block may have */
     cudaMemPool_t pool;
     cudaStream_t capturing; /* made by the first recording */

@@ -79,19 +79,26 @@ bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *
     if (launch_is_preparing(launch) || grid.blocks == 0)
         return true;
     struct backend_recording *recording = launch->stream->recording;
-    /* If a kernel starts by waiting for those before it, its launch may
-     * overlap their work. That saves about a microsecond, which matters only in a recording. */
-    cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization,
-                                   .val.programmaticStreamSerializationAllowed = 1};
-    const cudaLaunchConfig_t config = {
+    cudaLaunchAttribute attributes[2];
+    cudaLaunchConfig_t config = {
         {(unsigned)grid.blocks, (unsigned)grid.splits, 1},
         {(unsigned)grid.threads, 1, 1},
         grid.shared_bytes,
         .stream = launch->stream->handle,
-        &overlap,
-        recording && launch->device->architecture >= 90 &&
-            awaits_earlier_kernels(kernel_variant(launch->kernel)),
+        attributes,
     };
+
+    /* If a kernel starts by waiting for those before it, its launch may
+     * overlap their work. That saves about a microsecond, which matters only in a recording. */
+    if (recording && launch->device->architecture >= 90 &&
+        awaits_earlier_kernels(kernel_variant(launch->kernel)))
+        attributes[config.numAttrs++] =
+            (cudaLaunchAttribute){cudaLaunchAttributeProgrammaticStreamSerialization,
+                                  .val.programmaticStreamSerializationAllowed = 1};
+    if (grid.cluster_blocks > 1)
+        attributes[config.numAttrs++] =
+            (cudaLaunchAttribute){cudaLaunchAttributeClusterDimension,
+                                  .val.clusterDim = {(unsigned)grid.cluster_blocks, 1, 1}};
     return cuda_device_enter(launch->device, err) &&
            allow_shared_memory(launch, entry, grid.shared_bytes, err) &&
            (!recording || recording_hold(recording, launch->kernel, err)) &&

@@ -9,6 +9,7 @@ struct grid {
     int splits; /* the second dimension */
     int threads;
     size_t shared_bytes; /* dynamic; the kernel may declare up to 8 KiB besides */
+    int cluster_blocks;  /* that reach each other's shared memory, if there are several */
 };
 
 /* A grid of full-sized blocks that take `per_block` of `count` things each. */

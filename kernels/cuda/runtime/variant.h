@@ -6,7 +6,7 @@
 #include "core/device/expr.h"
 #include "kernels/cuda/runtime/arguments.h"
 
-enum { FAMILY_MAX_SETTINGS = 8, FAMILY_MAX_ENTRIES = 5 };
+enum { FAMILY_MAX_SETTINGS = 12, FAMILY_MAX_ENTRIES = 5 };
 
 struct variant;
 

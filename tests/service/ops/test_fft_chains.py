@@ -22,8 +22,8 @@ def is_smooth(length):
     return length == 1
 
 
-# Between them they have every radix, and every way to share a block.
-LENGTHS = [16, 18, 35, 126, 400, 980, 2025, 4096, 6250, 8192]
+# Between them they have every kind of radix, and every way to share a block.
+LENGTHS = [16, 18, 35, 126, 400, 980, 2025, 2880, 4096, 6250, 7203, 7776, 8192]
 if os.environ.get("ARRAYD_TEST_EVERY_LENGTH"):
     LENGTHS = [length for length in range(16, 8193) if is_smooth(length)]
 
@@ -72,6 +72,11 @@ def check(run):
     return compare
 
 
+@pytest.fixture
+def has_clusters(client):
+    return client.devices()[0]["attributes"].get("ComputeCapabilityMajor", 9) >= 9
+
+
 def fused(count):
     return ["fused_fft"] * count
 
@@ -79,24 +84,31 @@ def fused(count):
 @pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("dtype", ["complex64", "complex128", "float32", "float64"])
 @pytest.mark.parametrize("axis", [1, 0])
-def test_a_filter_is_one_kernel_and_about_as_accurate_as_scipy(run, rng, length, dtype, axis):
+def test_a_filter_is_one_kernel_and_about_as_accurate_as_the_library(
+    run, has_clusters, rng, length, dtype, axis
+):
     real = dtype in COMPLEX
     points, bins = (length // 2, length // 2 + 1) if real else (length, length)
-    most = 2048 if axis == 0 else 4096 if dtype in ("complex128", "float64") else 8192
+    most = 4096 if dtype in ("complex128", "float64") else 8192
+    if axis == 0 and (real or points % 64 or not has_clusters):
+        most = 2048
     if points > most or (real and length % 2):
         pytest.skip("the library takes it")
     forward, back = ("rfft", "irfft") if real else ("fft", "ifft")
     x = np.moveaxis(normal(rng, (max(rows_for(length), 9), length), dtype), 1, axis).copy()
     h = np.moveaxis(normal(rng, (1, bins), COMPLEX.get(dtype, dtype)), 1, axis)
 
-    def by_scipy(x, h):
-        return getattr(scipy.fft, back)(getattr(scipy.fft, forward)(x, axis=axis) * h, axis=axis)
-
-    y, kernels = run(f"$y = {back}({forward}(x, axis={axis}) * h, axis={axis})", x=x, h=h)
-    exact = by_scipy(x.astype(np.result_type(x, np.longdouble)), h)
+    formula = f"$y = {back}({forward}(x, axis={axis}) * h, axis={axis})"
+    spectrum = getattr(scipy.fft, forward)(x.astype(np.result_type(x, np.longdouble)), axis=axis)
+    exact = getattr(scipy.fft, back)(spectrum * h, axis=axis)
+    y, kernels = run(formula, x=x, h=h)
     assert kernels == fused(1)
     assert y.dtype == dtype
-    assert error(y, exact) < 2.5 * error(by_scipy(x, h), exact)
+
+    few = range((LEAST_POINTS - 1) // length)
+    by_library, kernels = run(formula, x=x.take(few, 1 - axis))
+    assert kernels.count("fft") == 2
+    assert error(y, exact) < 2 * error(by_library, exact.take(few, 1 - axis))
 
 
 @pytest.mark.parametrize("length", [60, 1024])
@@ -190,7 +202,22 @@ def test_a_spectrometer_reads_integers_once(check, rng):
         ("fft(irfft(rfft(x)))", lambda x, z: np.fft.fft(x), fused(2)),
         ("ifft(fft(z), n=320)", lambda x, z: np.fft.ifft(np.fft.fft(z), 320), fused(2)),
         ("fft(transpose(z))", lambda x, z: np.fft.fft(z.T), ["map", "fused_fft"]),
-        ("fft(z)[:, 5:]", lambda x, z: np.fft.fft(z)[:, 5:], ["fused_fft", "map"]),
+        ("fft(z)[:, 5:]", lambda x, z: np.fft.fft(z)[:, 5:], fused(1)),
+        ("fft(z)[5:]", lambda x, z: np.fft.fft(z)[5:], ["fused_fft", "map"]),
+        ("fft(z)[:, ::2]", lambda x, z: np.fft.fft(z)[:, ::2], ["fused_fft", "map"]),
+        (
+            "ifft(z, axis=0)[3:9] * x[:6]",
+            lambda x, z: np.fft.ifft(z, axis=0)[3:9] * x[:6],
+            fused(1),
+        ),
+        ("rfft(x)[:, 1:]", lambda x, z: np.fft.rfft(x)[:, 1:], fused(1)),
+        ("irfft(rfft(x))[:, 4:45] + x[:, :41]", lambda x, z: x[:, 4:45] + x[:, :41], fused(1)),
+        ("irfft(rfft(x))[:, 3:45]", lambda x, z: x[:, 3:45], ["fused_fft", "map"]),
+        (
+            "concatenate([x, fft(z)[:, :77], ifft(z)], axis=1)",
+            lambda x, z: np.hstack([x, np.fft.fft(z)[:, :77], np.fft.ifft(z)]),
+            ["map", *fused(2)],
+        ),
         (
             "std(abs(fft(z)), axis=1)",
             lambda x, z: abs(np.fft.fft(z)).std(1),
@@ -208,6 +235,25 @@ def test_what_shares_a_kernel(run, rng, formula, expected, kernels):
     assert error(y, expected(widen(x), widen(z))) < 1e-6
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_long_columns_take_sums_padding_and_slices(check, has_clusters, rng, dtype):
+    if not has_clusters:
+        pytest.skip("the library takes them")
+    x = normal(rng, (2, 2500, 67), dtype)
+    check(
+        "$y = max(abs(fft(x, n=2560, axis=1)), axis=1)",
+        lambda x: abs(np.fft.fft(x, 2560, 1)).max(1),
+        ["fused_fft", "map"] if dtype == "complex64" else fused(1),
+        x=x,
+    )
+    check(
+        "$y = ifft(x[:, :2048], axis=1)[:, 7:1000]",
+        lambda x: np.fft.ifft(x[:, :2048], axis=1)[:, 7:1000],
+        fused(1),
+        x=x,
+    )
+
+
 def test_a_spectrum_that_is_used_twice_is_stored(check, rng):
     check(
         ["$s = fft(x) * 2", "$y = ifft($s * $s) + $s"],
@@ -217,7 +263,7 @@ def test_a_spectrum_that_is_used_twice_is_stored(check, rng):
     )
 
 
-@pytest.mark.parametrize("shape", [(3, 100, 126), (18, 40, 64)])
+@pytest.mark.parametrize("shape", [(3, 100, 126), (18, 40, 64), (3, 48, 250)])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_filter_of_images_is_three_kernels(check, rng, shape, dtype):
     check(
@@ -288,6 +334,7 @@ def test_random_chains_give_the_bits_of_their_stored_transforms(client, seed):
         ("fft", "z", "fft"),
         ("rfft", "x", "fft"),
         ("fft2", "z", "fft"),
+        ("rfft", "uneven", "fused_fft"),
         ("fft", "x", "fused_fft"),
         ("ifft", "z", "fused_fft"),
         ("irfft", "half", "fused_fft"),
@@ -298,6 +345,7 @@ def test_a_plain_call_keeps_the_library_unless_it_saves_a_pass(
 ):
     client.put("x", np.ones((128, 256), np.float32), 0)
     client.put("z", np.ones((128, 256), np.complex64), 0)
+    client.put("uneven", np.ones((128, 300), np.float32), 0)
     client.put("half", np.ones((128, 129), np.complex64), 0)
     request = {"x": x, "out": "y"}
     explained = server.http("POST", f"/v1/ops/{op}", {**request, "dry_run": True, "explain": True})
@@ -315,6 +363,7 @@ def test_a_plain_call_keeps_the_library_unless_it_saves_a_pass(
         ((9,), (35 * 1016 - 8,), "float64"),
         ((3, 17_000), (1, 2048), "complex64"),
         ((1, 33_333), (2, 30), "float64"),
+        ((2, 2_100_001), (1, 100), "float32"),
     ],
 )
 def test_a_short_filter_is_convolved_in_frames(client, rng, a, b, dtype, mode):
@@ -323,6 +372,13 @@ def test_a_short_filter_is_convolved_in_frames(client, rng, a, b, dtype, mode):
     expected = scipy.signal.fftconvolve(widen(a), widen(b), mode, axes=[-1])
     assert (y.shape, y.dtype) == (expected.shape, dtype)
     assert abs(y - expected).max() < 16 * np.finfo(dtype).eps * abs(expected).max()
+
+
+def test_the_kernel_that_filters_a_long_signal_writes_the_result(server):
+    a, b = ({"dtype": "float32", "shape": [length]} for length in (1 << 24, 255))
+    request = {"a": a, "b": b, "out": "y", "dry_run": True, "explain": True}
+    tasks = server.http("POST", "/v1/ops/fftconvolve", request).json()["tasks"]
+    assert [task["kernel"] for task in tasks if task["bytes"] > 1 << 20] == ["fused_fft"]
 
 
 def test_frames_are_filtered_by_one_kernel(check, rng):

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "core/base/util.h"
-#include "kernels/cuda/fft/column_fft.h"
 #include "tests/unit/cuda_fixture.h"
 
 static void expect_prepared(struct launch *launch, bool ok, struct error *err)
@@ -366,19 +365,6 @@ static void test_kernel_matrices_and_products(NO_STATE)
     }
 }
 
-static void test_column_transforms(NO_STATE)
-{
-    struct error err;
-
-    for (int length = 2048; length <= 4096; length *= 2) {
-        const struct fft_layout layout = {FFT_COMPLEX, false, true, 1, {length}, 1000};
-        struct launch launch = {.device = &device};
-
-        expect_prepared(&launch, cuda_column_fft(&launch, &layout, &(struct fft_work){0}, &err),
-                        &err);
-    }
-}
-
 static void test_a_fused_product_keeps_to_its_scratch_limit(NO_STATE)
 {
     struct pairwise_work work = pairwise_work(PAIRWISE_GAUSSIAN, DTYPE_FLOAT32, 8);
@@ -411,7 +397,6 @@ int main(void)
         TEST(test_medium_cholesky),
         TEST(test_split_cholesky),
         TEST(test_kernel_matrices_and_products),
-        TEST(test_column_transforms),
         TEST(test_a_fused_product_keeps_to_its_scratch_limit),
     };
 
