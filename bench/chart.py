@@ -25,9 +25,9 @@ class Bar:
     remark: str
 
 
-def job_rows(lines: Iterable[str]) -> Iterator[dict[str, str]]:
-    """Of the first table that has a column "Job"."""
-    table = itertools.dropwhile(lambda line: "| Job |" not in line, lines)
+def table_rows(lines: Iterable[str], column: str) -> Iterator[dict[str, str]]:
+    """Of the first table that has that column."""
+    table = itertools.dropwhile(lambda line: f"| {column} |" not in line, lines)
     rows = [
         [cell.strip() for cell in line.strip().strip("|").split("|")]
         for line in itertools.takewhile(lambda line: line.startswith("|"), table)
@@ -86,7 +86,7 @@ def draw(bars: list[Bar]) -> Iterator[str]:
 
 
 def main() -> None:
-    bars = [bar_of(row) for row in job_rows(sys.stdin)]
+    bars = [bar_of(row) for row in table_rows(sys.stdin, "Job")]
     if not any(bar.speedup for bar in bars):
         raise SystemExit("the input has no table of whole jobs that compares arrayd with a peer")
     print("\n".join(draw(bars)))

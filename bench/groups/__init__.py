@@ -26,6 +26,7 @@ from groups import (
     reductions,
     rows,
     scaling,
+    sweep,
 )
 from study import Setting, Study
 
@@ -43,7 +44,6 @@ GROUPS: dict[str, Callable[[bool], Sequence[Case]]] = {
     "order": order.cases,
     "program": program.cases,
     "fft_chains": fft_chains.cases,
-    "fft_lengths": fft_chains.length_cases,
 }
 
 # These measure in their own way.
@@ -52,6 +52,7 @@ STUDIES: dict[str, Study] = {
     "calls": calls.study,
     "overhead": overhead.study,
     "first_call": first_call.study,
+    "sweep": sweep.study,
     "pauses": pauses.study,
     "lanes": lanes.study,
     "out_of_core": out_of_core.study,

@@ -1,4 +1,4 @@
-"""Cholesky factors and inverses of very many small float32 matrices."""
+"""Cholesky factors and inverses of very many small matrices."""
 
 from typing import Any
 
@@ -16,17 +16,20 @@ TARGETS = {"cholesky": Target("floor", 1.5), "inv": Target("peer", 1 / 5)}
 class Batch(Case):
     """The diagonals dominate, so either triangle is that of a positive-definite matrix."""
 
-    def __init__(self, op: str, count: int, n: int, target: Target | None = None) -> None:
-        self.op, self.n, self.shape = op, n, (count, n, n)
+    def __init__(
+        self, op: str, count: int, n: int, target: Target | None = None, dtype: str = "float32"
+    ) -> None:
+        self.op, self.n, self.shape, self.dtype = op, n, (count, n, n), dtype
         self.name = f"{op} of {count} matrices {n}x{n}"
         self.target = target
-        self.moved_bytes = 2 * 4 * count * n * n
+        self.moved_bytes = 2 * np.dtype(dtype).itemsize * count * n * n
+        self.parts = 2 if "complex" in dtype else 1
 
     def create_inputs(self, client: arrayd.Client) -> None:
-        client.call(
-            "random", distribution="uniform", shape=self.shape, dtype="float32", seed=1, out="x"
-        )
-        client.call("set_diagonal", x="x", values=self.n, add=True, overwrite=True)
+        shape, real = (*self.shape[:2], self.parts * self.n), np.finfo(self.dtype).dtype.name
+        draw = step("random", "$x", distribution="uniform", shape=shape, dtype=real, seed=1)
+        client.run([draw, step("view", "x", x="$x", dtype=self.dtype)])
+        client.call("set_diagonal", x="x", values=self.parts * self.n, add=True, overwrite=True)
 
     def call(self) -> dict[str, Any]:
         return step(self.op, "y", x="x")
@@ -37,8 +40,9 @@ class Batch(Case):
         expect_close(take(client, "y", positions, 0), expected, SINGLE_TOLERANCE)
 
     def peer_matrices(self, peer: Peer) -> Array:
-        x = peer.xp.tanh(peer.normal(self.shape, "float32"))
-        x += peer.upload((self.n + 1) * np.eye(self.n, dtype=np.float32))
+        diagonal = peer.upload((self.n + 1) * np.eye(self.n, dtype=self.dtype))
+        x = peer.cast(peer.xp.tanh(peer.normal(self.shape, "float32")), diagonal)
+        x += diagonal
         return x
 
     def peer_work(self, peer: Peer) -> Work:

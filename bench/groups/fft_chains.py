@@ -66,6 +66,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "fft(x)": lambda fft, x, h: fft.fft(x),
     "rfft(x)": lambda fft, x, h: fft.rfft(x),
     "fft2(x)": lambda fft, x, h: fft.fft2(x),
+    "fft(x, axis=1)": lambda fft, x, h: fft.fft(x, None, 1),
     "ifft(x)": lambda fft, x, h: fft.ifft(x),
     "irfft(x)": lambda fft, x, h: fft.irfft(x),
     "ifft(fft(x) * h)": lambda fft, x, h: fft.ifft(fft.fft(x) * h),
@@ -74,7 +75,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def filling(size_bytes: int, text: str, item: tuple[int, ...], dtype: str, target: Target) -> Case:
+def filling(
+    size_bytes: int, text: str, item: tuple[int, ...], dtype: str, target: Target | None = None
+) -> Case:
     count = max(size_bytes // np.dtype(dtype).itemsize // math.prod(item), 2)
     return Formula(text, FUNCTIONS[text], (count, *item), dtype, target)
 
@@ -141,6 +144,8 @@ def cases(quick: bool) -> list[Case]:
     size = 1 << 18 if quick else 512 << 20
     return [
         filling(size, "ifft(fft(x) * h)", (4096,), "complex64", NEAR_FLOOR),
+        filling(size, "ifft(fft(x) * h)", (256,), "complex64", NEAR_FLOOR),
+        filling(size, "ifft(fft(x) * h)", (1024,), "complex64", NEAR_FLOOR),
         filling(size, "irfft(rfft(x) * h)", (4096,), "float32", TWICE_AS_FAST),
         Spectrometer(16 if quick else 16384, 4096),
         filling(size // 2, "ifft(x)", (2048,), "complex64", NEAR_FLOOR),
@@ -153,18 +158,4 @@ def cases(quick: bool) -> list[Case]:
             TWICE_AS_FAST,
         ),
         ShortFilter(size // 8, 255),
-    ]
-
-
-def length_cases(quick: bool) -> list[Case]:
-    """Filters, and transforms with nothing to fuse, which the peers leave to the library."""
-    size = 1 << 18 if quick else 256 << 20
-    lengths = [60] if quick else [16, 100, 256, 1000, 1024, 2187, 3000, 7203, 8192]
-    level = Target("peer", 1.05)
-    return [
-        *(filling(size, "ifft(fft(x) * h)", (n,), "complex64", TWICE_AS_FAST) for n in lengths),
-        *(filling(size, "fft(x)", (n,), "complex64", level) for n in lengths),
-        *(filling(size, "rfft(x)", (n,), "float32", level) for n in lengths[1::3]),
-        *(filling(size, "fft(x)", (n,), "complex128", level) for n in lengths[2:7:2]),
-        *(filling(size, "fft2(x)", (n, n), "complex64", level) for n in lengths[2:5]),
     ]

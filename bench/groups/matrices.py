@@ -17,14 +17,14 @@ HALF_TOLERANCE = 1e-3
 class Systems(Batch):
     """One right-hand side for each matrix."""
 
-    def __init__(self, op: str, count: int, n: int) -> None:
-        super().__init__(op, count, n, Target("peer", 1 / 5 if op == "solve" else 1 / 3))
+    def __init__(self, op: str, count: int, n: int, dtype: str = "float32") -> None:
+        super().__init__(op, count, n, Target("peer", 1 / 5 if op == "solve" else 1 / 3), dtype)
         self.sides = (count, n, 1)
-        self.moved_bytes = 4 * count * (n * n + 2 * n)
+        self.moved_bytes = np.dtype(dtype).itemsize * count * (n * n + 2 * n)
 
     def create_inputs(self, client: arrayd.Client) -> None:
         super().create_inputs(client)
-        client.run(normal_steps("b", self.sides, "float32"))
+        client.run(normal_steps("b", self.sides, self.dtype))
 
     def call(self) -> dict[str, Any]:
         return step(self.op, "y", **{"factor" if self.op == "cho_solve" else "a": "x"}, b="b")
@@ -35,7 +35,7 @@ class Systems(Batch):
         if self.op != "solve":
             a = np.tril(a)
         if self.op == "cho_solve":
-            a = a @ a.swapaxes(1, 2)
+            a = a @ a.swapaxes(1, 2).conj()
         expect_close(y, np.linalg.solve(a, b), SINGLE_TOLERANCE)
 
     def peer_work(self, peer: Peer) -> Work:
@@ -44,13 +44,13 @@ class Systems(Batch):
             "cho_solve": peer.solve_factored,
             "solve_triangular": peer.solve_lower,
         }[self.op]
-        return peer.bind(solve, self.peer_matrices(peer), peer.normal(self.sides, "float32"))
+        return peer.bind(solve, self.peer_matrices(peer), peer.normal(self.sides, self.dtype))
 
 
 class Determinants(Batch):
-    def __init__(self, count: int, n: int) -> None:
-        super().__init__("slogdet", count, n, Target("peer", 1 / 3))
-        self.moved_bytes = 4 * count * (n * n + 2)
+    def __init__(self, count: int, n: int, dtype: str = "float32") -> None:
+        super().__init__("slogdet", count, n, Target("peer", 1 / 3), dtype)
+        self.moved_bytes = np.dtype(dtype).itemsize * count * (n * n + 2)
 
     def call(self) -> dict[str, Any]:
         return {"op": "slogdet", "x": "x", "out": {"sign": "y_sign", "logabsdet": "y"}}
@@ -58,7 +58,7 @@ class Determinants(Batch):
     def check(self, client: arrayd.Client) -> None:
         positions = sample_positions(self.shape[0], 64)
         expected = np.linalg.slogdet(widen(take(client, "x", positions, 0)))
-        expect_close(take(client, "y_sign", positions, 0), expected.sign, 0)
+        expect_close(take(client, "y_sign", positions, 0), expected.sign, SINGLE_TOLERANCE)
         expect_close(take(client, "y", positions, 0), expected.logabsdet, SINGLE_TOLERANCE)
 
     def peer_work(self, peer: Peer) -> Work:

@@ -38,7 +38,6 @@ def test_every_result_is_right(tmp_path):
         "order",
         "program",
         "fft_chains",
-        "fft_lengths",
     }
     network = json.loads((tmp_path / "figures.json").read_text())["network"]
     assert (len(network["tables"]), network["failure"]) == (4, None)
@@ -189,3 +188,13 @@ def test_the_chart_is_that_of_the_published_figures():
     figures = (ROOT / "docs/performance.md").read_text()
     fresh = draw_chart(figures).stdout == (ROOT / "docs/performance.svg").read_text()
     assert fresh, "run python3 bench/chart.py < docs/performance.md > docs/performance.svg"
+
+
+def test_the_sweep_is_drawn_with_a_point_for_each_case(tmp_path):
+    done = run_bench("--groups", "sweep", "--peers", "NumPy", "--only", "float32")
+    command = [sys.executable, ROOT / "bench/sweep_chart.py"]
+    svg = subprocess.run(command, input=done.stdout, text=True, capture_output=True).stdout
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    cases = [line for line in done.stdout.splitlines() if line.count("|") == 7][2:]
+    assert len(ElementTree.fromstring(svg).findall("{*}circle")) == len(cases) == 8
