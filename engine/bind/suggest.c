@@ -9,7 +9,7 @@
 enum { MAX_COMPARED = 40 };
 
 /* The costs of edits. A wrong consonant or first letter tends to make another word, as `sort` is
- * not `sqrt` and `pinv` is not `inv`. */
+ * not `sqrt` and `pinv` is not `inv`. So does a last letter too many, as in `logm` and `sinc`. */
 enum { LIKELY = 1, POSSIBLE = 2, UNLIKELY = 3, ANOTHER_WORD = 4 };
 
 static int fold(char letter)
@@ -23,7 +23,7 @@ static int cost_of_replacing(int a, int b, bool is_first)
         return 0;
     if (is_first)
         return ANOTHER_WORD;
-    return strchr("aeiouy", a) && strchr("aeiouy", b) ? LIKELY : UNLIKELY;
+    return strchr("aeiouy", a) && strchr("aeiouy", b) ? POSSIBLE : UNLIKELY;
 }
 
 static int cost_of_dropping(const char *name, int at)
@@ -31,6 +31,13 @@ static int cost_of_dropping(const char *name, int at)
     if (at == 0)
         return ANOTHER_WORD;
     return name[at] == name[at - 1] || fold(name[at]) == '_' ? LIKELY : POSSIBLE;
+}
+
+static int cost_of_extra(const char *given, int at)
+{
+    const int cost = cost_of_dropping(given, at);
+
+    return cost == POSSIBLE && !given[at + 1] ? UNLIKELY : cost;
 }
 
 /* Damerau and Levenshtein's distance, with those costs. */
@@ -46,7 +53,7 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
             const int from = fold(a[i - 1]), to = fold(b[j - 1]);
             int cost = costs[i - 1][j - 1] + cost_of_replacing(from, to, i == 1 && j == 1);
 
-            cost = MIN(cost, costs[i - 1][j] + cost_of_dropping(a, i - 1));
+            cost = MIN(cost, costs[i - 1][j] + cost_of_extra(a, i - 1));
             cost = MIN(cost, costs[i][j - 1] + cost_of_dropping(b, j - 1));
             if (i > 1 && j > 1 && from == fold(b[j - 2]) && to == fold(a[i - 2]))
                 cost = MIN(cost, costs[i - 2][j - 2] + LIKELY);

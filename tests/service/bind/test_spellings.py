@@ -85,7 +85,10 @@ def test_only_a_slip_in_a_key_gets_a_suggestion(refuse, key, nearest):
 @pytest.mark.parametrize(
     ("op", "nearest"),
     [("FFT", "fft"), ("fftt", "fft"), ("cholesy", "cholesky"), ("sqtr", "sqrt"), ("sart", "sort")]
-    + [(word, None) for word in ("sprt", "xinv", "blip", "smd", "frobnicate")],
+    + [
+        (word, None)
+        for word in ("sprt", "dot", "logm", "sinc", "xinv", "blip", "smd", "frobnicate")
+    ],
 )
 def test_only_a_slip_in_an_operation_gets_a_suggestion(refuse, op, nearest):
     message = refuse(op, {}, "op", "not_found").message
