@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness import logical_devices
 from oracle import assert_same, assert_same_bits, quietly
 from orders import awkward, stable_order
 from samples import COMPLEX, DTYPES, SOME_DTYPES, pick, random_shape, sample, sample_bits
@@ -46,9 +47,10 @@ def test_any_axis(client, rng):
 
 
 @pytest.mark.huge
-def test_a_row_too_long_for_narrow_positions(client):
+def test_a_row_too_long_for_narrow_positions(start_server):
+    client = start_server(devices=logical_devices(1), device_memory="20GiB").client
     length = (1 << 30) + 12_345
-    client.call("random", distribution="integers", shape=length, high=999, dtype="int16", out="x")
+    client.call("random", distribution="integers", shape=length, high=99, dtype="int8", out="x")
     steps = [
         "$order = argsort(x)",
         "$y = take(x, $order)",
