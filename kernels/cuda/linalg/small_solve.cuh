@@ -50,17 +50,17 @@ struct Factors {
         const auto line = [&](int i) { return items + pivot_rows[i] * FACTOR_PITCH; };
         Real greatest = 0;
 
-#pragma unroll UNROLLING
+#pragma unroll
         for (int i = 0; i < ORDER; i++)
             greatest = fmax(greatest, magnitude(x[i]));
         const Real factor = range_factor(greatest), back = 1 / factor;
-#pragma unroll UNROLLING
+#pragma unroll
         for (int i = 0; i < ORDER; i++)
             x[i] = scale(x[i], factor);
         Triangle<false, false, false, true, PACK_ITEMS>::substitute(x, line);
         forget_memory();
         Triangle<true, false, false, false, PACK_ITEMS>::substitute(x, line);
-#pragma unroll UNROLLING
+#pragma unroll
         for (int i = 0; i < ORDER; i++)
             x[i] = scale(x[i], column_factors[i] * back);
     }
@@ -86,7 +86,7 @@ struct Sides {
         if (column < given) {
             const Item *side = system.side(column);
 
-#pragma unroll UNROLLING
+#pragma unroll
             for (int i = 0; i < ORDER; i++)
                 x[i] = side[int64(factors.pivot_rows[i]) * system.args.b.row_stride];
         } else {
@@ -94,7 +94,7 @@ struct Sides {
                                 : column == given  ? 0xc2b2ae35u
                                                    : 0x27d4eb2fu;
 
-#pragma unroll UNROLLING
+#pragma unroll
             for (int i = 0; i < ORDER; i++)
                 x[i] = cast<Item>(factors.norm * (i == column - identity ? 1 : irregular(i, seed)));
         }
@@ -105,11 +105,11 @@ struct Sides {
         if (column < given) {
             Item *solution = system.solution(column);
 
-#pragma unroll UNROLLING
+#pragma unroll
             for (int i = 0; i < ORDER; i++)
                 solution[i * given] = x[i];
         } else {
-#pragma unroll UNROLLING
+#pragma unroll
             for (int i = 0; i < ORDER; i++)
                 sums[i] += float(magnitude(x[i]));
         }
@@ -120,7 +120,7 @@ struct Sides {
     {
         bool reaches = false;
 
-#pragma unroll UNROLLING
+#pragma unroll
         for (int i = 0; i < ORDER; i++) {
             reaches |= !(sums[i] < limit);
             sums[i] = 0;
@@ -147,7 +147,7 @@ struct Sides {
         }
 #pragma unroll 1
         for (int distance = 1; distance < LANES; distance *= 2)
-#pragma unroll UNROLLING
+#pragma unroll
             for (int i = 0; i < ORDER; i++)
                 sums[i] += shuffle(sums[i], system.lane ^ distance);
         return take_sums(CONDITION_LIMIT);

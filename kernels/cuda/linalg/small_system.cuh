@@ -19,10 +19,10 @@ union Room {
     Item factors[WARP_MATRICES][padded(ORDER * FACTOR_PITCH)];
 };
 
-/* A side lies in registers if its loops are unrolled, which for the largest matrices would take
- * seconds to compile. */
+/* A side lies in registers. To write out all the steps of the largest complex substitutions would
+ * take many seconds to compile, so those go by blocks. */
 constexpr bool IS_UNROLLED = ORDER <= (is_complex<Item> ? 16 : 32);
-constexpr int UNROLLING = IS_UNROLLED ? ORDER : 4;
+constexpr int BLOCK_STEPS = 8;
 
 /* Or the compiler would keep a whole matrix in registers, for its next use. */
 inline void forget_memory()
@@ -55,7 +55,7 @@ struct Triangle {
         if constexpr (IS_UNROLLED)
             take_lines<0>(x, line);
         else
-            take_rows(x, line);
+            take_blocks<0>(x, line);
     }
 
   private:
@@ -69,26 +69,46 @@ struct Triangle {
         return HAS_UNIT_DIAGONAL ? sum : quotient(sum, value(diagonal));
     }
 
-    template <class Line>
-    static __forceinline__ void take_rows(Item (&x)[ORDER], Line line)
+    static constexpr int position(int step)
     {
-#pragma unroll 1
-        for (int step = 0; step < ORDER; step++) {
-            const int i = IS_UPPER ? ORDER - 1 - step : step;
-            Item sum = x[i];
+        return IS_UPPER ? ORDER - 1 - step : step;
+    }
 
-#pragma unroll UNROLLING
-            for (int j = IS_UPPER ? i + 1 : 0; j < (IS_UPPER ? ORDER : i); j++)
-                sum = minus_product(sum, value(BY_COLUMNS ? line(j)[i] : line(i)[j]), x[j]);
-            x[i] = divided(sum, line(i)[i]);
+    /* Each step turns the block's own items by one place, so that it finds its own first. */
+    template <int FIRST, class Line>
+    static __forceinline__ void take_blocks(Item (&x)[ORDER], Line line)
+    {
+        constexpr int END = lesser(FIRST + BLOCK_STEPS, ORDER);
+
+#pragma unroll 1
+        for (int step = FIRST; step < END; step++) {
+            const int k = position(step);
+            const Item found = divided(x[position(FIRST)], line(k)[k]);
+            const auto reduced = [&](Item item, int i) {
+                return minus_product(item, value(BY_COLUMNS ? line(k)[i] : line(i)[k]), found);
+            };
+
+#pragma unroll
+            for (int ahead = 1; ahead < END - FIRST; ahead++) {
+                const Item item = x[position(FIRST + ahead)];
+
+                x[position(FIRST + ahead - 1)] =
+                    step + ahead < END ? reduced(item, position(step + ahead)) : item;
+            }
+            x[position(END - 1)] = found;
+#pragma unroll
+            for (int later = END; later < ORDER; later++)
+                x[position(later)] = reduced(x[position(later)], position(later));
         }
+        if constexpr (END < ORDER)
+            take_blocks<END>(x, line);
     }
 
     /* A row gathers what was found before, and a column hands on what is found now. */
     template <int STEP, class Line>
     static __forceinline__ void take_lines(Item (&x)[ORDER], Line line)
     {
-        constexpr int I = IS_UPPER ? ORDER - 1 - STEP : STEP;
+        constexpr int I = position(STEP);
         constexpr int FIRST = IS_UPPER == BY_COLUMNS ? 0 : I,
                       LAST = IS_UPPER == BY_COLUMNS ? I : ORDER - 1;
         const auto *packs = reinterpret_cast<const Items<WIDTH> *>(line(I));

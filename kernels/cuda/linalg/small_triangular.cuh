@@ -23,7 +23,7 @@ __forceinline__ void solve(const System &system, int column)
     const Item *side = system.side(column);
     Item x[ORDER], *solution = system.solution(column);
 
-#pragma unroll UNROLLING
+#pragma unroll
     for (int i = 0; i < ORDER; i++) {
         const Item item = side[int64(i) * args.b.row_stride];
 
@@ -37,7 +37,7 @@ __forceinline__ void solve(const System &system, int column)
         forget_memory();
         Triangle<!UPPER, !IS_TURNED, true, false, WIDTH>::substitute(x, line);
     }
-#pragma unroll UNROLLING
+#pragma unroll
     for (int i = 0; i < ORDER; i++)
         solution[i * args.side_count] = args.conjugates ? op_conj(x[i]) : x[i];
 }
