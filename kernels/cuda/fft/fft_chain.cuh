@@ -170,6 +170,46 @@ __forceinline__ void store_row(const Arguments &args, int64 index, bool is_activ
     });
 }
 
+/* A small team's writes would each fill only part of a sector of memory. So the block collects its
+ * short rows, and writes them in order. */
+template <class Last>
+constexpr bool collects_rows()
+{
+    const int cell_bytes = Last::ITEMS * sizeof(Item);
+    const int step_bytes =
+        (TEAM_THREADS | Last::Dealt::BUTTERFLIES | Last::LENGTH / Last::ITEMS) * cell_bytes;
+
+    return !BY_COLUMNS && !IS_CROPPED && cell_bytes <= sizeof(Word) &&
+           TEAM_THREADS * cell_bytes <= 64 && step_bytes % 32 != 0;
+}
+
+template <class Last>
+__forceinline__ void store_collected(const Arguments &args, int64 index)
+{
+    constexpr unsigned LENGTH = Last::LENGTH, COUNT = TEAMS * LENGTH;
+    using Row = Stored<Item>[lesser<int>(LENGTH | 1, (POINTS + 1) * Last::ITEMS)];
+    Row *rows = reinterpret_cast<Row *>(shared_memory);
+    const Offsets own = advance<NEST_OUTER>(args, {}, index);
+    Slots slots = {};
+
+    run_transforms(args, own, slots);
+    __syncthreads();
+    Last::run(args, own, slots, [&](int cell, int item, Item value) {
+        if (Last::owns(cell))
+            rows[team()][Last::position(args, cell) + item] = value;
+    });
+    __syncthreads();
+#pragma unroll
+    for (unsigned first = 0; first < COUNT; first += THREADS) {
+        const unsigned at = first + threadIdx.x, row = at / LENGTH, position = at % LENGTH;
+        const int64 number = int64(blockIdx.x) * TEAMS + row;
+
+        if (at < COUNT && number < args.out_count)
+            store(args, skip_items(args, advance<NEST_OUTER>(args, {}, number), position),
+                  Pack<Item, 1>{rows[row][position]});
+    }
+}
+
 using Total = Either<is_complex<Item>, complex128, double>;
 
 template <class T>
@@ -285,7 +325,9 @@ constexpr int resident_blocks()
 template <Ending HOW>
 __forceinline__ void run_chain(const Arguments &args, int64 index, bool is_active)
 {
-    if constexpr (HOW == STORE)
+    if constexpr (HOW == STORE && collects_rows<Stage<LAST>>())
+        store_collected<Stage<LAST>>(args, index);
+    else if constexpr (HOW == STORE)
         store_row<Stage<LAST>>(args, index, is_active);
     else if constexpr (HOW == REDUCE_ALONG)
         reduce_along_row<Stage<LAST>, Total>(args, index, is_active);
