@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _warnings
@@ -37,7 +37,7 @@ class Batch(Program):
         super().__init__(caller, find_scratch(), layouts, options)
         self.is_open = True
         self._find_scratch = find_scratch  # closing a client gives it another
-        self._live: set[weakref.ref[Handle]] = set()
+        self._live: set[weakref.ref[Handle]] = set()  # results that wait, and are held
         self._inputs: dict[int, tuple[weakref.ref[object], int]] = {}
 
     @property
@@ -56,9 +56,8 @@ class Batch(Program):
         """Computes every result that is held. A failure is left for whoever needs that result."""
         with self._lock:
             self.is_open = False
-            held = self._results()
             try:
-                notices = self._compute([output for handle in held if (output := _output(handle))])
+                notices = self._compute(None)
             except Error:
                 return
         _warnings.show(notices)
@@ -67,20 +66,20 @@ class Batch(Program):
         if self.is_open:
             self.run()
         with self._lock:
-            notices = self._compute([wanted])
+            notices = self._compute(wanted)
         _warnings.show(notices)
 
-    def _compute(self, wanted: list[Output]) -> Any:
-        held = self._results()  # so that none that has been computed goes while it is an input
-        steps = self._leading_to(wanted, _is_missing)
+    def _compute(self, wanted: Output | None) -> Iterable[Mapping[str, str]]:
+        # This also keeps what has been computed since a failure, and may now be an input.
+        held = {out: out.handle() for step in self._steps for out in step.outputs}
+        missing = {out for out, handle in held.items() if handle is None or handle.pending}
+        results = [wanted] if wanted else [out for out, handle in held.items() if handle]
         self._scratch = self._find_scratch()
-        notices = self._send(steps)
-        if not any(handle.pending for handle in held):
+        notices = self._send(self._leading_to(results, missing.__contains__))
+        self._live -= {weakref.ref(x) for x in held.values() if x and not x.pending}
+        if not self._live:
             self._forget()
         return notices
-
-    def _results(self) -> list[Handle]:
-        return [handle for reference in self._live.copy() if (handle := reference())]
 
     def _declare(self, handle: Handle, name: str = "") -> Output:
         self._live.add(weakref.ref(handle, self._note_drop))
@@ -96,12 +95,3 @@ class Batch(Program):
 
     def _forget(self) -> None:
         self._steps, self._live, self._inputs = [], set(), {}
-
-
-def _output(handle: Handle) -> Output | None:
-    return handle.pending if isinstance(handle.pending, Output) else None
-
-
-def _is_missing(output: Output) -> bool:
-    handle = output.handle()
-    return handle is None or handle.pending is not None

@@ -20,6 +20,7 @@ from ._linalg import Linalg
 from ._operands import (
     ELEMENTWISE,
     REDUCERS,
+    SPECIAL,
     is_default,
     lacking,
     operand,
@@ -38,7 +39,6 @@ _RENAMED_UFUNCS = {
     "rint": "round",
 }
 _UFUNC_OPS = ELEMENTWISE | {"divmod", "matmul", "vecdot"}
-_SCIPY_UFUNC_OPS = frozenset({"erf", "erfc", "gammaln"})
 _REDUCER_OF = {
     "add": "sum",
     "multiply": "prod",
@@ -96,7 +96,7 @@ def call_ufunc(
         return array._reduce(_SCAN_OF[op], **{"axis": 0, **options})
     if method == "__call__" and op == "vecdot":
         return _products.vecdot(array._operations, *inputs, **options)
-    if method != "__call__" or not (op in _UFUNC_OPS or op in _SCIPY_UFUNC_OPS):
+    if method != "__call__" or not (op in _UFUNC_OPS or op in SPECIAL):
         raise lacking(f"{ufunc.__name__}.{method}".removesuffix(".__call__"))
     # The order of a result in memory changes none of its values.
     require_defaults(ufunc.__name__, **{**options, "order": "C"})
@@ -113,8 +113,8 @@ def find_function(client: Operations, function: Callable[..., Any]) -> Callable[
         found = getattr(Linalg(client), name, None)
     elif package == "numpy" and (op in REDUCERS or op in _SIGNATURES):
         found = functools.partial(_call_by_signature, client, function, op)
-    elif package == "numpy" and op in _SPECIAL:
-        found = functools.partial(_SPECIAL[op], client)
+    elif package == "numpy" and op in _ADAPTED:
+        found = functools.partial(_ADAPTED[op], client)
     if found is None:
         raise lacking(f"{package}.{name}")
     return found
@@ -136,6 +136,8 @@ def _call_by_signature(
         given.pop("overwrite_input", None)  # a permission, of which no use is made
         return client.asarray(arrays["x"])._reduce(op, **given)
     require_defaults(op, **{key: value for key, value in given.items() if key not in shared})
+    if isinstance(sides := given.get("constant_values"), tuple) and len(np.unique(sides)) == 1:
+        given["constant_values"] = np.unique(sides).item()  # the server has one for every side
     arrays |= {key: typed(given.pop(key)) for key in _OPTIONAL_ARRAYS if key in given}
     return apply(client, op, arrays, **{key: given[key] for key in shared if key in given})
 
@@ -208,7 +210,7 @@ def _full_like(
     return apply(client, "full", {"value": fill_value}, dtype=dtype, shape=shape)
 
 
-_SPECIAL: dict[str, Callable[..., Any]] = {
+_ADAPTED: dict[str, Callable[..., Any]] = {
     "concatenate": functools.partial(_join, "concatenate"),
     "stack": functools.partial(_join, "stack"),
     "clip": _clip,

@@ -60,7 +60,7 @@ def target(
 ) -> tuple[tuple[int, ...], list[Any]]:
     """The shape that `x` has to have for an `update` of `x[items]`, and that call's `index`."""
     merged = _merge_masked_axes(shape, items)
-    if sum(map(_is_array, items)) > 1:
+    if sum(map(_is_array, items)) > 1 or any(_is_mask(x) and not x.size for x in items):
         items = _with_positions(items, true_positions)
     return merged, [_entry(item.ravel() if _is_mask(item) else item) for item in items]
 
@@ -136,7 +136,9 @@ def _merge_masked_axes(shape: tuple[int, ...], items: list[Any]) -> tuple[int, .
         covered = shape[axis : axis + (spare if item is Ellipsis else _axes_used(item))]
         if isinstance(item, int) and not -covered[0] <= item < covered[0]:
             raise IndexError(f"index {item} is out of bounds for axis {axis} of shape {shape}")
-        if _is_mask(item) and item.shape != covered:
+        if _is_mask(item) and any(
+            n not in (0, m) for n, m in zip(item.shape, covered, strict=True)
+        ):
             raise IndexError(f"a mask of shape {item.shape} does not match axes of shape {covered}")
         lengths += [math.prod(covered)] if _is_mask(item) else covered
         axis += len(covered)

@@ -28,6 +28,7 @@ from ._wire import Word, dtype_name, map_arguments
 
 DEFAULT_DEVICE = 0
 _PEEKS_BEFORE_PAGING = 3
+_VIEWS_PER_BATCH = 64  # each is read by steps of its own, and `concat` may get thousands
 _RESHAPING = frozenset(["reshape", "squeeze", "expand_dims"])
 _VIEWING = _RESHAPING | {"transpose", "moveaxis", "flip", "real", "imag", "view"}
 _VIEWING |= {"broadcast_to", "diagonal"}
@@ -85,13 +86,16 @@ class Lazy:
         def read(x: Any) -> Any:
             if not isinstance(x, RemoteArray):
                 return x
-            arrays.append(x)
-            return x._read() if isinstance(x, LazyArray) else x
+            if len(arrays) % _VIEWS_PER_BATCH == 0:
+                self.queue.make_room()
+            arrays.append(x if isinstance(x, LazyArray) else self.queue.fix(x))
+            return x._read() if isinstance(x, LazyArray) else arrays[-1]
 
-        self.queue.make_room()
         call = map_arguments(read, args)
         if (device := call.pop("device", None)) is None:
             device = _device_among(arrays)
+        if not arrays:
+            self.queue.make_room()
         values = self.queue.compute(device, op, call, results, is_urgent)
         return tuple(self.wrap(value, device) for value in values)
 
@@ -121,7 +125,11 @@ class _Storage:
 def _in_place(op: str) -> Callable[[LazyArray, Any], Any]:
     def change(self: LazyArray, other: Any) -> Any:
         result = self._combine(op, self, other)
-        return result if result is NotImplemented else self._take_result(result)
+        if result is NotImplemented:
+            return result
+        if result.shape != self.shape:
+            raise ValueError(f"a result of shape {result.shape} does not fit in {self.shape}")
+        return self._take_result(result)
 
     return change
 
@@ -324,8 +332,6 @@ class LazyArray(RemoteArray):
     def _take_result(self, result: RemoteArray) -> LazyArray:
         if not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise TypeError(f"a result of {result.dtype} cannot be stored in place in {self.dtype}")
-        if result.ndim > self.ndim:
-            raise ValueError(f"a result of shape {result.shape} does not fit in {self.shape}")
         self._assign(self._as_own(result))
         return self
 

@@ -51,8 +51,17 @@ class Lists:
         )[1]
 
     def pick(self, index: Any) -> tuple[RemoteArray, Lists]:
-        """The lists that NumPy's `index` selects, and where their values are now."""
-        return _runs(self.starts[index], self.lengths[index], 1)
+        """The lists that a slice, positions or a mask select, and where their values are now."""
+        count = len(self.offsets) - 1 if _is_mask(index) else None
+        if count is not None and len(index) != count:
+            raise IndexError(f"a mask of length {len(index)} does not match {count} lists")
+
+        def select(x: RemoteArray) -> RemoteArray:
+            if isinstance(index, slice):
+                return x[index]
+            return x.take(index) if count is None else x._call("compress", x=x, condition=index)
+
+        return _runs(select(self.starts), select(self.lengths), 1)
 
     def cut(self, part: slice) -> tuple[RemoteArray, Lists]:
         """The same slice of every list."""
@@ -89,6 +98,10 @@ def from_start(index: Any, lengths: RemoteArray) -> RemoteArray:
     ops = lengths._operations
     wrapped = ops.apply("where", condition=index < 0, x=lengths + index, y=index)
     return ops.apply("where", condition=wrapped < 0, x=-index, y=wrapped)
+
+
+def _is_mask(index: Any) -> bool:
+    return not isinstance(index, slice) and index.dtype.kind == "b"
 
 
 def _runs(firsts: RemoteArray, counts: RemoteArray, step: int) -> tuple[RemoteArray, Lists]:

@@ -25,6 +25,7 @@ _BINARY = """
 """
 UNARY, BINARY = frozenset(_UNARY.split()), frozenset(_BINARY.split())
 ELEMENTWISE = UNARY | BINARY
+SPECIAL = frozenset(["erf", "erfc", "gammaln"])  # of scipy.special
 BROADCASTING = ELEMENTWISE | {"angle", "astype", "clip", "copy", "imag", "put", "real", "where"}
 SCANS = frozenset(["cumsum", "cumprod", "nancumsum", "nancumprod"])
 _PLAIN_REDUCERS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "std", "median"]

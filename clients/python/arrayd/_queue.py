@@ -16,8 +16,9 @@ from ._array import RemoteArray
 from ._batch import Batch
 from ._convert import Array
 from ._elements import Item
+from ._errors import OutOfMemoryError
 from ._handle import Handle, Layout
-from ._operands import BROADCASTING, REDUCERS
+from ._operands import BROADCASTING, REDUCERS, SPECIAL
 from ._recorder import Recorder
 from ._tracing import TracingClient
 from ._wire import map_arguments
@@ -30,9 +31,9 @@ _OTHERS = """
     arange broadcast_to concatenate diagonal diff einsum expand_dims eye flip frame full linspace
     matmul moveaxis pad reshape roll set_diagonal slice squeeze stack tile transpose tril triu view
     fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn fftshift
-    ifftshift fftfreq rfftfreq fftconvolve argsort isin sort top_k erf erfc gammaln det slogdet
+    ifftshift fftfreq rfftfreq fftconvolve argsort isin sort top_k det slogdet
 """
-_NEVER_FAIL = BROADCASTING | REDUCERS | frozenset(_OTHERS.split())
+_NEVER_FAIL = BROADCASTING | REDUCERS | SPECIAL | frozenset(_OTHERS.split())
 
 
 def can_fail(op: str, args: Mapping[str, Any]) -> bool:
@@ -44,6 +45,8 @@ def can_fail(op: str, args: Mapping[str, Any]) -> bool:
         return args.get("ord") in (2, -2, "nuc") and np.size(args.get("axis", [0, 1])) == 2
     if op == "searchsorted":
         return args.get("sorter") is not None
+    if op == "repeat":
+        return type(args["repeats"]) is not int
     return op not in _NEVER_FAIL
 
 
@@ -67,7 +70,15 @@ class Queue(threading.local):
         if values.nbytes <= _INLINE_BYTES:
             return RemoteArray(client, Item(values.copy(), lambda x: client._upload(x, device)))
         self.make_room()
-        return RemoteArray(client, client._upload(values, device))
+        return self._send(values, device)
+
+    def _send(self, values: Array, device: Device) -> RemoteArray:
+        try:
+            return RemoteArray(self._client, self._client._upload(values, device))
+        except OutOfMemoryError:
+            if device == "host":
+                raise
+        return self._send(values, "host")  # from where it streams through the device
 
     def fix(self, x: RemoteArray) -> RemoteArray:
         """The value that it has now, if it follows a name."""
@@ -123,12 +134,12 @@ class Queue(threading.local):
         aliases: dict[Handle, Handle] = {}
 
         def place(x: Any) -> Any:
-            is_waiting = isinstance(recorder, Batch)
-            if is_waiting and isinstance(x, np.ndarray) and x.nbytes > _INLINE_BYTES:
-                x = RemoteArray(self._client, self._client._upload(x, device))
+            is_large = isinstance(x, np.ndarray) and x.nbytes > _INLINE_BYTES
+            if is_large and isinstance(recorder, Batch):
+                x = self._send(x, device)
             if not isinstance(x, RemoteArray):
                 return x
-            handle = self._client._handle_of(x := self.fix(x) if is_waiting else x)
+            handle = self._client._handle_of(x)
             if isinstance(handle, Item) and (values := handle.values) is not None:
                 if handle not in aliases and len(aliases) < _MOST_INLINE:
                     aliases[handle] = recorder._alias(values)

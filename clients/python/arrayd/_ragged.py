@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
+from . import _indexing
 from ._array import Operations, RemoteArray, apply
 from ._lists import Lists, from_start
 from ._operands import COMPARISONS, REDUCERS, lacking, operand, require_defaults, typed
@@ -101,6 +102,11 @@ class Ragged(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __bool__(self) -> bool:
+        if self._is_mask:
+            raise ValueError("a comparison of ragged lists has many answers; use np.any or np.all")
+        return len(self) > 0
 
     def __array__(self, *args: Any, **options: Any) -> Any:
         raise TypeError("ragged lists are no NumPy array; use flatten() and lengths, or tolist()")
@@ -240,16 +246,22 @@ class Ragged(NDArrayOperatorsMixin):
         return map_fields(lambda x: x[inner], lists)
 
     def _pick(self, index: Any) -> Any:
-        if isinstance(index, slice) or np.ndim(index) == 1:
-            return self._gather(*self._lists.pick(index))
-        if np.ndim(index) or not -len(self) <= (at := operator.index(index)) < len(self):
-            raise IndexError(f"{index} is no position, slice or vector for {len(self)} lists")
-        return self[[at]].values
+        (item,) = _indexing.read((index,), is_traced=False)
+        if isinstance(item, slice) or np.ndim(item) == 1:
+            return self._gather(*self._lists.pick(item))
+        if type(item) is not int:
+            raise IndexError("lists are selected by a position, a slice or a vector")
+        if not -len(self) <= item < len(self):
+            raise IndexError(f"index {item} is out of bounds for {len(self)} lists")
+        return self._pick([item]).values
 
     def _within(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return self._gather(*self._lists.cut(index))
-        return self.take(from_start(operator.index(index), self.lengths))
+        (item,) = _indexing.read((index,), is_traced=False)
+        if isinstance(item, slice):
+            return self._gather(*self._lists.cut(item))
+        if type(item) is not int:
+            raise IndexError("the items of lists are selected by a position or a slice")
+        return self.take(from_start(item, self.lengths))
 
     def _gather(self, positions: RemoteArray, lists: Lists) -> Ragged:
         return self._of(map_fields(lambda x: x.take(positions, 0), self.values), lists)
@@ -351,5 +363,6 @@ class Ragged(NDArrayOperatorsMixin):
 
 
 # It never changes, so `x += 1` makes a new one.
-for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"]:
-    setattr(Ragged, f"__i{_name}__", getattr(Ragged, f"__{_name}__"))
+for _name, _method in vars(NDArrayOperatorsMixin).items():
+    if hasattr(NDArrayOperatorsMixin, _in_place := f"__i{_name[2:]}"):
+        setattr(Ragged, _in_place, _method)

@@ -57,6 +57,8 @@ CREATION = """
     xp.arange(5), xp.arange(1, 2, 0.25, dtype=xp.float32), xp.eye(2, 4, k=1), xp.tril(x, k=-1)
     xp.linspace(0, 1, 5, endpoint=False), xp.linspace(1, 2j, 4, dtype=xp.complex64), xp.triu(n)
     xp.asarray([[1, 2]], dtype=xp.uint8), xp.asarray([v[0], v[2]]), xp.from_dlpack(v)
+    n[xp.zeros(0, dtype=xp.bool)], n[xp.zeros((4, 0), dtype=xp.bool)]
+    xp.eye(2, k=2**70), xp.eye(3, 1, k=-2), xp.eye(1, 3, k=-(2**70))
     xp.fft.fftfreq(5, d=0.5), xp.fft.rfftfreq(6), xp.fft.irfftn(z, s=(3, 4), axes=(0, 1))
 """
 SHARED = """
@@ -86,6 +88,7 @@ SHARED = """
 ONLY_NUMPY = """
     xp.trace(x, 0, 1, 2), xp.cross(tall, v), xp.linalg.svd(x, compute_uv=False)
     abs(xp.linalg.qr(tall, "r")), xp.linalg.pinv(x, 0.3), xp.linalg.matrix_rank(x, 1.0)
+    xp.pad(v, (1, 2), constant_values=(3, 3)), xp.add.accumulate(n, axis=1)
     xp.sort(n, axis=None, kind="heapsort"), n.argsort(kind="stable"), xp.isin(n, [1, 2])
     xp.unique(gaps), xp.unique(gaps, return_counts=True), xp.unique(n, True, True, equal_nan=False)
     xp.median(x, axis=(0, 1)), xp.nanmedian(gaps), xp.median(n, overwrite_input=False)
@@ -134,7 +137,7 @@ def test_bad_arguments(remote):
     most = xp.__array_namespace_info__().capabilities()["max dimensions"]
     for error, text, attempt in [
         (ValueError, "takes a copy", lambda: xp.asarray([1], copy=False)),
-        (ValueError, "takes a copy", lambda: xp.asarray(x, dtype=xp.int8, copy=False)),
+        (ValueError, "takes a copy", lambda: xp.asarray(x > 0, dtype=x.dtype, copy=False)),
         (BufferError, "copy", lambda: x.__dlpack__(copy=False)),
         (ValueError, str(most), lambda: xp.ones((1,) * (most + 1))),
         (IndexError, "out of range", lambda: xp.expand_dims(x, axis=3)),

@@ -154,3 +154,19 @@ def test_devices(_pool_server):  # noqa: PT019
         assert [remote.asarray(array).device for array in arrays] == [2, 2, 2, 1, 0]
         with pytest.raises(arrayd.InvalidArgumentError, match="device"):
             xp.ones(3, device=7).tolist()
+
+
+def test_joining_more_views_than_a_program_has_steps(start_server):
+    with arrayd.connect(start_server(max_steps=500).url, timeout=PATIENCE_S) as remote:
+        x = remote.xp.arange(600)
+        joined = remote.xp.concat([x[i : i + 1] for i in range(600)][::-1])
+        assert_same(np.asarray(joined), np.arange(600)[::-1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_array_that_is_larger_than_the_device(_small_server):  # noqa: PT019
+    with arrayd.connect(_small_server.url, timeout=PATIENCE_S) as remote:
+        budget = remote.devices()[0]["memory"]["budget"]
+        x = remote.xp.asarray(np.ones((budget // 4096, 1024)))
+        x[1] *= 3
+        assert float(remote.xp.sum(x)) == x.size + 2 * 1024

@@ -79,6 +79,7 @@ def test_assignment(remote):
     arrays = [([2, 0], CUBE[:2]), (s[[0, 0], :, [1, 1]], [[1], [2]]), (s[1:, [3], None], 0)]
     masks = [(mask, -1), (mask, np.arange(9)), (s[:, mask[0]], [1, 2, 3]), (s[mask[..., 0], 2], 0)]
     masks += [(s[[True, False, True], [1, 3]], 8), (s[1, :, CUBE[0, 0] > 1], 4)]
+    masks += [(np.zeros((3, 0), bool), 1)]
     for index, values in basic + arrays + masks:
         x, a = remote.xp.asarray(CUBE), CUBE.copy()
         x[index] = a[index] = values
@@ -148,6 +149,11 @@ def test_bad_writes_change_nothing(remote):
         (TypeError, "float64", lambda: x.__iadd__(0.5)),
         (ValueError, "does not fit", lambda: x.__iadd__(x[None])),
         (ValueError, "read-only", lambda: xp.broadcast_to(x, (2, 3, 4, 5))[0].fill(1)),
+        (
+            TypeError,
+            "overwrite",
+            lambda: remote.call("set_diagonal", x=x, values=1, overwrite=True),
+        ),
         (ValueError, "read-only", lambda: x.diagonal().fill(1)),
         (ValueError, "without a copy", lambda: xp.reshape(x.T, (-1,), copy=False)),
         (TypeError, "outside", remote.function(lambda: x[0].fill(1))),

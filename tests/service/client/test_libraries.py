@@ -117,6 +117,7 @@ ON_THE_SERVER = [
     ("signal.hilbert", {}, [SIGNALS]),
     ("signal.resample", {"num": 1234, "axis": 1}, [SIGNALS]),
     ("signal.resample", {"num": 6001, "axis": 1, "window": "hann"}, [SIGNALS]),
+    ("special.erf", {}, [SIGNALS]),
     ("stats.zscore", {"axis": 1, "ddof": 1}, [SIGNALS]),
 ]
 

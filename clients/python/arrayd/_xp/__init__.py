@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from types import MethodType, ModuleType
+from types import MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from .._array import API_VERSIONS
 from .._fft import FFT
 from .._lazy import Lazy
 from .._linalg import Linalg
+from .._operands import SPECIAL
 from . import creation, dtypes, elementwise, searching, shapes, statistics
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -34,10 +35,11 @@ def namespace(lazy: Lazy) -> ModuleType:
 
     vars(xp).update(
         {name: MethodType(function, lazy) for name, function in FUNCTIONS.items()},
-        **dtypes.DTYPES,
+        **{name: dtype.type for name, dtype in dtypes.DTYPES.items()},
         **{"e": math.e, "inf": math.inf, "nan": math.nan, "newaxis": None, "pi": math.pi},
         fft=FFT(lazy),
         linalg=Linalg(lazy),
+        special=SimpleNamespace(**{op: MethodType(elementwise._unary(op), lazy) for op in SPECIAL}),
         __array_api_version__=API_VERSIONS[-1],
         __array_namespace_info__=__array_namespace_info__,
     )

@@ -39,7 +39,7 @@ def asarray(
     if copy is False:
         if not isinstance(obj, RemoteArray) or obj.client is not ops.client:
             raise ValueError("it is not on this client's server, so it takes a copy")
-        if dtype not in (None, obj.dtype) or device not in (None, obj.device):
+        if (dtype is not None and dtype != obj.dtype) or device not in (None, obj.device):
             raise ValueError("another dtype or device takes a copy")
     if isinstance(obj, list | tuple) and _holds_remote(obj):  # NumPy would download them
         rows = [asarray(ops, row, dtype=dtype, device=device) for row in obj]
@@ -161,6 +161,8 @@ def eye(
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> RemoteArray:
+    if type(k) is int:  # any diagonal outside the matrix does as well as another
+        k = max(-n_rows, min(k, n_rows if n_cols is None else n_cols))
     return apply(ops, "eye", {}, n=n_rows, m=n_cols, k=k, dtype=_or_float(dtype), device=device)
 
 
