@@ -39,6 +39,7 @@ ops_sources = files(
   'linalg/matrix.c',
   'linalg/matrix_kernels.c',
   'linalg/qr.c',
+  'linalg/second_try.c',
   'linalg/small.c',
   'linalg/small_systems.c',
   'linalg/subscripts.c',

@@ -160,6 +160,7 @@ static void test_larger_calls(void **state)
         {"cholesky", "{\"x\": \"a\"}"},
         {"cholesky", "{\"x\": \"h\", \"max_device_memory\": 100000, \"devices\": [0, 1]}"},
         {"inv", "{\"x\": \"a\"}"},
+        {"eigvalsh", "{\"x\": \"a\"}"},
         {"fft", "{\"x\": \"a\", \"devices\": [1, 0]}"},
         {"fft2", "{\"x\": \"a\", \"devices\": [0, 1]}"},
         {"var", "{\"x\": \"h\", \"max_device_memory\": 60000}"},
