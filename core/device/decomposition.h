@@ -90,11 +90,16 @@ static inline int64_t decomposition_held_columns(const struct decomposition_work
  * faster for a few that are not very small. */
 static inline bool decomposition_is_small(const struct decomposition_work *work)
 {
-    enum { MOST_BYTES = 88 << 10, ALWAYS_ORDER = 32, MOST_EIGH_ORDER = 64, LEAST_BATCH = 8 };
+    enum { MOST_BYTES = 88 << 10, ALWAYS_ORDER = 32, LEAST_BATCH = 8 };
+    enum { MOST_EIGH_ORDER = 64, LEAST_EIGH_BATCH = 256 }; /* the library takes those in groups */
     const int order = MIN(work->rows, work->columns);
 
-    return work->rows * decomposition_held_columns(work) <=
-               (int64_t)(MOST_BYTES / dtype_size(decomposition_held_dtype(work))) &&
-           (order <= ALWAYS_ORDER || work->batch >= LEAST_BATCH) &&
-           (order <= MOST_EIGH_ORDER || work->kind != DECOMPOSITION_EIGH);
+    if (work->rows * decomposition_held_columns(work) >
+        (int64_t)(MOST_BYTES / dtype_size(decomposition_held_dtype(work))))
+        return false;
+    if (order <= ALWAYS_ORDER)
+        return true;
+    if (work->kind == DECOMPOSITION_EIGH)
+        return order <= MOST_EIGH_ORDER && work->batch >= LEAST_EIGH_BATCH;
+    return work->batch >= LEAST_BATCH;
 }

@@ -10,6 +10,7 @@
 #include "ops/base/reducers.h"
 #include "ops/base/scaling.h"
 #include "ops/linalg/matrix_kernels.h"
+#include "ops/linalg/second_try.h"
 
 bool call_matrices(struct call *call, const struct tensor *x, const char *param)
 {
@@ -111,6 +112,35 @@ static struct decomposition_work work_of(const struct decomposition_params *para
                                        params->vector_count};
 }
 
+/* Does again each matrix of the work that is flagged. The host has to wait for the flags. */
+static bool retry(struct invocation *call, const struct decomposition_work *work, int64_t first,
+                  struct error *err)
+{
+    const struct backend *backend = call->backend;
+    struct decomposition_work one = decomposition_part(work, 0, 1);
+    uint8_t flags[1024];
+    bool ok = true;
+
+    if (launch_is_preparing(&call->launch)) {
+        call->launch.is_unrecordable = true;
+        return invoke(call, KERNEL_DECOMPOSE, &one, err);
+    }
+    for (int64_t i = 0; ok && i < work->batch; i++) {
+        const size_t place = (size_t)i % sizeof flags;
+        const struct copy_work fetch =
+            copy_flat(flags, (const char *)call->inputs[0].data + first + i,
+                      MIN((size_t)(work->batch - i), sizeof flags));
+
+        if (place == 0)
+            ok = backend->copy(call->launch.stream, &fetch, err) &&
+                 backend->stream_sync(call->launch.stream, err);
+        one = decomposition_part(work, i, 1);
+        ok = ok && (!flags[place] || invoke(call, KERNEL_DECOMPOSE, &one, err));
+    }
+    return ok;
+}
+
+/* The flags, if it has any, are its first input. */
 static bool launch_run(struct invocation *call, struct error *err)
 {
     const struct decomposition_params *params = call->params;
@@ -123,7 +153,8 @@ static bool launch_run(struct invocation *call, struct error *err)
     work.u = call->result_count > RESULT_U ? results[RESULT_U].data : NULL;
     work.vh = call->result_count > RESULT_VH ? results[RESULT_VH].data : NULL;
     work = decomposition_part(&work, params->first, params->count);
-    return invoke(call, KERNEL_DECOMPOSE, &work, err);
+    return call->input_count > call->result_count ? retry(call, &work, params->first, err)
+                                                  : invoke(call, KERNEL_DECOMPOSE, &work, err);
 }
 
 static double forecast_flops(const struct decomposition_work *work, const struct device *device)
@@ -176,16 +207,19 @@ static int whole_splits(const struct tensor *node, struct split *splits)
 static void expand_to_runs(const struct tensor *node, struct tensor **results);
 
 // clang-format off
+#define FIVE_OVERWRITTEN \
+    FORM_OVERWRITTEN, FORM_OVERWRITTEN, FORM_OVERWRITTEN, FORM_OVERWRITTEN, FORM_OVERWRITTEN
 #define PRIMITIVES(name) \
     {{name, .expand = expand_to_runs, .flops = whole_flops, .splits = whole_splits, \
       .shares_devices = true}, \
-     {name, {FORM_OVERWRITTEN, FORM_OVERWRITTEN, FORM_OVERWRITTEN, FORM_OVERWRITTEN, \
-             FORM_OVERWRITTEN}, {0, 1, 2, 3, 4}, .launch = launch_run, .flops = run_flops}}
+     {name, {FIVE_OVERWRITTEN}, {0, 1, 2, 3, 4}, .launch = launch_run, .flops = run_flops}, \
+     {name "_retry", {FORM_DENSE, FIVE_OVERWRITTEN}, {0, 0, 1, 2, 3, 4}, .launch = launch_run, \
+      .flops = run_flops}}
 // clang-format on
 
 /* A run takes all the results so far, and fills in those of some matrices. */
 static const struct {
-    struct primitive whole, run;
+    struct primitive whole, run, rerun;
 } primitives[] = {[DECOMPOSITION_EIGH] = PRIMITIVES("eigh"),
                   [DECOMPOSITION_EIG] = PRIMITIVES("eig"),
                   [DECOMPOSITION_QR] = PRIMITIVES("qr"),
@@ -207,28 +241,55 @@ static int count_runs(const struct tensor *node)
                      (double)MIN(most, MOST_RUNS));
 }
 
-static void expand_to_runs(const struct tensor *node, struct tensor **results)
+/* Of all the matrices, or again of those that `flags` has. */
+static void add_runs(const struct tensor *node, struct tensor *flags, struct tensor **results)
 {
     struct decomposition_params params = *(const struct decomposition_params *)node->params;
     const int count = node->result_count, runs = count_runs(node);
     const int64_t batch = matrix_batch(node);
+    struct tensor *inputs[1 + MOST_RESULTS] = {flags};
     struct tensor_type types[MOST_RESULTS];
 
-    for (int i = 0; i < count; i++) {
-        types[i] = tensor_result_type(node, i);
-        results[i] = i == RESULT_A ? node->inputs[0]
-                                   : tensor_empty(node->graph, types[i].dtype, &types[i].shape);
-    }
     for (int run = 0; run < runs; run++) {
         params.first = share_start(batch, runs, run);
         params.count = share_start(batch, runs, run + 1) - params.first;
+        for (int i = 0; i < count; i++) {
+            inputs[1 + i] = results[i];
+            types[i] = tensor_result_type(node, i);
+        }
         struct tensor *done = primitive_apply(
-            node->graph, &(struct application){&primitives[params.kind].run, WITH_PARAMS(params),
-                                               results, count, types, count});
+            node->graph, &(struct application){
+                             flags ? &primitives[params.kind].rerun : &primitives[params.kind].run,
+                             WITH_PARAMS(params), inputs + !flags, count + !!flags, types, count});
 
         for (int i = 0; i < count; i++)
             results[i] = primitive_result(done, i);
     }
+}
+
+static void expand_to_runs(const struct tensor *node, struct tensor **results)
+{
+    const struct decomposition_work work = work_of(node->params, node->dtype, &node->shape);
+
+    results[RESULT_A] = node->inputs[0];
+    for (int i = 1; i < node->result_count; i++) {
+        const struct tensor_type type = tensor_result_type(node, i);
+
+        results[i] = tensor_empty(node->graph, type.dtype, &type.shape);
+    }
+    add_runs(node, NULL, results);
+    if (decomposition_is_small(&work) || node->graph->failed)
+        return;
+    const struct attempt attempt = {&work,
+                                    node->inputs[0],
+                                    results[RESULT_A],
+                                    results[RESULT_VALUES],
+                                    results[RESULT_INFO],
+                                    node->result_count > RESULT_U ? results[RESULT_U] : NULL,
+                                    node->result_count > RESULT_VH ? results[RESULT_VH] : NULL};
+    struct tensor *suspects = second_try_suspects(&attempt);
+    results[RESULT_A] = second_try_input(&attempt, suspects);
+    add_runs(node, suspects, results);
 }
 
 /* Any basis is as good as another for a matrix with no items. */

@@ -42,6 +42,17 @@ static bool copy(const struct step *step, void *to, const void *from, int column
                       "copy a matrix", err);
 }
 
+/* The iterations report a breakdown on their data as a failure to execute. If it was the GPU that
+ * failed, the next call to it says so. */
+static bool check_iteration(const struct step *step, cusolverStatus_t status, struct error *err)
+{
+    if (status != CUSOLVER_STATUS_EXECUTION_FAILED)
+        return library_check_solver(status, err);
+    return cuda_check(cudaMemsetAsync(step->work.info, 1, (size_t)step->work.batch * sizeof(int),
+                                      step->launch->stream->handle),
+                      "decompose a matrix", err);
+}
+
 static cusolverStatus_t measure_eigh(cusolverDnHandle_t solver, const struct step *step,
                                      struct workspace *needs)
 {
@@ -63,7 +74,8 @@ static bool run_eigh(const struct step *step, struct error *err)
     const struct decomposition_work *work = &step->work;
     const int n = work->rows;
 
-    return library_check_solver(
+    return check_iteration(
+        step,
         work->batch > 1
             ? cusolverDnXsyevBatched(step->solver, step->params, step->mode, CUBLAS_FILL_MODE_LOWER,
                                      n, step->type, work->a, n, step->value_type, work->values,
@@ -91,11 +103,12 @@ static bool run_eig(const struct step *step, struct error *err)
     const struct decomposition_work *work = &step->work;
     const int n = work->rows;
 
-    return library_check_solver(
-        cusolverDnXgeev(step->solver, step->params, CUSOLVER_EIG_MODE_NOVECTOR, step->mode, n,
-                        step->type, work->a, n, step->value_type, work->values, step->type, NULL, n,
-                        step->type, work->u, n, step->type, WORKSPACE_OF(step), work->info),
-        err);
+    return check_iteration(step,
+                           cusolverDnXgeev(step->solver, step->params, CUSOLVER_EIG_MODE_NOVECTOR,
+                                           step->mode, n, step->type, work->a, n, step->value_type,
+                                           work->values, step->type, NULL, n, step->type, work->u,
+                                           n, step->type, WORKSPACE_OF(step), work->info),
+                           err);
 }
 
 static cusolverStatus_t measure_qr(cusolverDnHandle_t solver, const struct step *step,
@@ -185,11 +198,12 @@ static bool try_polar(const struct step *step, bool *is_done, struct error *err)
     int info = 0;
 
     if (!copy(step, work->vh, work->a, n, err) ||
-        !library_check_solver(
-            cusolverDnXgesvdp(step->solver, step->params, step->mode, 1, n, n, step->type, work->vh,
-                              n, step->value_type, work->values, step->type, work->u, n, step->type,
-                              v, n, step->type, WORKSPACE_OF(step), work->info, &perturbation),
-            err) ||
+        !check_iteration(step,
+                         cusolverDnXgesvdp(step->solver, step->params, step->mode, 1, n, n,
+                                           step->type, work->vh, n, step->value_type, work->values,
+                                           step->type, work->u, n, step->type, v, n, step->type,
+                                           WORKSPACE_OF(step), work->info, &perturbation),
+                         err) ||
         !cuda_check(cudaMemcpyAsync(&info, work->info, sizeof info, cudaMemcpyDeviceToHost, stream),
                     "decompose a matrix", err) ||
         !cuda_check(cudaStreamSynchronize(stream), "decompose a matrix", err))
@@ -208,11 +222,12 @@ static bool run_svd(const struct step *step, struct error *err)
     if (work->vector_count && !try_polar(step, &is_done, err))
         return false;
     return is_done ||
-           library_check_solver(
-               cusolverDnXgesvd(step->solver, step->params, job, job, n, n, step->type, work->a, n,
-                                step->value_type, work->values, step->type, work->u, n, step->type,
-                                work->vh, n, step->type, WORKSPACE_OF(step), work->info),
-               err);
+           check_iteration(step,
+                           cusolverDnXgesvd(step->solver, step->params, job, job, n, n, step->type,
+                                            work->a, n, step->value_type, work->values, step->type,
+                                            work->u, n, step->type, work->vh, n, step->type,
+                                            WORKSPACE_OF(step), work->info),
+                           err);
 }
 
 static const struct {

@@ -140,6 +140,12 @@ def test_awkward_matrices(client, rng, check, dtype):
         check(client, x)
 
 
+@each_dtype
+def test_awkward_matrices_in_a_large_batch_of_eigh(client, rng, dtype):
+    check_eigh(client, np.tile(awkward(rng, 33, dtype), (18, 1, 1)))
+    check_eigh(client, awkward(rng, 66, dtype))
+
+
 @each_check
 @each_dtype
 @pytest.mark.parametrize("n", [3, 40])
