@@ -71,9 +71,9 @@ class Ordering(Case):
             raise WrongResult("the values are not in order")
 
     def peer_work(self, peer: Peer) -> Work:
-        x = peer.normal(self.shape, self.dtype if "float" in self.dtype else "float32")
-        if "int" in self.dtype:
-            x = peer.cast(abs(x) * 2**28, peer.upload(np.zeros(1, self.dtype)))
+        x = peer.normal(self.shape, "float64" if self.dtype == "float64" else "float32")
+        x = abs(x) * 2**28 if "int" in self.dtype else x
+        x = peer.cast(x, peer.upload(np.zeros(1, self.dtype)))
 
         def work(x: Array) -> Array:
             if self.op == "top_k":
