@@ -137,7 +137,7 @@ class Caller(Endpoint, PerProcess):
         return dict(result or {})
 
     def _post(self, op: str, args: Mapping[str, Any]) -> Any:
-        if args.get("overwrite") and getattr(args.get("x"), "_is_lazy", False):
+        if args.get("overwrite") is True and getattr(args.get("x"), "_is_lazy", False):
             raise TypeError("a lazy array shares memory with its copies, so it takes no overwrite")
         header, parts = _wire.encode(args, self._name_of)
         response = self._connections.exchange(
