@@ -44,22 +44,16 @@ def _shift(client: Operations, op: str) -> Callable[..., RemoteArray]:
     return shift
 
 
-def _frequencies(client: Operations, op: str) -> Callable[..., RemoteArray]:
-    def frequencies(
-        n: int, d: Any = 1.0, *, dtype: DTypeLike | None = None, device: int | None = None
-    ) -> RemoteArray:
-        return apply(client, op, {"d": d}, n=n, dtype=dtype, device=device)
-
-    return frequencies
-
-
 class FFT:
     """Inputs may be local or remote. Further keywords, such as `devices`, are keys of the call.
 
-    As in a module, `vars` of this holds the functions and nothing else.
+    `vars` of this holds the functions of an array, and nothing else.
     """
 
+    __slots__ = ("__dict__", "_client")
+
     def __init__(self, client: Operations) -> None:
+        self._client = client
         self.fft, self.ifft = _one_axis(client, "fft"), _one_axis(client, "ifft")
         self.rfft, self.irfft = _one_axis(client, "rfft"), _one_axis(client, "irfft")
         self.hfft, self.ihfft = _one_axis(client, "hfft"), _one_axis(client, "ihfft")
@@ -68,5 +62,13 @@ class FFT:
         self.fftn, self.ifftn = _several_axes(client, "fftn"), _several_axes(client, "ifftn")
         self.rfftn, self.irfftn = _several_axes(client, "rfftn"), _several_axes(client, "irfftn")
         self.fftshift, self.ifftshift = _shift(client, "fftshift"), _shift(client, "ifftshift")
-        self.fftfreq = _frequencies(client, "fftfreq")
-        self.rfftfreq = _frequencies(client, "rfftfreq")
+
+    def fftfreq(
+        self, n: int, d: Any = 1.0, *, dtype: DTypeLike | None = None, device: int | None = None
+    ) -> RemoteArray:
+        return apply(self._client, "fftfreq", {"d": d}, n=n, dtype=dtype, device=device)
+
+    def rfftfreq(
+        self, n: int, d: Any = 1.0, *, dtype: DTypeLike | None = None, device: int | None = None
+    ) -> RemoteArray:
+        return apply(self._client, "rfftfreq", {"d": d}, n=n, dtype=dtype, device=device)

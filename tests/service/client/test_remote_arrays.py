@@ -167,7 +167,7 @@ def test_python_values(remote):
 
 def test_fft(remote, rng):
     x = sample(rng, (4, 6), "float64")
-    for name in vars(remote.fft).keys() - {"fftfreq", "rfftfreq"}:
+    for name in vars(remote.fft):
         args = {"fft": (8, 0, "ortho"), "rfftn": ((4, 8), (0, 1)), "fftshift": (1,)}.get(name, ())
         transform = getattr(np.fft, name)
         check(remote, lambda x, f=transform, args=args: f(x, *args), x, note=name)
