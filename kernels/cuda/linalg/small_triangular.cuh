@@ -42,6 +42,41 @@ __forceinline__ void solve(const System &system, int column)
         solution[i * args.side_count] = args.conjugates ? op_conj(x[i]) : x[i];
 }
 
+/* The lanes share a side, and each has the item of its row. The arithmetic is that of `solve`. */
+template <bool IS_ADJOINT>
+__forceinline__ Item substitute_together(const System &system, int row, Item x)
+{
+    constexpr bool UPWARDS = UPPER != IS_ADJOINT;
+    const auto at = [&](int i, int j) {
+        return IS_ADJOINT ? op_conj(system.at(j, i)) : system.at(i, j);
+    };
+
+#pragma unroll 1
+    for (int step = 0; step < ORDER; step++) {
+        const int k = UPWARDS ? ORDER - 1 - step : step;
+        const Item found = quotient(shuffle(x, k), at(k, k));
+
+        if (row == k)
+            x = found;
+        else if (UPWARDS == (row < k))
+            x = minus_product(x, at(row, k), found);
+    }
+    return x;
+}
+
+__forceinline__ void solve_together(const System &system, int column)
+{
+    const system_arguments &args = system.args;
+    const int row = lesser<int>(system.member, ORDER - 1);
+    const Item item = system.side(column)[int64(row) * args.b.row_stride];
+    Item x = substitute_together<false>(system, row, args.conjugates ? op_conj(item) : item);
+
+    if constexpr (FACTORED)
+        x = substitute_together<true>(system, row, x);
+    if (system.member < ORDER)
+        system.solution(column)[row * args.side_count] = args.conjugates ? op_conj(x) : x;
+}
+
 extern "C" __global__ void __launch_bounds__(SMALL_THREADS)
     small_triangular(const __grid_constant__ system_arguments args)
 {
@@ -50,6 +85,13 @@ extern "C" __global__ void __launch_bounds__(SMALL_THREADS)
     if (!system.load())
         return;
     system.report(first_zero_pivot(system), false);
+    /* With a side for each lane, nearly all of a warp would idle through the longest solves. */
+    if (!IS_UNROLLED && LANES == WARP_THREADS && args.side_count <= 2) {
+#pragma unroll 1
+        for (int column = 0; column < args.side_count; column++)
+            solve_together(system, column);
+        return;
+    }
 #pragma unroll 1
     for (int column = system.member; system.exists() && column < args.side_count; column += LANES) {
         forget_memory();
