@@ -15,6 +15,7 @@
 enum Ending { STORE, REDUCE_ALONG, REDUCE_ACROSS };
 enum Keeps { SUM, LEAST, GREATEST };
 constexpr int LAST = STAGE_COUNT - 1;
+constexpr bool IS_BOUND_BY_ARITHMETIC = IS_REAL && sizeof(Real) == 8;
 
 constexpr bool stage_reads(int stage, int operand)
 {
@@ -178,9 +179,11 @@ constexpr bool collects_rows()
     const int cell_bytes = Last::ITEMS * sizeof(Item);
     const int step_bytes =
         (TEAM_THREADS | Last::Dealt::BUTTERFLIES | Last::LENGTH / Last::ITEMS) * cell_bytes;
+    const int run_bytes = TEAM_THREADS * cell_bytes;
+    const bool is_scattered = run_bytes < 32 || (Last::Dealt::ROUNDS > 1 && run_bytes <= 128);
 
-    return !BY_COLUMNS && !IS_CROPPED && cell_bytes <= sizeof(Word) &&
-           TEAM_THREADS * cell_bytes <= 64 && step_bytes % 32 != 0;
+    return !BY_COLUMNS && !IS_CROPPED && cell_bytes <= sizeof(Word) && !IS_BOUND_BY_ARITHMETIC &&
+           is_scattered && step_bytes % 32 != 0;
 }
 
 template <class Last>
@@ -312,7 +315,9 @@ constexpr int resident_blocks()
 {
     const int threads = (THREADS + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
     const int total_bytes = ENDING == REDUCE_ACROSS ? Stage<LAST>::ITEMS * sizeof(Total) : 0;
-    const int registers = NYQUIST * (sizeof(Point) + total_bytes) / 4 + 12 * sizeof(Real) +
+    const int spare =
+        IS_BOUND_BY_ARITHMETIC && LAST == 1 && ENDING == STORE ? 40 : 12 * sizeof(Real);
+    const int registers = NYQUIST * (sizeof(Point) + total_bytes) / 4 + spare +
                           (ENDING == REDUCE_ACROSS || (IS_REAL && PASSES > 3) ? 16 : 0);
     const int blocks = 65536 / (threads * registers);
 
