@@ -1,5 +1,7 @@
 /* The eigenvalues and vectors of each small Hermitian matrix. Reflections make it real and
  * tridiagonal, and QR iteration with Wilkinson's shift makes that diagonal. */
+#define UNROLLED_BYTES 72
+
 #include "reflections.cuh"
 #include "rotations.cuh"
 

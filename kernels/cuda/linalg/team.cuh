@@ -11,8 +11,13 @@
 
 using Number = NUMBER;
 
-/* The compiler's own choice would take twice as long to compile. */
-constexpr int UNROLL = ROWS && LANES == 1 && ROWS * COLUMNS * sizeof(Number) <= 72 ? 8 : 1;
+/* Loops unroll only for matrices of at most so many bytes. The compiler's own choice would take
+ * twice as long to compile. */
+#ifndef UNROLLED_BYTES
+#define UNROLLED_BYTES 0
+#endif
+constexpr int UNROLL =
+    ROWS && LANES == 1 && ROWS * COLUMNS * sizeof(Number) <= UNROLLED_BYTES ? 8 : 1;
 
 constexpr Real EPSILON = sizeof(Real) == 4 ? 0x1p-23 : 0x1p-52;
 /* What is below TINY is multiplied by BOOST before it is squared. */
