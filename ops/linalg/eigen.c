@@ -53,6 +53,8 @@ static struct tensor *neighbours(struct tensor *x, int64_t step)
 {
     int64_t shifts[MAX_DIMS] = {0};
 
+    if (x->graph->failed)
+        return x;
     shifts[x->shape.ndim - 1] = -step;
     return roll_axes(x, shifts);
 }
