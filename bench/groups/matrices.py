@@ -58,7 +58,9 @@ class Determinants(Batch):
     def check(self, client: arrayd.Client) -> None:
         positions = sample_positions(self.shape[0], 64)
         expected = np.linalg.slogdet(widen(take(client, "x", positions, 0)))
-        expect_close(take(client, "y_sign", positions, 0), expected.sign, SINGLE_TOLERANCE)
+        # A real sign is exact. A complex one is a rounded phase.
+        sign_tolerance = SINGLE_TOLERANCE if np.iscomplexobj(expected.sign) else 0
+        expect_close(take(client, "y_sign", positions, 0), expected.sign, sign_tolerance)
         expect_close(take(client, "y", positions, 0), expected.logabsdet, SINGLE_TOLERANCE)
 
     def peer_work(self, peer: Peer) -> Work:
