@@ -29,7 +29,8 @@ struct search {
 };
 
 /* In rough instructions for a row, counting those of threads that have no butterfly left. The
- * weights are fitted to filters of 60 lengths on an H100. */
+ * weights are fitted to filters of 60 lengths on an H100, but for the cost of a slot in double
+ * precision or by columns, which is an estimate. */
 static double cost_of(const struct search *search, const struct radices *radices)
 {
     const int team_threads = radices->team_threads;
