@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/base/arena.h"
-#include "engine/bind/value.h"
 #include "engine/names/stored.h"
 
 /* The most names that long work handles while others wait. It is more than a page of `list`, so
@@ -55,6 +54,3 @@ bool store_begin_overwrite(struct store *store, const char *name, const struct b
  * it instead. */
 bool store_end_overwrite(struct store *store, const char *name, const struct buffer *buffer,
                          bool spoiled);
-
-/* The info that replies give. */
-struct value *stored_describe(struct arena *arena, const struct stored *stored);

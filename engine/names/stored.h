@@ -1,7 +1,7 @@
 /* A resident array, as the store keeps it. */
 #pragma once
 
-#include "core/device/buffer.h"
+#include "engine/bind/value.h"
 
 struct stored {
     const char *name;
@@ -17,3 +17,6 @@ static inline bool stored_has_expired(const struct stored *stored)
 {
     return stored->expires_ms && stored->expires_ms <= realtime_ms();
 }
+
+/* The info that replies give. */
+struct value *stored_describe(struct arena *arena, const struct stored *stored);
