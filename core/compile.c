@@ -2,6 +2,7 @@
 
 #include "core/graph/lowering/lower.h"
 #include "core/graph/passes/passes.h"
+#include "core/graph/sharding/partition.h"
 #include "core/graph/streaming/stream.h"
 
 enum { MAX_CAP_SEARCHES = 8, LAST_SHORTENING = 4 };
@@ -142,13 +143,10 @@ static struct plan *find_better(struct graph *graph, const struct plan *whole)
     return NULL;
 }
 
-struct plan *graph_compile(struct graph *graph)
+static struct plan *compile_local(struct graph *graph)
 {
     struct graph_context *context = graph->context;
-    const struct warnings earlier = context->warnings;
 
-    context->warnings.count = 0;
-    graph->step = -1;
     simplify(graph);
     struct plan *plan = graph->failed ? NULL : lower_whole(graph);
     struct plan *better = plan ? find_better(graph, plan) : NULL;
@@ -157,6 +155,35 @@ struct plan *graph_compile(struct graph *graph)
         fft_set_release(context->ffts);
         plan = better;
     }
+    return plan;
+}
+
+static struct plan *compile_sharded(struct graph *graph)
+{
+    struct graph local;
+
+    pass_drop_dead(graph);
+    pass_merge_equal(graph);
+    pass_drop_dead(graph);
+    if (graph->failed)
+        return NULL;
+    const struct plan_sharding sharding = graph_partition(graph, &local);
+    struct plan *plan = compile_local(&local);
+    graph->failed |= !plan;
+    if (!plan || graph_require(graph, plan_keep_sharding(plan, &sharding, graph->err)))
+        return plan;
+    plan_release(plan);
+    return NULL;
+}
+
+struct plan *graph_compile(struct graph *graph)
+{
+    struct graph_context *context = graph->context;
+    const struct warnings earlier = context->warnings;
+
+    context->warnings.count = 0;
+    graph->step = -1;
+    struct plan *plan = graph->is_sharded ? compile_sharded(graph) : compile_local(graph);
     if (plan)
         plan->warnings = context->warnings;
     context->warnings = earlier;

@@ -21,7 +21,7 @@ struct restoration {
     struct engine *engine;
     struct arena names;
     struct found_array *arrays;
-    size_t count, capacity;
+    size_t count, capacity, shard_count;
 };
 
 static bool append(struct restoration *restoration, struct found_array *array, struct error *err)
@@ -52,6 +52,28 @@ static int home_of(const struct pool *pool, int saved_device)
     return saved_device >= 0 && saved_device < pool->device_count ? saved_device : ANYWHERE;
 }
 
+static bool inspect_shards(struct restoration *restoration, const char *text,
+                           struct found_array *array, struct error *err)
+{
+    const struct value_array *here = &array->layout.header.array;
+    struct pool *pool = restoration->engine->pool;
+    const struct saved_shards *shards = array->shards =
+        saved_shards_read(text, &here->shape, pool, &restoration->names, err);
+
+    if (!shards)
+        return false;
+    array->parts = arena_alloc(&restoration->names, (size_t)shards->count * sizeof *array->parts);
+    for (int i = 0; array->parts && i < shards->count; i++) {
+        const struct shape shape =
+            sharding_shape(shards->sharding, &shards->shape, shards->first + i, 1);
+
+        array->parts[i] = (struct packed){shape_bytes(&shape, here->dtype),
+                                          saved_shards_device(shards, pool, i)->index};
+    }
+    restoration->shard_count += (size_t)shards->count;
+    return array->parts || error_no_memory(err);
+}
+
 static bool inspect(void *context, const char *space, const struct saved_array *saved, int fd,
                     struct error *err)
 {
@@ -70,7 +92,8 @@ static bool inspect(void *context, const char *space, const struct saved_array *
         return false;
     }
     array.packed.size_bytes = npy_layout_bytes(&array.layout);
-    return append(restoration, &array, err);
+    return (!saved->shards || inspect_shards(restoration, saved->shards, &array, err)) &&
+           append(restoration, &array, err);
 }
 
 static void notice(void *context, const char *message)
@@ -81,15 +104,17 @@ static void notice(void *context, const char *message)
 static bool plan_places(struct restoration *restoration, struct error *err)
 {
     struct pool *pool = restoration->engine->pool;
-    struct packed **items = calloc(restoration->count, sizeof(struct packed *));
+    struct packed **items =
+        calloc(restoration->count + restoration->shard_count, sizeof(struct packed *));
     size_t count = 0, excess_bytes = 0;
     char message[160];
 
     if (!items)
         return error_no_memory(err);
-    for (size_t i = 0; i < restoration->count; i++)
-        if (!restoration->arrays[i].is_duplicate)
-            items[count++] = &restoration->arrays[i].packed;
+    for (struct found_array *array = restoration->arrays;
+         array < restoration->arrays + restoration->count; array++)
+        for (int i = 0; !array->is_duplicate && i < (array->shards ? array->shards->count : 1); i++)
+            items[count++] = array->shards ? &array->parts[i] : &array->packed;
     const bool ok = packing_solve(pool, items, count, &excess_bytes, err);
     free(items);
     if (!ok)
@@ -132,16 +157,35 @@ static struct buffer *create_buffer(struct engine *engine, const struct packed *
     return buffer;
 }
 
+static struct buffer *create_shards(struct engine *engine, const struct found_array *array,
+                                    struct error *err)
+{
+    const struct saved_shards *saved = array->shards;
+    struct buffer *whole =
+        shards_create(engine->pool, array->layout.header.array.dtype, &saved->shape,
+                      saved->sharding, saved->members.group ? &saved->members : NULL, err);
+
+    for (int i = 0; whole && i < saved->count; i++) {
+        whole->parts->items[i] = create_buffer(engine, &array->parts[i], err);
+        if (!whole->parts->items[i]) {
+            buffer_release(whole);
+            return NULL;
+        }
+    }
+    return whole;
+}
+
 static bool adopt_names(const struct found_array *original, struct buffer *buffer,
                         struct error *err)
 {
     for (const struct found_array *array = original; array; array = array->next_duplicate) {
         const struct value_array *described = &array->layout.header.array;
-        struct stored stored = {array->name,
-                                {buffer, described->dtype, described->shape},
-                                .expires_ms = array->expires_ms,
-                                .persisted = true,
-                                .merged = original->next_duplicate != NULL};
+        struct stored stored = {
+            array->name,
+            {buffer, described->dtype, array->shards ? array->shards->shape : described->shape},
+            .expires_ms = array->expires_ms,
+            .persisted = true,
+            .merged = original->next_duplicate && !array->shards};
 
         if (!names_adopt(array->space, &stored, err))
             return false;
@@ -151,7 +195,8 @@ static bool adopt_names(const struct found_array *original, struct buffer *buffe
 
 static bool load(struct engine *engine, const struct found_array *array, struct error *err)
 {
-    struct buffer *buffer = create_buffer(engine, &array->packed, err);
+    struct buffer *buffer = array->shards ? create_shards(engine, array, err)
+                                          : create_buffer(engine, &array->packed, err);
     struct npy_rows rows = {.fd = -1};
     const bool ok = buffer && found_array_open(array, engine->data_dir, &rows, err) &&
                     npy_rows_load(&rows, engine, buffer, err) && adopt_names(array, buffer, err);

@@ -86,6 +86,20 @@ struct buffer *buffer_adopt(struct device *device, enum lane_id lane, void *data
     return place_on_device(buffer, device, data);
 }
 
+struct buffer *buffer_of_parts(struct device *home, struct buffer_parts *parts, size_t size_bytes,
+                               struct error *err)
+{
+    struct buffer *buffer = buffer_new(home->pool, size_bytes, PLACE_DEVICE, err);
+
+    if (!buffer) {
+        free(parts);
+        return NULL;
+    }
+    buffer->home = home;
+    buffer->parts = parts;
+    return buffer;
+}
+
 struct buffer *buffer_retain(struct buffer *buffer)
 {
     buffer->references++;
@@ -123,6 +137,13 @@ void buffer_release(void *object)
 
     if (!buffer || --buffer->references > 0)
         return;
+    if (buffer->parts) {
+        for (int i = 0; i < buffer->parts->count; i++)
+            buffer_release(buffer->parts->items[i]);
+        free(buffer->parts);
+        free(buffer);
+        return;
+    }
     struct pool *pool = buffer->pool;
     buffer_pin(buffer); /* a spill holds no reference: outwait one, and keep the next away */
     buffer_finish_transfers(buffer, &ignored);
@@ -160,6 +181,8 @@ bool buffer_read_ahead(struct buffer *buffer, size_t offset, void *to, size_t si
 
     if (size_bytes == 0)
         return true;
+    if (buffer->parts)
+        return buffer->parts->copy(buffer->parts, offset, to, size_bytes, false, err);
     buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_download_ahead(buffer->home, to, buffer->data + offset, size_bytes,
@@ -179,9 +202,25 @@ bool buffer_read(struct buffer *buffer, size_t offset, void *to, size_t size_byt
     return buffer_read_ahead(buffer, offset, to, size_bytes, 0, &(struct read_ahead){0}, err);
 }
 
+/* The bytes lie together nowhere, so the handler gets a copy. */
+static bool handle_parts(const struct buffer_parts *parts, size_t offset, size_t size_bytes,
+                         struct transfer_handler handler, bool writes, struct error *err)
+{
+    char *bytes = malloc(MAX(size_bytes, 1));
+    const bool ok = (bytes || error_no_memory(err)) &&
+                    (writes || parts->copy(parts, offset, bytes, size_bytes, false, err)) &&
+                    handler.handle(handler.context, bytes, size_bytes, err) &&
+                    (!writes || parts->copy(parts, offset, bytes, size_bytes, true, err));
+
+    free(bytes);
+    return ok;
+}
+
 bool buffer_consume(struct buffer *buffer, size_t offset, size_t size_bytes,
                     struct transfer_handler handler, struct error *err)
 {
+    if (buffer->parts)
+        return handle_parts(buffer->parts, offset, size_bytes, handler, false, err);
     buffer_pin(buffer);
     const bool ok =
         buffer->place == PLACE_DEVICE
@@ -198,6 +237,8 @@ bool buffer_write(struct buffer *buffer, size_t offset, const void *from, size_t
 
     if (size_bytes == 0)
         return true;
+    if (buffer->parts)
+        return buffer->parts->copy(buffer->parts, offset, (void *)from, size_bytes, true, err);
     buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_gather(buffer->home, buffer->data + offset, from, size_bytes,
@@ -215,6 +256,8 @@ bool buffer_produce(struct buffer *buffer, size_t offset, size_t size_bytes,
 {
     bool ok;
 
+    if (buffer->parts)
+        return handle_parts(buffer->parts, offset, size_bytes, handler, true, err);
     buffer_pin(buffer);
     if (buffer->place == PLACE_DEVICE) {
         ok = transfer_produce(buffer->home, buffer->data + offset, size_bytes, handler, err);
@@ -230,6 +273,9 @@ bool buffer_finish_writes(struct buffer *buffer, struct error *err)
 {
     const uint64_t writes = buffer->writes;
 
+    for (int i = 0; buffer->parts && i < buffer->parts->count; i++)
+        if (!buffer_finish_writes(buffer->parts->items[i], err))
+            return false;
     if (buffer->landed_writes != writes) {
         if (!transfer_finish_uploads(buffer->home, err))
             return false;

@@ -11,9 +11,18 @@ enum buffer_place {
     PLACE_PAGE_LOCKED, /* arrays on "host" */
 };
 
+/* The other buffers in which one has its bytes: see shards.h. */
+struct buffer_parts {
+    bool (*copy)(const struct buffer_parts *parts, size_t offset, void *bytes, size_t size_bytes,
+                 bool writes, struct error *err);
+    int count;
+    struct buffer **items; /* references */
+};
+
 struct buffer {
     struct pool *pool;
-    struct device *home; /* NULL for one that belongs in main memory */
+    struct buffer_parts *parts; /* usually NULL; otherwise there is no `data` */
+    struct device *home;        /* NULL for one that belongs in main memory */
     size_t size_bytes;
     enum lane_id
         lane; /* on whose stream it is freed, so that the lane can reuse the memory at once */
@@ -44,6 +53,10 @@ struct buffer *buffer_create_on_device(struct device *device, size_t size_bytes,
 /* Takes over device memory that no stream is still working on. */
 struct buffer *buffer_adopt(struct device *device, enum lane_id lane, void *data, size_t size_bytes,
                             struct error *err);
+
+/* Takes over `parts`, which is from malloc, even if it fails. */
+struct buffer *buffer_of_parts(struct device *home, struct buffer_parts *parts, size_t size_bytes,
+                               struct error *err);
 
 struct buffer *buffer_retain(struct buffer *buffer);
 /* Takes void so that it can be deferred. */

@@ -114,6 +114,19 @@ struct tensor *tensor_gather(struct tensor *table, struct tensor *positions)
     return add_function(table->graph, EXPR_GATHER, table->dtype, 2, inputs);
 }
 
+struct tensor *tensor_gather_batch(struct tensor *table, struct tensor *positions,
+                                   const struct gather_axes *axes)
+{
+    struct tensor *x = tensor_gather(table, positions);
+    const void *params = graph_copy_bytes(table->graph, axes, sizeof *axes);
+
+    if (params) {
+        x->params = params;
+        x->params_bytes = sizeof *axes;
+    }
+    return x;
+}
+
 struct tensor *tensor_gather_along(struct tensor *x, struct tensor *positions, int axis)
 {
     struct window lines = window_of(&x->shape);
@@ -121,9 +134,13 @@ struct tensor *tensor_gather_along(struct tensor *x, struct tensor *positions, i
     if (x->graph->failed)
         return x;
     lines.shape.dims[axis] = 1;
+    struct gather_axes axes = {0};
+    for (int i = 0; i < x->shape.ndim; i++)
+        axes.from_end[i] = (int8_t)(lines.shape.dims[i] > 1 ? x->shape.ndim - i : 0);
     struct tensor *steps = tensor_with_int(EXPR_MULTIPLY, positions, lines.strides[axis]);
-    return tensor_gather(
-        x, tensor_binary(EXPR_ADD, tensor_index(x->graph, &lines.shape, lines.strides), steps));
+    return tensor_gather_batch(
+        x, tensor_binary(EXPR_ADD, tensor_index(x->graph, &lines.shape, lines.strides), steps),
+        &axes);
 }
 
 struct tensor *tensor_search(struct tensor *table, struct tensor *values)

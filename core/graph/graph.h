@@ -8,6 +8,7 @@
 
 #include "core/base/arena.h"
 #include "core/device/fft_set.h"
+#include "core/device/sharding.h"
 #include "core/graph/window.h"
 
 enum node_kind {
@@ -46,8 +47,8 @@ struct tensor {
     int input_count, result_count;
     struct tensor **inputs;
     const struct tensor_type *more_results; /* of a primitive, after the first */
-    /* A packed window, or a primitive's own. They are compared as bytes, so they have no padding.
-     */
+    /* A packed window, a gather's axes, or a primitive's own. They are compared as bytes, so they
+     * have no padding. */
     const void *params;
     size_t params_bytes;
 
@@ -64,8 +65,9 @@ struct graph_input {
     struct buffer *buffer; /* with `bytes`, this run's data; neither in a dry run */
     const void *bytes;
     bool is_pinned;
-    bool is_own;   /* an earlier run of the same call has made the buffer */
-    bool was_read; /* building has looked at `bytes` */
+    bool is_own;          /* an earlier run of the same call has made the buffer */
+    bool was_read;        /* building has looked at `bytes` */
+    struct buffer *whole; /* of the sharded array that it is a shard of, or NULL */
 };
 
 /* A number that a plan does not depend on. */
@@ -136,6 +138,7 @@ struct graph_context {
     size_t held_bytes; /* what the call has added already, and its own cap is larger by */
     struct warnings warnings;
     struct fft_set *ffts;
+    const struct members *members; /* NULL unless the call runs over a group */
     /* Called now and then during long work, which stops if it fails. A `progress` from 0 to 1 is
      * the share that is done; it is negative while that is not known. */
     bool (*proceed)(const struct graph_context *context, double progress, struct error *err);
@@ -154,6 +157,7 @@ struct graph {
     struct error *err; /* the context's */
     bool failed;
     bool owns_parameters; /* false in the graphs that are derived from it, which may add none */
+    bool is_sharded;      /* it has nodes of core/graph/sharded.h */
 
     /* What new nodes get. */
     struct device *device;

@@ -51,6 +51,10 @@ struct task {
     const void *params;
     struct device *device; /* NULL for one that the host does alone */
     device_set others;     /* whose work on its slots it follows and precedes */
+    /* A copy from another device waits only for the task that `signals` its source. That device
+     * waits in turn only after the last of the copies that follow each other: `burst_end`. */
+    bool signals, is_signalled;
+    int burst_end; /* or 0 */
     enum task_timing timing;
     size_t staging_offset; /* of a staged upload */
     struct launch launch;  /* as it was prepared */
@@ -71,6 +75,23 @@ struct task {
     int step, step_count, *steps; /* its primitive's, and all that it does work of */
 };
 
+/* An output whose shards on this server are the further outputs from `first_shard` on. */
+struct sharded_output {
+    int output, first_shard;
+    enum dtype dtype;
+    struct shape shape;
+    const struct sharding *sharding;
+};
+
+struct plan_sharding {
+    const struct sharded_output *outputs;
+    int output_count;
+    uint64_t
+        digest; /* equal on the servers of a group if their plans go together; 0 if unsharded */
+    size_t received_bytes;
+    bool has_exchanges; /* between any two servers of the group */
+};
+
 struct plan {
     atomic_int references;
     uint64_t serial;              /* no other plan has had it */
@@ -82,6 +103,7 @@ struct plan {
         is_streamed; /* inputs of devices that its slots place in main memory stay where they are */
     bool is_hopeless; /* one array is beyond a device's budget, so it has only a peak */
     struct warnings warnings;
+    struct plan_sharding sharding;
 
     struct task *tasks;
     struct slot *slots;
@@ -94,6 +116,7 @@ struct plan {
     size_t block_bytes[POOL_MAX_DEVICES];
     size_t peak_bytes[POOL_MAX_DEVICES];  /* what a run adds */
     size_t input_bytes[POOL_MAX_DEVICES]; /* what it needs to be there already */
+    size_t crossing_bytes;                /* that its tasks copy between devices */
     double cost_us;
 };
 

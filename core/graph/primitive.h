@@ -32,12 +32,23 @@ struct piece {
     int split_count;
     const int64_t *starts; /* along each split */
     bool is_first, is_last;
+    /* It is joined as a first piece though it may be a later one, for `merge` to follow. */
+    bool is_apart;
     struct tensor *inputs[PRIMITIVE_MAX_OPERANDS];
     struct tensor_type types[PRIMITIVE_MAX_OPERANDS]; /* of its results */
     /* What the piece before left, or NULL in the first; `join` replaces them. A result may stay
      * NULL until the last piece. A carry has the same type in every piece. */
     struct tensor *results[PRIMITIVE_MAX_OPERANDS], *carries[PIECE_MAX_CARRIES];
 };
+
+/* Whether it must leave out what the primitive adds to, since another piece takes that in. */
+static inline bool piece_starts_afresh(const struct piece *piece)
+{
+    for (int i = 0; piece->is_apart && i < piece->split_count; i++)
+        if (piece->splits[i].is_joined && piece->starts[i] > 0)
+            return true;
+    return false;
+}
 
 /* One task, as its primitive sees it when it is prepared or run: see struct launch. */
 struct invocation {
@@ -58,11 +69,21 @@ struct invocation {
 bool invoke(struct invocation *invocation, enum kernel_kind kind, const void *work,
             struct error *err);
 
+/* An exchange's parameters are a list of these. Its inputs are what is sent, and its results a
+ * token and then what is received, each in the order of the list. */
+struct member_transfer {
+    int32_t from, to;
+};
+
 /* What the engine does for blocking primitives. */
 struct run_services {
     bool (*run_tiles)(const struct invocation *invocation, struct error *err);
+    bool (*exchange)(const struct invocation *invocation, struct error *err);
     void *call_context; /* struct call's */
 };
+
+struct partition;
+struct spread;
 
 struct primitive {
     const char *name;
@@ -87,6 +108,10 @@ struct primitive {
      * on the lengths of the splits, so a piece is the same node on smaller inputs. */
     int (*splits)(const struct tensor *node, struct split *splits);
     void (*join)(struct piece *piece);
+    /* Lets pieces that are joined be computed side by side. It takes the carries and results of a
+     * later piece into an earlier one, both of which were joined apart. If the results run along
+     * the split, each piece is then joined again, with the carries of all before it. */
+    void (*merge)(struct piece *piece, const struct piece *later);
     bool always_joins; /* even a piece of an independent split has to know where it starts */
     /* As `expand`, into nodes that split better, if a piece of `most_bytes` calls for that. Returns
      * whether it did. */
@@ -94,6 +119,11 @@ struct primitive {
     const struct tiled_work *blocked; /* for when its least piece is too large: see tiling.h */
     bool blocked_in_place;            /* that overwrites the first input with the first result */
     bool shares_devices;              /* a call's `devices` take its pieces or blocks in turn */
+    /* Its own way to work on inputs that are cut between members, where no split does well. Returns
+     * whether it applies: see core/graph/sharding/spread.h. */
+    bool (*distribute)(struct partition *partition, const struct tensor *node,
+                       struct spread *results);
+    bool is_on_tiny_matrices; /* so one that is sharded is put together without a warning */
 };
 
 static inline enum form primitive_form(const struct primitive *primitive, int input)

@@ -49,7 +49,7 @@ static int reduce_splits(const struct tensor *node, struct split *splits)
 /* One piece on its way into the carries. */
 struct joining {
     struct piece *piece;
-    struct tensor *x, **carries;
+    struct tensor *x;
     axis_set axes;
     struct reducer reducer;
 };
@@ -75,11 +75,6 @@ static struct tensor *reduce_pair(struct tensor *first, struct tensor *second,
     return tensor_reduce(pair, 1U << (shape.ndim - 1), reducer);
 }
 
-static struct tensor *accumulate(struct tensor **carry, enum expr_op op, struct tensor *part)
-{
-    return *carry = *carry ? tensor_binary(op, *carry, part) : part;
-}
-
 /* How many values of the piece each result takes in, as float64. */
 static struct tensor *count_values(const struct joining *joining)
 {
@@ -101,58 +96,55 @@ static struct tensor *with_real(enum expr_op op, struct tensor *x, struct tensor
     return tensor_binary(EXPR_COMPLEX, re, tensor_binary(op, tensor_unary(EXPR_IMAG, x), real));
 }
 
-static struct tensor *join_mean(const struct joining *joining)
+/* The count, the mean, and the root of the sum of the squared deviations, which stays in range
+ * where that sum would not. */
+static void summarise_moments(const struct joining *joining, struct tensor **own)
 {
-    struct tensor *sum = reduce_piece(joining, tensor_for_accumulating(joining->x), REDUCER_SUM);
+    struct tensor *wide = tensor_for_accumulating(joining->x);
+    struct tensor *count = own[0] = count_values(joining), *zero = tensor_zero(count);
 
-    sum = accumulate(&joining->carries[0], EXPR_ADD, sum);
-    return with_real(EXPR_DIVIDE, sum,
-                     accumulate(&joining->carries[1], EXPR_ADD, count_values(joining)));
+    own[1] = tensor_where(count, reduce_piece(joining, wide, REDUCER_MEAN), zero);
+    own[2] = tensor_where(count,
+                          tensor_binary(EXPR_MULTIPLY, reduce_piece(joining, wide, REDUCER_STD),
+                                        tensor_unary(EXPR_SQRT, count)),
+                          zero);
 }
 
-/* Chan's method. The carries are the count, the mean, and the root of the sum of the squared
- * deviations, which stays in range where that sum would not. */
-static struct tensor *join_moments(const struct joining *joining)
+/* Chan's method. */
+static void merge_moments(struct tensor **carries, struct tensor *const *later)
 {
-    struct tensor **carries = joining->carries, *wide = tensor_for_accumulating(joining->x);
-    struct tensor *count = count_values(joining), *zero = tensor_zero(count);
-    struct tensor *mean = tensor_where(count, reduce_piece(joining, wide, REDUCER_MEAN), zero);
-    struct tensor *spread = tensor_binary(EXPR_MULTIPLY, reduce_piece(joining, wide, REDUCER_STD),
-                                          tensor_unary(EXPR_SQRT, count));
+    struct tensor *total = tensor_binary(EXPR_ADD, carries[0], later[0]);
+    struct tensor *share =
+        tensor_binary(EXPR_DIVIDE, later[0], tensor_with_real(EXPR_MAXIMUM, total, 1));
+    struct tensor *gap = tensor_binary(EXPR_SUBTRACT, later[1], carries[1]);
+    struct tensor *weight =
+        tensor_unary(EXPR_SQRT, tensor_binary(EXPR_MULTIPLY, carries[0], share));
+    struct tensor *both = tensor_binary(EXPR_HYPOT, carries[2], later[2]);
 
-    spread = tensor_where(count, spread, zero);
-    if (!joining->piece->is_first) {
-        struct tensor *total = tensor_binary(EXPR_ADD, carries[0], count);
-        struct tensor *share =
-            tensor_binary(EXPR_DIVIDE, count, tensor_with_real(EXPR_MAXIMUM, total, 1));
-        struct tensor *gap = tensor_binary(EXPR_SUBTRACT, mean, carries[1]);
-        struct tensor *weight =
-            tensor_unary(EXPR_SQRT, tensor_binary(EXPR_MULTIPLY, carries[0], share));
-        struct tensor *both = tensor_binary(EXPR_HYPOT, carries[2], spread);
+    /* hypot lets infinity win over NaN, which the sum of the two does not. */
+    both = tensor_where(tensor_unary(EXPR_ISNAN, tensor_binary(EXPR_ADD, carries[2], later[2])),
+                        tensor_real(total->graph, DTYPE_FLOAT64, NAN), both);
+    carries[2] = tensor_where(
+        tensor_unary(EXPR_ISNAN, both), both,
+        tensor_binary(EXPR_HYPOT, both,
+                      tensor_binary(EXPR_MULTIPLY, tensor_unary(EXPR_ABS, gap), weight)));
+    carries[1] = tensor_binary(EXPR_ADD, carries[1], with_real(EXPR_MULTIPLY, gap, share));
+    carries[0] = total;
+}
 
-        /* hypot lets infinity win over NaN, which the sum of the two does not. */
-        both = tensor_where(tensor_unary(EXPR_ISNAN, tensor_binary(EXPR_ADD, carries[2], spread)),
-                            tensor_real(wide->graph, DTYPE_FLOAT64, NAN), both);
-        spread = tensor_where(
-            tensor_unary(EXPR_ISNAN, both), both,
-            tensor_binary(EXPR_HYPOT, both,
-                          tensor_binary(EXPR_MULTIPLY, tensor_unary(EXPR_ABS, gap), weight)));
-        mean = tensor_binary(EXPR_ADD, carries[1], with_real(EXPR_MULTIPLY, gap, share));
-        count = total;
-    }
-    carries[0] = count;
-    carries[1] = mean;
-    carries[2] = spread;
+static struct tensor *finish_moments(struct tensor *const *carries, struct reducer reducer)
+{
+    struct tensor *count = carries[0];
+    struct tensor *freedom =
+        tensor_with_real(EXPR_MAXIMUM, tensor_with_real(EXPR_SUBTRACT, count, reducer.ddof), 0);
+    struct tensor *deviation =
+        tensor_binary(EXPR_DIVIDE, carries[2], tensor_unary(EXPR_SQRT, freedom));
 
-    struct tensor *freedom = tensor_with_real(
-        EXPR_MAXIMUM, tensor_with_real(EXPR_SUBTRACT, count, joining->reducer.ddof), 0);
-    struct tensor *deviation = tensor_binary(EXPR_DIVIDE, spread, tensor_unary(EXPR_SQRT, freedom));
-    if (joining->reducer.skip_nan)
+    if (reducer.skip_nan)
         deviation = tensor_where(tensor_binary(EXPR_MULTIPLY, freedom, count), deviation,
-                                 tensor_real(wide->graph, DTYPE_FLOAT64, NAN));
-    return joining->reducer.kind == REDUCER_STD
-               ? deviation
-               : tensor_binary(EXPR_MULTIPLY, deviation, deviation);
+                                 tensor_real(count->graph, DTYPE_FLOAT64, NAN));
+    return reducer.kind == REDUCER_STD ? deviation
+                                       : tensor_binary(EXPR_MULTIPLY, deviation, deviation);
 }
 
 /* Where the piece's reduced elements are among all of them. */
@@ -172,75 +164,132 @@ static struct window reduced_part(const struct joining *joining)
     return part;
 }
 
-/* The carries are the best value and its position. A later piece may hold earlier positions. */
-static struct tensor *join_position(const struct joining *joining)
+/* The best value and its position. */
+static void summarise_position(const struct joining *joining, struct tensor **own)
 {
     const enum reducer_kind kind = joining->reducer.kind;
     const struct window part = reduced_part(joining);
-    struct tensor **carries = joining->carries;
-    struct tensor *value =
-        reduce_piece(joining, joining->x, kind == REDUCER_ARGMIN ? REDUCER_MIN : REDUCER_MAX);
+
+    own[0] = reduce_piece(joining, joining->x, kind == REDUCER_ARGMIN ? REDUCER_MIN : REDUCER_MAX);
     struct tensor *local = reduce_piece(joining, joining->x, kind);
-    struct tensor *position =
-        tensor_where(tensor_with_int(EXPR_LESS, local, 0), local, tensor_locate(local, &part));
-
-    if (!joining->piece->is_first) {
-        struct tensor *is_earlier = tensor_binary(EXPR_LESS, position, carries[1]);
-        struct tensor *first = tensor_where(is_earlier, value, carries[0]);
-        struct tensor *winner =
-            reduce_pair(first, tensor_where(is_earlier, carries[0], value), joining->reducer);
-        struct tensor *is_new =
-            tensor_binary(EXPR_XOR, is_earlier, tensor_with_int(EXPR_EQUAL, winner, 1));
-
-        value = tensor_where(is_new, value, carries[0]);
-        position = tensor_where(is_new, position, carries[1]);
-    }
-    carries[0] = value;
-    return carries[1] = position;
+    own[1] = tensor_where(tensor_with_int(EXPR_LESS, local, 0), local, tensor_locate(local, &part));
 }
 
-static struct tensor *join_by_kind(const struct joining *joining)
+/* A later piece may hold earlier positions. */
+static void merge_positions(struct tensor **carries, struct tensor *const *later,
+                            struct reducer reducer)
+{
+    struct tensor *is_earlier = tensor_binary(EXPR_LESS, later[1], carries[1]);
+    struct tensor *first = tensor_where(is_earlier, later[0], carries[0]);
+    struct tensor *winner =
+        reduce_pair(first, tensor_where(is_earlier, carries[0], later[0]), reducer);
+    struct tensor *is_new =
+        tensor_binary(EXPR_XOR, is_earlier, tensor_with_int(EXPR_EQUAL, winner, 1));
+
+    carries[0] = tensor_where(is_new, later[0], carries[0]);
+    carries[1] = tensor_where(is_new, later[1], carries[1]);
+}
+
+/* The carries of the piece alone. */
+static void summarise(const struct joining *joining, struct tensor **own)
 {
     const enum reducer_kind kind = joining->reducer.kind;
-    struct tensor **carry = joining->carries, *x = joining->x;
 
     switch (kind) {
     case REDUCER_SUM:
     case REDUCER_PROD:
-        return accumulate(carry, kind == REDUCER_SUM ? EXPR_ADD : EXPR_MULTIPLY,
-                          reduce_piece(joining, tensor_for_accumulating(x), kind));
+        own[0] = reduce_piece(joining, tensor_for_accumulating(joining->x), kind);
+        break;
     case REDUCER_MEAN:
-        return join_mean(joining);
+        own[0] = reduce_piece(joining, tensor_for_accumulating(joining->x), REDUCER_SUM);
+        own[1] = count_values(joining);
+        break;
     case REDUCER_VAR:
     case REDUCER_STD:
-        return join_moments(joining);
+        summarise_moments(joining, own);
+        break;
     case REDUCER_ARGMIN:
     case REDUCER_ARGMAX:
-        return join_position(joining);
+        summarise_position(joining, own);
+        break;
     case REDUCER_MIN:
     case REDUCER_MAX:
     case REDUCER_NORM:
+        own[0] = reduce_piece(joining, joining->x, kind);
         break;
     }
-    x = reduce_piece(joining, x, kind);
-    return *carry = *carry ? reduce_pair(*carry, x, joining->reducer) : x;
+}
+
+static void merge_carries(struct tensor **carries, struct tensor *const *later,
+                          struct reducer reducer)
+{
+    switch (reducer.kind) {
+    case REDUCER_SUM:
+    case REDUCER_PROD:
+        carries[0] = tensor_binary(reducer_function(reducer.kind), carries[0], later[0]);
+        break;
+    case REDUCER_MEAN:
+        for (int i = 0; i < 2; i++)
+            carries[i] = tensor_binary(EXPR_ADD, carries[i], later[i]);
+        break;
+    case REDUCER_VAR:
+    case REDUCER_STD:
+        merge_moments(carries, later);
+        break;
+    case REDUCER_ARGMIN:
+    case REDUCER_ARGMAX:
+        merge_positions(carries, later, reducer);
+        break;
+    case REDUCER_MIN:
+    case REDUCER_MAX:
+    case REDUCER_NORM:
+        carries[0] = reduce_pair(carries[0], later[0], reducer);
+        break;
+    }
+}
+
+static struct reducer reducer_of(const struct piece *piece)
+{
+    return reducer_unpack(&((const struct reduce_params *)piece->whole->params)->reducer);
+}
+
+static void finish_if_last(struct piece *piece)
+{
+    const struct reducer reducer = reducer_of(piece);
+    struct tensor *result = piece->carries[0];
+
+    if (!piece->is_last)
+        return;
+    if (reducer.kind == REDUCER_MEAN)
+        result = with_real(EXPR_DIVIDE, result, piece->carries[1]);
+    else if (reducer.kind == REDUCER_VAR || reducer.kind == REDUCER_STD)
+        result = finish_moments(piece->carries, reducer);
+    else if (reducer.kind == REDUCER_ARGMIN || reducer.kind == REDUCER_ARGMAX)
+        result = piece->carries[1];
+    piece->results[0] = tensor_cast(result, piece->whole->dtype);
+}
+
+static void merge_reduce(struct piece *piece, const struct piece *later)
+{
+    merge_carries(piece->carries, later->carries, reducer_of(piece));
+    finish_if_last(piece);
 }
 
 static void join_reduce(struct piece *piece)
 {
-    const struct reduce_params *params = piece->whole->params;
-    struct tensor *x = piece->inputs[0];
-    struct tensor *result =
-        join_by_kind(&(struct joining){piece, x, piece->carries, axes_of(params, x->shape.ndim),
-                                       reducer_unpack(&params->reducer)});
+    struct tensor *x = piece->inputs[0], *own[PIECE_MAX_CARRIES] = {0};
 
-    if (piece->is_last)
-        piece->results[0] = tensor_cast(result, piece->whole->dtype);
+    summarise(&(struct joining){piece, x, axes_of(piece->whole->params, x->shape.ndim),
+                                reducer_of(piece)},
+              piece->is_first ? piece->carries : own);
+    if (!piece->is_first)
+        merge_carries(piece->carries, own, reducer_of(piece));
+    finish_if_last(piece);
 }
 
 #define REDUCE                                                                                     \
     "reduce", {FORM_FUSED}, .launch = launch_reduce, .may_write_to_host = true,                    \
-                            .splits = reduce_splits, .join = join_reduce
+                            .splits = reduce_splits, .join = join_reduce, .merge = merge_reduce
 static const struct primitive reduce = {REDUCE}, shared_reduce = {REDUCE, .shares_devices = true};
 
 static struct tensor *apply(const struct primitive *primitive, struct tensor *x, axis_set axes,

@@ -35,6 +35,14 @@ static void join_scan(struct piece *piece)
     const int axis = axis_of(params, &piece->whole->shape);
     struct tensor *x = tensor_for_accumulating(piece->inputs[0]);
 
+    if (piece->is_apart) {
+        struct shape last = x->shape;
+
+        last.dims[axis] = 1;
+        piece->carries[0] =
+            tensor_reshape(tensor_reduce(x, 1U << axis, (struct reducer){params->kind}), &last);
+        return;
+    }
     if (!piece->is_first)
         x = tensor_where(tensor_iota(piece->graph, x->shape.dims[axis], params->axis_from_end), x,
                          tensor_binary(reducer_function(params->kind), piece->carries[0], x));
@@ -43,14 +51,23 @@ static void join_scan(struct piece *piece)
     piece->carries[0] = tensor_slice(totals, axis, piece->types[0].shape.dims[axis] - 1, 1, 1);
 }
 
-static const struct primitive scan = {
-    "scan", {FORM_FUSED}, .launch = launch_scan, .splits = scan_splits, .join = join_scan};
+static void merge_scan(struct piece *piece, const struct piece *later)
+{
+    const struct scan_params *params = piece->whole->params;
+
+    piece->carries[0] =
+        tensor_binary(reducer_function(params->kind), piece->carries[0], later->carries[0]);
+}
+
+#define SCAN "scan", {FORM_FUSED}, .launch = launch_scan, .splits = scan_splits, .join = join_scan
+static const struct primitive scan = {SCAN, .merge = merge_scan}, running_product = {SCAN};
 
 struct tensor *tensor_scan(struct tensor *x, int axis, enum reducer_kind kind)
 {
     const struct tensor_type type = {x->dtype, x->shape, x->graph->device};
     const struct scan_params params = {x->shape.ndim - 1 - axis, kind};
 
-    return primitive_apply(x->graph, &(struct application){&scan, WITH_PARAMS(params),
-                                                           WITH_INPUTS(x), WITH_RESULT(type)});
+    return primitive_apply(
+        x->graph, &(struct application){kind == REDUCER_PROD ? &running_product : &scan,
+                                        WITH_PARAMS(params), WITH_INPUTS(x), WITH_RESULT(type)});
 }

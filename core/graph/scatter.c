@@ -32,22 +32,33 @@ static struct tensor *place(struct tensor *values, struct tensor *positions)
                        inputs);
 }
 
+static bool adds(const struct piece *piece)
+{
+    return *(const enum scatter_mode *)piece->whole->params == SCATTER_ADD;
+}
+
 static void join_scatter(struct piece *piece)
 {
     struct tensor *const *placed = piece->inputs[0]->inputs;
-    struct tensor *const inputs[] = {
+    struct tensor *inputs[] = {
         place(placed[0], tensor_with_int(EXPR_SUBTRACT, placed[1], piece->starts[0])),
         piece->is_first ? piece->inputs[1] : piece->results[0]};
 
+    if (adds(piece) && piece_starts_afresh(piece))
+        inputs[1] = tensor_broadcast(tensor_zero(inputs[1]), &inputs[1]->shape);
     piece->results[0] = primitive_reapply(piece->graph, piece->whole, inputs, piece->types);
 }
 
-static const struct primitive scatter = {"scatter",
-                                         {FORM_FUSED, FORM_OVERWRITTEN},
-                                         .launch = launch_scatter,
-                                         .splits = scatter_splits,
-                                         .join = join_scatter,
-                                         .always_joins = true};
+static void merge_scatter(struct piece *piece, const struct piece *later)
+{
+    piece->results[0] =
+        tensor_binary(adds(piece) ? EXPR_ADD : EXPR_MAXIMUM, piece->results[0], later->results[0]);
+}
+
+#define SCATTER                                                                                    \
+    "scatter", {FORM_FUSED, FORM_OVERWRITTEN}, .launch = launch_scatter, .splits = scatter_splits, \
+                                               .join = join_scatter, .always_joins = true
+static const struct primitive storing = {SCATTER}, combining = {SCATTER, .merge = merge_scatter};
 
 struct tensor *tensor_scatter_into(struct tensor *vector, struct tensor *values,
                                    struct tensor *positions, enum scatter_mode mode)
@@ -58,8 +69,9 @@ struct tensor *tensor_scatter_into(struct tensor *vector, struct tensor *values,
     if (shape_count(&placed->shape) == 0)
         return vector;
     return primitive_apply(values->graph,
-                           &(struct application){&scatter, WITH_PARAMS(mode),
-                                                 WITH_INPUTS(placed, vector), WITH_RESULT(type)});
+                           &(struct application){mode == SCATTER_STORE ? &storing : &combining,
+                                                 WITH_PARAMS(mode), WITH_INPUTS(placed, vector),
+                                                 WITH_RESULT(type)});
 }
 
 struct tensor *tensor_scatter(struct tensor *values, struct tensor *positions, int64_t count,

@@ -69,20 +69,9 @@ static void expand_top(const struct tensor *node, struct tensor **results)
     results[1] = tensor_gather_along(found, order, axis);
 }
 
-/* Along the last axis. */
 static struct tensor *joined(struct tensor *front, struct tensor *back)
 {
-    const int axis = last_axis(front);
-    struct shape shape = front->shape;
-
-    if (front->graph->failed)
-        return front;
-    shape.dims[axis] += row_length(back);
-    struct window first = window_of(&shape), second = first;
-    window_slice(&first, axis, 0, row_length(front), 1);
-    window_slice(&second, axis, row_length(front), row_length(back), 1);
-    struct tensor *both = tensor_empty(front->graph, front->dtype, &shape);
-    return tensor_update(tensor_update(both, &first, front), &second, back);
+    return tensor_join((struct tensor *[]){front, back}, 2, last_axis(front));
 }
 
 /* A row that is too long for a piece is cut into chunks. Its top is that of their tops, which lie

@@ -57,8 +57,18 @@ static void put_node(struct signature *signature, const struct tensor *node)
     put_bytes(signature, node->params, node->params_bytes);
 }
 
+static void put_members(struct signature *signature, const struct members *members)
+{
+    put(signature, members ? (uint64_t)members->count << 32 | (uint64_t)members->first : 0);
+    for (int i = 0; members && i < members->devices.count; i++)
+        put(signature, (uint64_t)members->devices.items[i]->index);
+    if (members)
+        put_bytes(signature, members->leads, (size_t)members->count * sizeof *members->leads);
+}
+
 static void put_graph(struct signature *signature, const struct graph *graph)
 {
+    put_members(signature, graph->context->members);
     put(signature, graph->context->cap_bytes);
     put(signature, (uint64_t)graph->node_count << 33 | (uint64_t)graph->context->repeats << 32 |
                        device_bit(graph->device));

@@ -33,22 +33,88 @@ static bool move_accepts(const struct tensor *node, int input, const struct wind
     return !node->inputs[input]->device || window_is_dense(window);
 }
 
-static bool launch_move(struct invocation *call, struct error *err)
+static bool copy_packed(struct invocation *call, char *to, struct error *err)
 {
     const struct view *from = call->inputs;
     struct window window = {from->shape};
 
-    if (launch_is_preparing(&call->launch))
-        return true;
     for (int i = 0; i < from->shape.ndim; i++)
         window.strides[i] = from->strides[i];
     const struct block block = block_exact(&window);
     return block_copy(call->backend, call->launch.stream, &block.runs, dtype_size(from->dtype),
-                      from->data, call->results[0].data, false, err);
+                      from->data, to, false, err);
+}
+
+static bool launch_move(struct invocation *call, struct error *err)
+{
+    return launch_is_preparing(&call->launch) || copy_packed(call, call->results[0].data, err);
 }
 
 const struct primitive primitive_move = {
     "copy", {FORM_STRIDED}, .accepts = move_accepts, .launch = launch_move, .splits = store_splits};
+
+/* Shorter runs go faster if a kernel packs them first. */
+enum { LEAST_RUN_BYTES = 1024 };
+
+bool window_moves_well(const struct window *window, enum dtype dtype)
+{
+    int last = window->shape.ndim - 1;
+
+    if (window_is_dense(window))
+        return true;
+    for (int i = 0; i < window->shape.ndim; i++)
+        if (window->shape.dims[i] > 1 && window->strides[i] <= 0)
+            return false;
+    while (window->shape.dims[last] == 1)
+        last--;
+    if (window->strides[last] != 1)
+        return false;
+    const struct window runs = block_exact(window).runs;
+    return runs.shape.ndim == 2 && runs.strides[0] >= runs.shape.dims[1] &&
+           (size_t)runs.shape.dims[1] * dtype_size(dtype) >= LEAST_RUN_BYTES;
+}
+
+/* A copy may have gaps at one of its ends. */
+static bool has_few_gaps(const struct window *from, const struct window *to, enum dtype dtype)
+{
+    return window_is_dense(from) || (window_is_dense(to) && window_moves_well(from, dtype));
+}
+
+bool tensor_moves_as_it_is(struct tensor *x, const struct window *place)
+{
+    const struct window window = tensor_layout(x);
+
+    return !tensor_is_expression(tensor_base(x)) && has_few_gaps(&window, place, x->dtype);
+}
+
+static bool move_into_accepts(const struct tensor *node, int input, const struct window *window)
+{
+    const struct window place = window_unpack(node->params);
+
+    (void)input;
+    return has_few_gaps(window, &place, node->dtype);
+}
+
+static bool launch_move_into(struct invocation *call, struct error *err)
+{
+    const struct view *from = call->inputs;
+    const struct window place = window_unpack(call->params);
+    const size_t item_bytes = dtype_size(from->dtype);
+    char *to = call->results[0].data;
+
+    if (launch_is_preparing(&call->launch))
+        return true;
+    if (window_is_dense(&place))
+        return copy_packed(call, to + place.offset * (int64_t)item_bytes, err);
+    const struct block block = block_exact(&place);
+    return block_copy(call->backend, call->launch.stream, &block.runs, item_bytes, to, from->data,
+                      true, err);
+}
+
+const struct primitive primitive_move_into = {"copy",
+                                              {FORM_STRIDED, FORM_OVERWRITTEN},
+                                              .accepts = move_into_accepts,
+                                              .launch = launch_move_into};
 
 static bool launch_update(struct invocation *call, struct error *err)
 {
@@ -185,11 +251,45 @@ struct tensor *tensor_update(struct tensor *x, const struct window *part, struct
                                                  WITH_INPUTS(values, x), WITH_RESULT(type)});
 }
 
+struct tensor *tensor_move_into(struct tensor *x, const struct window *part, struct tensor *values)
+{
+    const struct tensor_type type = tensor_type_of(x);
+    int64_t words[WINDOW_MAX_WORDS];
+
+    return primitive_apply(
+        x->graph, &(struct application){&primitive_move_into, words, window_pack(part, words),
+                                        WITH_INPUTS(values, x), WITH_RESULT(type)});
+}
+
 struct tensor *tensor_overwrite(struct tensor *x, struct tensor *values)
 {
     const struct window all = window_of(&x->shape);
 
     return tensor_update(x, &all, values);
+}
+
+struct tensor *tensor_join(struct tensor *const *arrays, int count, int axis)
+{
+    struct graph *graph = arrays[0]->graph;
+    struct shape shape = arrays[0]->shape;
+    enum dtype dtype = arrays[0]->dtype;
+
+    if (count == 1)
+        return arrays[0];
+    for (int i = 1; i < count; i++) {
+        shape.dims[axis] = MIN(shape.dims[axis] + arrays[i]->shape.dims[axis], 2 * MAX_ARRAY_BYTES);
+        dtype = dtype_promote(dtype, arrays[i]->dtype);
+    }
+    struct tensor *result = tensor_empty(graph, dtype, &shape);
+    for (int64_t i = 0, start = 0; i < count && !graph->failed; i++) {
+        const int64_t length = arrays[i]->shape.dims[axis];
+        struct window part = window_of(&shape);
+
+        window_slice(&part, axis, start, length, 1);
+        result = tensor_update(result, &part, arrays[i]);
+        start += length;
+    }
+    return result;
 }
 
 int tensor_output(struct tensor *x, enum output_use use)

@@ -5,8 +5,8 @@
 
 /* On a device, in main memory, and between the two or between devices. */
 extern const struct primitive primitive_store, primitive_store_on_host, primitive_move;
-/* Its inputs are the values and the array, and its parameters the packed window. */
-extern const struct primitive primitive_update;
+/* Their inputs are the values and the array, and their parameters the packed window. */
+extern const struct primitive primitive_update, primitive_move_into;
 
 /* Whether it is all of one stored node, in any shape. */
 bool tensor_is_whole(struct tensor *x);
@@ -28,6 +28,14 @@ struct tensor *tensor_move(struct tensor *x, struct device *device);
 /* `x`, with a window on it replaced by `values`, which broadcast and are cast. The window must not
  * repeat elements or run backwards. */
 struct tensor *tensor_update(struct tensor *x, const struct window *part, struct tensor *values);
+/* The same by a copy, from another device. The values have the dtype and shape already. */
+struct tensor *tensor_move_into(struct tensor *x, const struct window *part, struct tensor *values);
+/* Whether a copy reads or writes the window about as fast as a dense one. */
+bool window_moves_well(const struct window *window, enum dtype dtype);
+/* Whether tensor_move_into needs no kernel to pack `x` first. */
+bool tensor_moves_as_it_is(struct tensor *x, const struct window *place);
+/* As NumPy's concatenate, of at least one array. Their shapes must agree. */
+struct tensor *tensor_join(struct tensor *const *arrays, int count, int axis);
 /* `x` with all its elements replaced, which may happen in its own memory. */
 struct tensor *tensor_overwrite(struct tensor *x, struct tensor *values);
 

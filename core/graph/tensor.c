@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "core/device/shards.h"
+#include "core/graph/sharded.h"
+
 struct tensor *tensor_input(struct graph *graph, const struct tensor_type *type,
                             struct graph_input data)
 {
@@ -13,14 +16,61 @@ struct tensor *tensor_input(struct graph *graph, const struct tensor_type *type,
                    .kind = NODE_INPUT, type->dtype, type->shape, type->device, .index = index});
 }
 
-struct tensor *tensor_from_array(struct graph *graph, const struct array *array)
+static struct tensor *input_of(struct graph *graph, const struct array *array, struct buffer *whole)
 {
     struct buffer *buffer = array->buffer;
     /* Only the buffers of devices change their place. */
     const bool is_pinned = !buffer->home && buffer->place == PLACE_PAGE_LOCKED;
 
     return tensor_input(graph, &(struct tensor_type){array->dtype, array->shape, buffer->home},
-                        (struct graph_input){buffer, .is_pinned = is_pinned});
+                        (struct graph_input){buffer, .is_pinned = is_pinned, .whole = whole});
+}
+
+static bool check_members(struct graph *graph, const struct shards *shards)
+{
+    const struct members *members = graph->context->members;
+
+    if (!members)
+        return !*shards->group ||
+               graph_fail(graph, ERROR_INVALID_ARGUMENT, "group",
+                          "an input is sharded over the group \"%s\", so every node must get this "
+                          "call, with that as its `group`",
+                          shards->group);
+    if (strcmp(shards->group, members->group) != 0)
+        return graph_fail(graph, ERROR_INVALID_ARGUMENT, "group",
+                          "the call runs over the group \"%s\", and an input is sharded over %s%s",
+                          members->group, *shards->group ? "the group " : "this server's devices",
+                          shards->group);
+    return (shards->sharding->count == members->count && shards->first == members->first &&
+            shards->parts.count == members->devices.count) ||
+           graph_fail(graph, ERROR_CONFLICT, "group",
+                      "an input was sharded when this server had %d of %d ranks from rank %d on; "
+                      "form the group \"%s\" so again",
+                      shards->parts.count, shards->sharding->count, shards->first, shards->group);
+}
+
+struct tensor *tensor_from_array(struct graph *graph, const struct array *array)
+{
+    const struct shards *shards = buffer_shards(array->buffer);
+    struct tensor *parts[SHARDING_MAX_SHARDS];
+
+    if (!shards)
+        return input_of(graph, array, NULL);
+    if (!check_members(graph, shards))
+        return &graph->placeholder;
+    for (int i = 0; i < shards->parts.count; i++) {
+        const struct array part = {shards->parts.items[i], array->dtype,
+                                   shards_part_shape(shards, i)};
+        const int64_t member = shards->sharding->shards[shards->first + i].member;
+
+        parts[i] = part.buffer
+                       ? input_of(graph, &part, array->buffer)
+                       : tensor_input(graph,
+                                      &(struct tensor_type){part.dtype, part.shape,
+                                                            graph_member_device(graph, member)},
+                                      (struct graph_input){.whole = array->buffer});
+    }
+    return tensor_shard_join(parts, shards->parts.count, &shards->shape, shards->sharding);
 }
 
 struct tensor *tensor_empty(struct graph *graph, enum dtype dtype, const struct shape *shape)

@@ -49,6 +49,14 @@ struct tensor *tensor_is_finite(struct tensor *x);
 struct tensor *tensor_zero(struct tensor *like);
 /* Elements of the flattened table; zero for positions outside it. */
 struct tensor *tensor_gather(struct tensor *table, struct tensor *positions);
+/* For each axis of a table: the axis of the positions, counted from 1 at the end, along which they
+ * run through it and nothing else does; or 0. Those axes are a batch, which shards can follow. */
+struct gather_axes {
+    int8_t from_end[MAX_DIMS];
+};
+
+struct tensor *tensor_gather_batch(struct tensor *table, struct tensor *positions,
+                                   const struct gather_axes *axes);
 /* As NumPy's take_along_axis. A position outside the axis gives an unspecified element or zero. */
 struct tensor *tensor_gather_along(struct tensor *x, struct tensor *positions, int axis);
 /* How many entries of the sorted table are at most each value. */

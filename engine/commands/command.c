@@ -98,7 +98,9 @@ struct value *command_keep(const struct command_call *call, const struct value_a
 
     value_set(args, "x", value_array(arena, array));
     value_set(args, "out", value_string(arena, name));
-    value_set(args, "device", home ? value_int(arena, home->index) : value_string(arena, "host"));
+    if (!array->buffer->parts)
+        value_set(args, "device",
+                  home ? value_int(arena, home->index) : value_string(arena, "host"));
     for (const struct param *param = keeping_params; param->name; param++) {
         const struct value *given = value_find(call->request->args, param->name);
 

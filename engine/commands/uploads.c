@@ -13,6 +13,7 @@ struct begin_args {
     struct int_list shape;
     int order;
     struct device *device;
+    struct shard_key shard;
 };
 
 struct upload_args {
@@ -30,6 +31,28 @@ static struct value *describe_upload(const struct command_call *call, const char
     return result;
 }
 
+static struct buffer *make_room(const struct command_call *call, const struct value_array *array,
+                                struct error *err)
+{
+    const struct value *args = call->request->args;
+    struct shard_key key = ((const struct begin_args *)call->call.args)->shard;
+    const size_t size_bytes = shape_bytes(&array->shape, array->dtype);
+    struct device *home;
+
+    if (!shard_key_finish(&key, args, call->engine->pool, err))
+        return NULL;
+    if (key.group) {
+        error_record(err, ERROR_INVALID_ARGUMENT, "shard",
+                     "an upload goes to one node; give each its part, and then call shard_join");
+        return NULL;
+    }
+    if (key.is_given)
+        return engine_create_shards(call->engine, call->request, &key, array, err);
+    return engine_choose_home(call->engine, value_find(args, "device"), size_bytes, &home, err)
+               ? engine_create_buffer(call->engine, call->request, home, size_bytes, err)
+               : NULL;
+}
+
 static struct value *serve_begin(const struct command_call *call, struct error *err)
 {
     const struct begin_args *args = call->call.args;
@@ -45,11 +68,7 @@ static struct value *serve_begin(const struct command_call *call, struct error *
         !caller_could_keep(&call->request->caller, shape_bytes(&array.shape, array.dtype), err) ||
         !share_check(&call->space->share, LIMIT_UPLOADS, 1, err))
         return NULL;
-    struct device *home;
-    if (engine_choose_home(call->engine, value_find(call->request->args, "device"),
-                           shape_bytes(&array.shape, array.dtype), &home, err))
-        array.buffer = engine_create_buffer(call->engine, call->request, home,
-                                            shape_bytes(&array.shape, array.dtype), err);
+    array.buffer = make_room(call, &array, err);
     const char *id =
         array.buffer ? uploads_begin(call->engine->uploads, call->request, &array, err) : NULL;
     return id ? value_add_layout(call->arena, describe_upload(call, id), array.dtype, &array.shape)
@@ -108,21 +127,37 @@ static struct value *serve_abort(const struct command_call *call, struct error *
                : NULL;
 }
 
+/* What `put` is to shard within this server goes straight to its devices. */
+static bool read_shard_key(struct engine *engine, const struct request *request,
+                           struct shard_key *key, struct error *err)
+{
+    static const struct param param = {SHARD_PARAM(begin_args)};
+    const struct value *given = value_find(request->args, "shard");
+
+    return !given || given->kind == VALUE_NULL ||
+           (bind_value(&(struct binder){request->arena, engine->pool, err}, &param, given, key) &&
+            shard_key_finish(key, request->args, engine->pool, err));
+}
+
 /* An input that is too large for its device is streamed from main memory. */
 static bool place_input(struct engine *engine, const struct request *request,
                         const struct value *device, struct value_array *part, struct error *err)
 {
     const size_t size_bytes = shape_bytes(&part->shape, part->dtype);
     const bool is_kept = strcmp(request->op, "put") == 0;
+    struct shard_key key = {0};
     struct device *home;
 
-    if ((is_kept && !caller_could_keep(&request->caller, size_bytes, err)) ||
+    if ((is_kept && !(caller_could_keep(&request->caller, size_bytes, err) &&
+                      read_shard_key(engine, request, &key, err))) ||
         !transit_add_to_arena(request->arena, &request->caller, size_bytes, err) ||
         !engine_choose_home(engine, device, size_bytes, &home, err))
         return false;
     if (home && size_bytes > home->ledger.budget_bytes && !is_kept)
         home = NULL;
-    part->buffer = engine_create_buffer(engine, request, home, size_bytes, err);
+    part->buffer = key.is_given && !key.group
+                       ? engine_create_shards(engine, request, &key, part, err)
+                       : engine_create_buffer(engine, request, home, size_bytes, err);
     return part->buffer != NULL;
 }
 
@@ -155,6 +190,7 @@ static const struct param begin_params[] = {
     {PARAM(begin_args, order, PARAM_ENUM), .choices = order_names,
      .doc = "Whether its bytes are row-major or column-major."},
     {PARAM(begin_args, device, PARAM_PLACE), .doc = PLACE_DOC},
+    {SHARD_PARAM(begin_args)},
     {0},
 };
 

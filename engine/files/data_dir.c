@@ -15,7 +15,9 @@
 #include "engine/files/directory.h"
 #include "engine/files/value_file.h"
 
-#define FORMAT "arrayd-data 2\n"
+#define FORMAT "arrayd-data 3\n"
+/* The same without sharded arrays, whose files it would take for whole ones. */
+#define UNSHARDED_FORMAT "arrayd-data 2\n"
 #define OLD_FORMAT "arrayd-data 1\n"
 
 static bool unlink_if_there(int directory, const char *name)
@@ -86,6 +88,8 @@ static bool check_format(struct data_dir *dir, struct error *err)
     const bool has_format = directory_read_text(dir->fd, "format", format, sizeof format);
 
     dir->is_old = strcmp(format, OLD_FORMAT) == 0;
+    if (strcmp(format, UNSHARDED_FORMAT) == 0)
+        return write_format(dir, err);
     if (has_format)
         return dir->is_old || strcmp(format, FORMAT) == 0 ||
                error_invalid(err, NULL,
@@ -223,7 +227,8 @@ bool change_add(struct change *change, const struct saved_array *saved,
     if (!ok)
         error_prefix(err, "cannot persist \"%s\" in --data-dir: ", name);
     else if (fsync(file) != 0 || !add_text(change, name, EXPIRY, expiry) ||
-             !add_text(change, name, DEVICE, device_text(saved->device).text))
+             !add_text(change, name, DEVICE,
+                       saved->shards ? saved->shards : device_text(saved->device).text))
         ok = disk_error("write to", err);
     close(file);
     return ok;

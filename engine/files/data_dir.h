@@ -19,6 +19,7 @@ struct saved_array {
     const char *name;
     int64_t expires_ms; /* since 1970; 0 for never */
     int device;         /* an index, or one of the above */
+    const char *shards; /* or NULL. It takes the place of the device: see names/saved_shards.h */
 };
 
 /* The descriptor is borrowed. */

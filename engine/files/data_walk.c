@@ -16,13 +16,10 @@ static bool ends_with(const char *name, const char *suffix)
            strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
 }
 
-static int read_device(const struct data_dir *dir, int home, const char *name)
+static int read_device(const struct data_dir *dir, const char *text)
 {
-    char text[16];
-
     if (dir->is_old)
         return SAVED_ANYWHERE;
-    directory_read_text(home, joined("", "", name, DEVICE).text, text, sizeof text);
     if (strncmp(text, "host", strlen("host")) == 0)
         return SAVED_ON_HOST;
     const long index = strtol(text, NULL, 10);
@@ -70,11 +67,14 @@ static bool set_aside(const struct walk *walk, int home, const char *file)
 
 static bool load_array(struct walk *walk, int home, const char *name, int fd)
 {
-    char expiry[32];
+    char expiry[32], device[8 * KIB] = "";
 
+    if (!walk->dir->is_old)
+        directory_read_text(home, joined("", "", name, DEVICE).text, device, sizeof device);
     directory_read_text(home, joined("", "", name, EXPIRY).text, expiry, sizeof expiry);
     const struct saved_array saved = {name, strtoll(expiry, NULL, 10),
-                                      read_device(walk->dir, home, name)};
+                                      read_device(walk->dir, device),
+                                      *device == 's' ? device : NULL};
     if (!saved.expires_ms || saved.expires_ms > realtime_ms())
         return walk->visit_array(walk->context, walk->space, &saved, fd, walk->err);
     removal_add(&walk->expired, name);

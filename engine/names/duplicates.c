@@ -25,12 +25,28 @@ bool found_array_open(const struct found_array *array, struct data_dir *dir, str
     return fd >= 0 && npy_rows_open(rows, fd, &array->layout, err);
 }
 
+/* A buffer of shards knows its dtype and shape. */
+static int compare_shards(const struct found_array *first, const struct found_array *second)
+{
+    const struct value_array *a = &first->layout.header.array, *b = &second->layout.header.array;
+
+    if (!first->shards || !second->shards)
+        return !second->shards - !first->shards;
+    if (a->dtype != b->dtype || a->shape.ndim != b->shape.ndim)
+        return a->dtype != b->dtype ? (int)a->dtype - (int)b->dtype : a->shape.ndim - b->shape.ndim;
+    const int order = strcmp(first->shards->text, second->shards->text);
+    return order ? order
+                 : memcmp(a->shape.dims, b->shape.dims, (size_t)a->shape.ndim * sizeof(int64_t));
+}
+
 static int compare_keys(const void *a, const void *b)
 {
     const struct found_array *first = a, *second = b;
 
     if (first->space != second->space)
         return strcmp(first->space->name, second->space->name);
+    if (compare_shards(first, second) != 0)
+        return compare_shards(first, second);
     if (first->packed.home != second->packed.home)
         return first->packed.home - second->packed.home;
     if (first->packed.size_bytes != second->packed.size_bytes)

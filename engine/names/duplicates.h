@@ -6,6 +6,7 @@
 
 #include "engine/files/npy_rows.h"
 #include "engine/names/packing.h"
+#include "engine/names/saved_shards.h"
 
 /* An array in --data-dir, on its way back. */
 struct found_array {
@@ -14,6 +15,8 @@ struct found_array {
     const char *name;
     int64_t expires_ms;
     struct npy_layout layout;
+    const struct saved_shards *shards;  /* or NULL */
+    struct packed *parts;               /* one for each of those, in place of `packed` */
     struct found_array *next_duplicate; /* those that take this one's buffer */
     bool is_duplicate;
     uint64_t hash;

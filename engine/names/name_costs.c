@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "core/device/shards.h"
+
 static int64_t beyond_allowance(int64_t bytes)
 {
     return MAX(bytes - (int64_t)FREE_NAMES * NAME_COST_BYTES, 0);
@@ -20,7 +22,7 @@ static int64_t quota_change(const struct name_bill *bill, const struct name_spac
 
 static void count(struct name_bill *bill, const struct stored *stored, int64_t sign)
 {
-    const int64_t bytes = (int64_t)shape_bytes(&stored->array.shape, stored->array.dtype);
+    const int64_t bytes = (int64_t)array_held_bytes(&stored->array);
 
     bill->names += sign;
     bill->array_bytes += sign * bytes;

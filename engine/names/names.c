@@ -9,6 +9,7 @@
 #include "engine/files/data_dir.h"
 #include "engine/files/npy_file.h"
 #include "engine/names/name_costs.h"
+#include "engine/names/saved_shards.h"
 
 /* Removing a name frees memory and perhaps a file, so these turns are shorter than a visit's. */
 enum { EXPIRY_TURN_NAMES = 1024 };
@@ -125,8 +126,26 @@ static bool approve(void *context, struct error *err)
 static bool write_item(void *context, int fd, struct error *err)
 {
     const struct publication *one = context;
+    const struct array here = array_held_here(&one->items->array);
 
-    return npy_file_save(one->engine, one->request, fd, &one->items->array, err);
+    return npy_file_save(one->engine, one->request, fd, &here, err);
+}
+
+static bool stage_item(struct publication *one, struct error *err)
+{
+    const struct array *array = &one->items->array;
+    const struct device *home = array->buffer->home;
+    struct text shards = {0};
+
+    if (buffer_shards(array->buffer))
+        saved_shards_write(&shards, buffer_shards(array->buffer));
+    const struct saved_array saved = {one->items->name, one->items->expires_ms,
+                                      home ? home->index : SAVED_ON_HOST, shards.bytes};
+    const bool ok = (!shards.failed || error_no_memory(err)) &&
+                    caller_could_keep(&one->request->caller, array_held_bytes(array), err) &&
+                    change_add(one->change, &saved, write_item, one, err);
+    text_clear(&shards);
+    return ok;
 }
 
 static bool stage(const struct publication *publication, struct error *err)
@@ -134,17 +153,9 @@ static bool stage(const struct publication *publication, struct error *err)
     if (!change_begin(publication->change, publication->engine->data_dir,
                       publication->request->caller.space->name, err))
         return false;
-    for (struct publication one = *publication; one.count > 0; one.items++, one.count--) {
-        const struct array *array = &one.items->array;
-        const struct device *home = array->buffer->home;
-        const struct saved_array saved = {one.items->name, one.items->expires_ms,
-                                          home ? home->index : SAVED_ON_HOST};
-
-        if (!caller_could_keep(&one.request->caller, shape_bytes(&array->shape, array->dtype),
-                               err) ||
-            !change_add(one.change, &saved, write_item, &one, err))
+    for (struct publication one = *publication; one.count > 0; one.items++, one.count--)
+        if (!stage_item(&one, err))
             return false;
-    }
     return true;
 }
 

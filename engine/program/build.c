@@ -1,5 +1,6 @@
 #include "engine/program/build.h"
 
+#include "core/graph/sharded.h"
 #include "engine/program/cut.h"
 #include "engine/program/expand.h"
 #include "engine/program/liveness.h"
@@ -54,6 +55,35 @@ static bool places_results(const struct step *step)
     return step->common.has_out_device || step->call.op->runs_on_host || step->call.op->conclude;
 }
 
+/* Any further result that lacks the axis is replicated. */
+static struct tensor *lay_out(struct tensor *x, struct shard_key key, bool is_first)
+{
+    struct graph *graph = x->graph;
+
+    key.replicates |= !is_first && (key.axis >= x->shape.ndim || key.axis < -x->shape.ndim);
+    if (graph->context->members && !key.group)
+        graph_fail(graph, ERROR_INVALID_ARGUMENT, "shard",
+                   "the call runs over a group, so shard must name that group");
+    const struct sharding *sharding =
+        graph->failed
+            ? NULL
+            : shard_key_apply(&key, &x->shape, graph->context->members, graph->arena, graph->err);
+    return graph_require(graph, sharding != NULL) ? tensor_shard(x, sharding) : x;
+}
+
+/* A result that the client puts in one place is plain, whatever it has been made from. */
+static struct tensor *place_result(const struct step *step, struct tensor *x, bool is_first)
+{
+    const struct common_args *common = &step->common;
+    const bool is_moved = step->call.op->runs_on_host && step->call.placed != PLACED_FREELY;
+
+    if (common->shard.is_given)
+        return lay_out(x, common->shard, is_first);
+    if (x->graph->is_sharded && (common->has_out_device || is_moved))
+        return tensor_unshard(x, common->has_out_device ? common->out_device : x->device);
+    return common->has_out_device ? tensor_to_device(x, common->out_device) : x;
+}
+
 static void store_result(struct program *program, const struct step *step, int i, bool is_weak,
                          bool is_placed)
 {
@@ -64,8 +94,7 @@ static void store_result(struct program *program, const struct step *step, int i
         symbol->last_write = -1;
     if (!symbol || !*result)
         return;
-    if (step->common.has_out_device)
-        *result = tensor_to_device(*result, step->common.out_device);
+    *result = place_result(step, *result, i == 0);
     /* A value that leaves the program is stored now, so that its inputs can be freed. */
     if (symbol->last_write == program->graph.step &&
         (symbol->returned || symbol_is_published(symbol)))

@@ -77,8 +77,8 @@ static void take_reference(struct program *program, struct held *held)
     }
     if (held->is_own && held->array.buffer)
         buffer_retain(held->array.buffer);
-    if (held->is_own && held->home && (!held->array.buffer || (output && output->is_new)))
-        program->held_bytes[held->home->index] += held_bytes(held);
+    if (held->is_own && (!held->array.buffer || (output && output->is_new)))
+        held_count(held, 1, program->held_bytes);
 }
 
 bool cut_finish(struct program *program, int next_step)

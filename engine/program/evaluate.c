@@ -74,7 +74,8 @@ void evaluate_set_cap(struct program *program)
 
     context->held_bytes = evaluate_held_bytes(program);
     if (program->common.has_max_device_memory)
-        context->cap_bytes = (size_t)program->common.max_device_memory - context->held_bytes;
+        context->cap_bytes = (size_t)program->common.max_device_memory -
+                             MIN(context->held_bytes, (size_t)program->common.max_device_memory);
 }
 
 bool evaluate_plan(struct program *program, struct arena *arena)

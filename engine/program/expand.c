@@ -152,7 +152,7 @@ static void expand_function(const struct site *site, const struct statement *sta
     if (!back)
         return;
     complete_inputs(program, entry, function);
-    entry->common.has_out_device = false;
+    entry->common.has_out_device = entry->common.shard.is_given = false;
     entry->outs = function->inputs;
     entry->call.result_count = entry->out_count = function->input_count;
     entry->call.results =

@@ -1,5 +1,8 @@
 #include "engine/program/held.h"
 
+#include "core/device/shards.h"
+#include "core/graph/sharded.h"
+
 struct held held_from_array(const struct array *array)
 {
     return (struct held){{array->dtype, array->shape, array->buffer->home},
@@ -7,6 +10,17 @@ struct held held_from_array(const struct array *array)
                          *array,
                          array->buffer->home,
                          .output = -1};
+}
+
+/* The input that a node is, or the first shard of the sharded array that it is; or NULL. */
+static const struct graph_input *input_behind(const struct tensor *base)
+{
+    const bool is_joined = base->primitive == &primitive_shard_join;
+    const struct tensor *x = is_joined ? base->inputs[0] : base;
+    const struct graph_input *input =
+        x->kind == NODE_INPUT ? &base->graph->inputs.items[x->index] : NULL;
+
+    return input && is_joined == (input->whole != NULL) ? input : NULL;
 }
 
 struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_bytes)
@@ -23,11 +37,11 @@ struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_byte
         return held;
     if (base->primitive == &primitive_move && tensor_is_whole(base->inputs[0]) && !is_stored)
         base = tensor_base(base->inputs[0]);
-    const struct graph_input *input =
-        base->kind == NODE_INPUT ? &x->graph->inputs.items[base->index] : NULL;
+    const struct graph_input *input = input_behind(base);
     if (input && !input->bytes) {
         held.window = tensor_layout(x);
-        held.array = (struct array){input->buffer, base->dtype, base->shape};
+        held.array =
+            (struct array){input->whole ? input->whole : input->buffer, base->dtype, base->shape};
         held.home = base->device;
         held.is_own = input->is_own;
     } else {
@@ -41,6 +55,20 @@ struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_byte
     return held;
 }
 
+void held_count(const struct held *held, int64_t sign, size_t *device_bytes)
+{
+    const struct shards *shards = buffer_shards(held->array.buffer);
+
+    if (!shards && held->home)
+        device_bytes[held->home->index] += (size_t)sign * held_bytes(held);
+    for (int i = 0; shards && i < shards->parts.count; i++) {
+        const struct buffer *part = shards->parts.items[i];
+
+        if (part && part->home)
+            device_bytes[part->home->index] += (size_t)sign * part->size_bytes;
+    }
+}
+
 size_t held_bytes(const struct held *held)
 {
     return shape_bytes(&held->array.shape, held->array.dtype);
@@ -48,7 +76,8 @@ size_t held_bytes(const struct held *held)
 
 bool held_is_whole(const struct held *held)
 {
-    return !held->is_scalar && held->type.device == held->home && held->window.offset == 0 &&
+    return !held->is_scalar && !buffer_shards(held->array.buffer) &&
+           held->type.device == held->home && held->window.offset == 0 &&
            window_is_dense(&held->window) &&
            shape_bytes(&held->type.shape, held->type.dtype) == held_bytes(held);
 }
@@ -56,6 +85,7 @@ bool held_is_whole(const struct held *held)
 struct tensor *held_to_tensor(const struct held *held, struct graph *graph)
 {
     const struct tensor_type stored = {held->array.dtype, held->array.shape, held->home};
+    const int first_input = graph->inputs.count;
 
     if (held->is_scalar)
         return tensor_variable(graph, stored.dtype,
@@ -64,7 +94,7 @@ struct tensor *held_to_tensor(const struct held *held, struct graph *graph)
                               ? tensor_from_array(graph, &held->array)
                               : tensor_input(graph, &stored, (struct graph_input){0});
     if (!graph->failed)
-        graph->inputs.items[base->index].is_own = held->is_own;
+        graph->inputs.items[first_input].is_own = held->is_own;
     return tensor_to_device(tensor_window_as(base, held->type.dtype, &held->window),
                             held->type.device);
 }

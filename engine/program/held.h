@@ -24,4 +24,6 @@ struct held held_from_tensor(struct tensor *x, bool is_stored, size_t *room_byte
 /* Whether it is all of its buffer, in order and where that is. */
 bool held_is_whole(const struct held *held);
 size_t held_bytes(const struct held *held);
+/* Adds what it takes on each device, or with a sign of -1 subtracts it. */
+void held_count(const struct held *held, int64_t sign, size_t *device_bytes);
 struct tensor *held_to_tensor(const struct held *held, struct graph *graph);

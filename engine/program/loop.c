@@ -191,7 +191,7 @@ static bool list_feeds(struct program *program, struct loop *loop)
 
     repetition->feeds = feeds;
     repetition->feed_count = 0;
-    if (!feeds || loop->is_cut)
+    if (!feeds || loop->is_cut || program->graph.is_sharded)
         return false;
     LOOP_FOR_EACH_CARRY (carry, loop) {
         const struct symbol *symbol = carry->symbol;

@@ -218,7 +218,7 @@ void operand_bring(struct graph *graph, const struct operand *operand, bool tran
     const struct tensor *x = *operand->tensor;
 
     if (operand->name && x->device && x->device != graph->device && x->kind != NODE_SCALAR &&
-        !operand->is_weak) {
+        !operand->is_weak && !graph->is_sharded) {
         if (!transfer)
             graph_fail(graph, ERROR_DEVICE_MISMATCH, operand->param->name,
                        "\"%s\" is on device %d and the call runs on device %d; copy it there, or "

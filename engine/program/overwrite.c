@@ -19,7 +19,8 @@ bool overwrite_begin(struct program *program)
     const struct step *step = program->call;
     struct graph *graph = &program->graph;
 
-    if (!step || !step->overwritten || symbol_is_temporary(step->out_symbols[0]))
+    if (!step || !step->overwritten || graph->is_sharded ||
+        symbol_is_temporary(step->out_symbols[0]))
         return true;
     graph->outputs.items[step->out_symbols[0]->result->output].target = step->original;
     if (graph->context->dry_run)

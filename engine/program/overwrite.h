@@ -5,5 +5,6 @@
 #include "engine/program/program.h"
 
 void overwrite_check_result(struct step *step, struct tensor *original);
-/* Once the graph has its outputs. It does nothing unless a named array is overwritten. */
+/* Once the graph has its outputs. It does nothing unless a named array is overwritten, in a graph
+ * without sharded ones. */
 bool overwrite_begin(struct program *program);

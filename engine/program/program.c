@@ -96,8 +96,8 @@ void program_drop(struct program *program, struct symbol *symbol)
     const struct held *held = symbol->held;
     struct buffer *buffer = held && held->is_own ? held->array.buffer : NULL;
 
-    if (held && held->is_own && held->home && (!buffer || buffer->references == 1))
-        program->held_bytes[held->home->index] -= held_bytes(held);
+    if (held && held->is_own && (!buffer || buffer->references == 1))
+        held_count(held, -1, program->held_bytes);
     buffer_release(buffer);
     symbol->held = NULL;
 }

@@ -59,7 +59,8 @@ static struct signature make_key(struct program *program)
 {
     const struct function *function = program->unexpanded;
     const struct step *back = program->call;
-    const size_t most = 4 + POOL_MAX_DEVICES + program->scope.count + (size_t)back->out_count +
+    const struct shard_key *shard = &back->common.shard;
+    const size_t most = 6 + 2 * POOL_MAX_DEVICES + program->scope.count + (size_t)back->out_count +
                         (size_t)(function->access_count + function->input_count);
     uint64_t *words = graph_alloc(&program->graph, most * sizeof *words), *word = words;
 
@@ -71,6 +72,11 @@ static struct signature make_key(struct program *program)
     *word++ = (uint64_t)back->out_count;
     for (int i = 0; i < back->call.devices.count; i++)
         *word++ = (uint64_t)back->call.devices.items[i]->index;
+    *word++ = (uint64_t)shard->axis;
+    *word++ = (uint64_t)shard->devices.count << 3 | (shard->group != NULL) << 2 |
+              shard->replicates << 1 | shard->is_given;
+    for (int i = 0; i < shard->devices.count; i++)
+        *word++ = (uint64_t)shard->devices.items[i];
     for (const struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
         *word++ = (uint64_t)(symbol->tensor ? symbol->tensor->id + 1 : 0) << 2 |
                   (uint64_t)symbol->is_weak << 1 | symbol_is_published(symbol);

@@ -79,6 +79,7 @@ static struct value *describe_run(struct arena *arena, const struct program *pro
     value_set(stats, "queue_us", value_int(arena, execution->queue_us));
     value_set(stats, "run_us", value_int(arena, execution->run_us));
     value_set(stats, "peak_device_bytes", value_int(arena, (int64_t)execution->peak_bytes));
+    value_set(stats, "moved_bytes", value_int(arena, (int64_t)execution->moved_bytes));
     value_set(stats, "plan",
               program->ffts.outcome == FFTS_NONE
                   ? value_new(arena, VALUE_NULL)

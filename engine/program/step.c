@@ -1,6 +1,5 @@
 #include "engine/program/step.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -39,27 +38,10 @@ const struct param call_params[] = {
      .doc = "Keep the result under this name. For several results, an object from result to name; "
             "for a collective, a list."},
     {PARAM(common_args, out_device, PARAM_PLACE), .doc = "Where the kept result lives."},
+    {SHARD_PARAM(common_args)},
     {0},
 };
 const struct param *const step_params = call_params + WHOLE_CALL_KEYS;
-
-bool devices_from(struct pool *pool, const struct int_list *indices, struct device_list *devices,
-                  struct error *err)
-{
-    device_set seen = 0;
-
-    for (devices->count = 0; devices->count < indices->count; devices->count++) {
-        const int64_t index = indices->items[devices->count];
-
-        if (index < 0 || index >= pool->device_count || seen >> index & 1)
-            return error_invalid(err, "devices",
-                                 "devices must be distinct, and from 0 to %d; %" PRId64 " is not",
-                                 pool->device_count - 1, index);
-        devices->items[devices->count] = &pool->devices[index];
-        seen |= device_bit(&pool->devices[index]);
-    }
-    return true;
-}
 
 static void note_given(const struct binding *binding, struct common_args *common)
 {
@@ -88,6 +70,9 @@ bool common_bind(struct binder *binder, const struct value *args, const char *ow
         return false;
     own->given = bindings[0].given;
     note_given(&bindings[1], common);
+    if (params_given(table, bindings[1].given, offsetof(struct common_args, shard)) &&
+        !shard_key_finish(&common->shard, args, binder->pool, binder->err))
+        return false;
     return !common->explain || common->dry_run ||
            error_invalid(binder->err, "explain", "explain needs dry_run");
 }
@@ -165,6 +150,12 @@ static bool bind_placement(struct step *step, struct graph *graph)
 
     if (!devices_from(graph->context->pool, &common->devices, &call->devices, err))
         return false;
+    if (common->shard.is_given && (common->has_out_device || call->op->lists_results))
+        return error_invalid(err, "shard",
+                             common->has_out_device
+                                 ? "give either shard or out_device"
+                                 : "the results of %s are on their ranks, so it takes no shard",
+                             call->op->name);
     if (call->devices.count > 0 && common->has_device)
         return error_invalid(err, "devices", "give either device or devices");
     if (call->devices.count > 1 && !call->op->splits)
@@ -208,8 +199,9 @@ static bool bind_overwrite(struct step *step, bool in_program, struct error *err
         return error_invalid(err, "overwrite",
                              in_program ? "a program may overwrite only its temporaries"
                                         : "overwrite needs x to be the name of a resident array");
-    if (step->common.has_out_device)
-        return error_invalid(err, "out_device", "with overwrite, the result stays where x is");
+    if (step->common.has_out_device || step->common.shard.is_given)
+        return error_invalid(err, step->common.has_out_device ? "out_device" : "shard",
+                             "with overwrite, the result stays where x is");
     for (int i = 0; i < step->out_count; i++)
         if (step->outs[i] && (strcmp(step->outs[i], name) == 0) != (i == 0))
             return error_invalid(err, "out",
@@ -254,7 +246,8 @@ bool step_bind(struct step *step, struct graph *graph, struct arena *arena, cons
     if (step->overwritten)
         return bind_overwrite(step, in_program, graph->err);
     return step->common.out || step->call.result_count == 0 ||
-           !(in_program || op->needs_out || step->common.has_out_device) ||
+           !(in_program || op->needs_out || step->common.has_out_device ||
+             step->common.shard.is_given) ||
            error_invalid(graph->err, "out", "%s needs \"out\" here, to name its result", op->name);
 }
 

@@ -4,6 +4,7 @@
 #include "engine/bind/bind.h"
 #include "engine/names/names.h"
 #include "engine/run/execution.h"
+#include "engine/run/shard_key.h"
 
 /* The keys that every computing call takes. */
 struct common_args {
@@ -12,6 +13,7 @@ struct common_args {
     int64_t max_device_memory, timeout_ms;
     struct int_list devices;
     struct device *device, *out_device;
+    struct shard_key shard;
     bool transfer;
     const struct value *out, *free;
     bool has_max_device_memory, has_device, has_out_device, has_transfer;
@@ -66,10 +68,6 @@ enum step_form {
     STEP_IS_CALL,          /* it takes the keys of a whole call */
     STEP_IS_FUNCTION_CALL, /* and "function" */
 };
-
-/* Distinct devices of the pool. */
-bool devices_from(struct pool *pool, const struct int_list *indices, struct device_list *devices,
-                  struct error *err);
 
 /* Binds `own` and one of the tables above together, and ignores the keys that `named` lists. */
 bool common_bind(struct binder *binder, const struct value *args, const char *owner,

@@ -31,5 +31,6 @@ struct execution {
     int64_t queue_us, run_us;
     int64_t replayed_count; /* of tasks */
     size_t peak_bytes;
-    bool has_begun; /* a task may have written something */
+    size_t moved_bytes; /* that devices here have received from other devices and nodes */
+    bool has_begun;     /* a task may have written something */
 };

@@ -252,7 +252,7 @@ void executor_begin(struct executor *executor, struct execution *execution, stru
         graph_alloc(graph, (size_t)graph->parameters.count * sizeof *parameters);
 
     *executor = (struct executor){
-        {run_tiles, execution->call_context},
+        {run_tiles, NULL, execution->call_context},
         execution,
         graph,
         plan,

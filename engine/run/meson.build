@@ -9,6 +9,8 @@ engine_sources += files(
   'replay.c',
   'run.c',
   'scheduler.c',
+  'shard_key.c',
+  '../names/saved_shards.c',
   'spill.c',
   'tiles.c',
 )

@@ -1,5 +1,6 @@
 #include "engine/run/placement.h"
 
+#include "core/device/shards.h"
 #include "engine/bind/bind.h"
 #include "engine/run/scheduler.h"
 
@@ -43,4 +44,29 @@ struct buffer *engine_create_buffer(struct engine *engine, const struct request 
         return NULL;
     }
     return buffer;
+}
+
+struct buffer *engine_create_shards(struct engine *engine, const struct request *request,
+                                    const struct shard_key *key, const struct value_array *array,
+                                    struct error *err)
+{
+    struct sharding *sharding = shard_key_apply(key, &array->shape, NULL, request->arena, err);
+    const struct shape stored = array->fortran ? shape_reversed(&array->shape) : array->shape;
+
+    if (sharding && array->fortran && sharding->axis != REPLICATED)
+        sharding->axis = stored.ndim - 1 - sharding->axis;
+    struct buffer *whole =
+        sharding ? shards_create(engine->pool, array->dtype, &stored, sharding, NULL, err) : NULL;
+    if (!whole || !(arena_defer(request->arena, buffer_release, whole) || error_no_memory(err)))
+        return NULL;
+    for (int i = 0; i < sharding->count; i++) {
+        const struct shape shape = shards_part_shape(buffer_shards(whole), i);
+
+        whole->parts->items[i] = engine_create_buffer_at(
+            engine, request, &engine->pool->devices[sharding->shards[i].member],
+            shape_bytes(&shape, array->dtype), err);
+        if (!whole->parts->items[i])
+            return NULL;
+    }
+    return whole;
 }

@@ -11,8 +11,8 @@ enum { HEAD_WORDS = 3 };
 /* One whose parameter is new in every run would only fill the cache. */
 static bool can_be_recorded(const struct stretch *stretch, const struct task *task)
 {
-    if (task->timing != TASK_ENQUEUED || task->others || task->launch.is_unrecordable ||
-        task->cost_us > LONG_TASK_US)
+    if (task->timing != TASK_ENQUEUED || task->others || task->signals ||
+        task->launch.is_unrecordable || task->cost_us > LONG_TASK_US)
         return false;
     for (int i = 0; i < task->use_count; i++)
         if (task->uses[i].slot >= 0 && !stretch->plan->slots[task->uses[i].slot].device)

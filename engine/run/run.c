@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/compile.h"
+#include "core/device/shards.h"
 #include "engine/run/enqueue.h"
 #include "engine/run/repeat.h"
 
@@ -111,6 +112,23 @@ static bool take_outputs(struct run_memory *memory, struct graph *graph, struct 
     return true;
 }
 
+static bool join_shards(const struct plan *plan, struct graph *graph, struct run_output *outputs)
+{
+    for (int i = 0; i < plan->sharding.output_count; i++) {
+        const struct sharded_output *output = &plan->sharding.outputs[i];
+        struct buffer *whole = shards_create(plan->pool, output->dtype, &output->shape,
+                                             output->sharding, graph->context->members, graph->err);
+
+        if (!whole ||
+            !(arena_defer(graph->arena, buffer_release, whole) || error_no_memory(graph->err)))
+            return false;
+        for (int j = 0; !graph->context->dry_run && j < whole->parts->count; j++)
+            whole->parts->items[j] = buffer_retain(outputs[output->first_shard + j].buffer);
+        outputs[output->output] = (struct run_output){whole, .is_new = true};
+    }
+    return true;
+}
+
 static void look_at_checks(struct graph *graph, const struct run_output *outputs)
 {
     for (int i = 0; !graph->failed && i < graph->checks.count; i++) {
@@ -142,14 +160,16 @@ struct run_output *run_plan(struct execution *execution, const struct plan *plan
 
     if (graph->failed || !graph_require(graph, claim_peak(execution, plan, &claim)))
         return NULL;
+    execution->moved_bytes += plan->crossing_bytes + plan->sharding.received_bytes;
     if (graph->context->dry_run)
-        return outputs;
+        return graph_require(graph, join_shards(plan, graph, outputs)) ? outputs : NULL;
     claim_inputs(plan, graph, &claim);
     if (!run_memory_init(&memory, plan, graph))
         return NULL;
     graph_require(graph, run_memory_make_host_results(&memory, graph->err) &&
                              run_admitted(execution, graph, &memory, &claim, ffts, arena) &&
-                             take_outputs(&memory, graph, outputs));
+                             take_outputs(&memory, graph, outputs) &&
+                             join_shards(plan, graph, outputs));
     run_memory_clear(&memory);
     look_at_checks(graph, outputs);
     return graph->failed ? NULL : outputs;

@@ -13,7 +13,7 @@ struct run_output {
 
 /* Runs the plan on the inputs and parameters of `graph`, which has its signature. Returns an entry
  * for each output, or NULL with the graph failed. Their bytes are in `arena`. A dry run only notes
- * the peak, and its entries are empty. */
+ * the peak, and its entries have no data. */
 struct run_output *run_plan(struct execution *execution, const struct plan *plan,
                             struct graph *graph, struct arena *arena);
 

@@ -51,6 +51,24 @@ static struct tensor *elements_at(struct tensor *x, struct tensor *flat, int *no
     return tensor_like(x->graph, x, inputs);
 }
 
+/* The axes that are taken whole are a batch, which lets shards stay where they are. */
+static struct tensor *select_in_batches(struct tensor *x, const struct selection *selection)
+{
+    const struct window whole = window_of(&x->shape);
+    const struct shape *shape = &selection->shape;
+    struct gather_axes batch = {0};
+
+    for (int i = 0; i < x->shape.ndim; i++) {
+        const struct selected_axis *axis = &selection->axes[i];
+
+        if (!axis->positions && axis->becomes >= 0 && axis->step == 1 && x->shape.dims[i] > 1 &&
+            shape->dims[axis->becomes] == x->shape.dims[i])
+            batch.from_end[i] = (int8_t)(shape->ndim - axis->becomes);
+    }
+    return tensor_broadcast(
+        tensor_gather_batch(x, selection_offsets(x->graph, selection, &whole), &batch), shape);
+}
+
 /* It costs as much as the selected part, or as `x` if that is less. */
 static struct tensor *select_from(struct tensor *x, const struct selection *selection)
 {
@@ -68,6 +86,8 @@ static struct tensor *select_from(struct tensor *x, const struct selection *sele
     }
     if (shape_count(&x->shape) == 0)
         return tensor_broadcast(tensor_zero(x), shape);
+    if (x->graph->is_sharded)
+        return select_in_batches(x, selection);
     struct tensor *flat = selection_offsets(x->graph, selection, &whole);
     return tensor_broadcast(elements_at(base, flat, &nodes_left), shape);
 }

@@ -50,7 +50,7 @@ static void infer_concatenate(struct call *call)
         if (!shape_equal(&shape, &arrays->items[i]->shape) && !refuse_shapes(call, arrays, i))
             return;
     }
-    call->results[0] = join_along(arrays->items, arrays->count, axis);
+    call->results[0] = tensor_join(arrays->items, arrays->count, axis);
 }
 
 static void infer_stack(struct call *call)

@@ -41,7 +41,7 @@ static void infer_nonzero(struct call *call)
         rows[i] = mask->shape.ndim > 1 && size > 0 ? tensor_locate(flat, &coordinate) : flat;
         rows[i] = tensor_reshape(rows[i], &(struct shape){2, {1, count}});
     }
-    call->results[0] = join_along(rows, mask->shape.ndim, 0);
+    call->results[0] = tensor_join(rows, mask->shape.ndim, 0);
 }
 
 enum side { SIDE_LEFT, SIDE_RIGHT };

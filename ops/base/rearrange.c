@@ -27,6 +27,7 @@ struct tensor *with_trailing_axes(struct tensor *x, int count)
 struct tensor *take_along(struct tensor *x, struct tensor *positions, int axis)
 {
     struct shape shape = {0};
+    struct gather_axes axes = {0};
     int64_t dense[MAX_DIMS], strides[MAX_DIMS] = {0};
 
     if (x->graph->failed)
@@ -38,18 +39,23 @@ struct tensor *take_along(struct tensor *x, struct tensor *positions, int axis)
         for (int j = 0; i == axis && j < positions->shape.ndim; j++)
             shape.dims[shape.ndim++] = positions->shape.dims[j];
         if (i != axis) {
+            axes.from_end[i] = (int8_t)(x->shape.ndim - 1 + positions->shape.ndim - shape.ndim);
             strides[shape.ndim] = dense[i];
             shape.dims[shape.ndim++] = x->shape.dims[i];
         }
     }
     positions = with_trailing_axes(positions, x->shape.ndim - 1 - axis);
-    return tensor_gather(x, tensor_binary(EXPR_ADD, tensor_index(x->graph, &shape, strides),
-                                          tensor_with_int(EXPR_MULTIPLY, positions, dense[axis])));
+    return tensor_gather_batch(
+        x,
+        tensor_binary(EXPR_ADD, tensor_index(x->graph, &shape, strides),
+                      tensor_with_int(EXPR_MULTIPLY, positions, dense[axis])),
+        &axes);
 }
 
 struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions)
 {
     struct shape shape = x->shape;
+    struct gather_axes axes = {0};
     int64_t dense[MAX_DIMS], strides[MAX_DIMS] = {0};
 
     if (x->graph->failed)
@@ -58,6 +64,7 @@ struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions)
         return tensor_gather(x, positions[0]);
     shape_dense_strides(&x->shape, dense);
     for (int i = 0; i < shape.ndim; i++) {
+        axes.from_end[i] = (int8_t)(positions[i] ? 0 : shape.ndim - i);
         strides[i] = positions[i] ? 0 : dense[i];
         shape.dims[i] = positions[i] ? positions[i]->shape.dims[0] : shape.dims[i];
     }
@@ -68,7 +75,7 @@ struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions)
 
             flat = tensor_binary(EXPR_ADD, flat, with_trailing_axes(scaled, shape.ndim - 1 - i));
         }
-    return tensor_gather(x, flat);
+    return tensor_gather_batch(x, flat, &axes);
 }
 
 struct tensor *reversed_along(struct tensor *x, int axis)
@@ -86,36 +93,20 @@ struct tensor *roll_axes(struct tensor *x, const int64_t *shifts)
 
         if (length == 0 || shifts[i] % length == 0)
             continue;
-        struct tensor *moved = tensor_with_int(EXPR_SUBTRACT, tensor_iota(x->graph, length, 0),
-                                               (shifts[i] % length + length) % length);
+        const int64_t shift = (shifts[i] % length + length) % length;
+        /* A gather would need the whole axis in one place. */
+        if (x->graph->is_sharded) {
+            x = tensor_join((struct tensor *[]){tensor_slice(x, i, length - shift, shift, 1),
+                                                tensor_slice(x, i, 0, length - shift, 1)},
+                            2, i);
+            continue;
+        }
+        struct tensor *moved =
+            tensor_with_int(EXPR_SUBTRACT, tensor_iota(x->graph, length, 0), shift);
         sources[i] = positions_from_start(moved, length);
         moves = true;
     }
     return moves ? remap_axes(x, sources) : x;
-}
-
-struct tensor *join_along(struct tensor *const *arrays, int count, int axis)
-{
-    struct graph *graph = arrays[0]->graph;
-    struct shape shape = arrays[0]->shape;
-    enum dtype dtype = arrays[0]->dtype;
-
-    if (count == 1)
-        return arrays[0];
-    for (int i = 1; i < count; i++) {
-        shape.dims[axis] = MIN(shape.dims[axis] + arrays[i]->shape.dims[axis], 2 * MAX_ARRAY_BYTES);
-        dtype = dtype_promote(dtype, arrays[i]->dtype);
-    }
-    struct tensor *result = tensor_empty(graph, dtype, &shape);
-    for (int64_t i = 0, start = 0; i < count && !graph->failed; i++) {
-        const int64_t length = arrays[i]->shape.dims[axis];
-        struct window part = window_of(&shape);
-
-        window_slice(&part, axis, start, length, 1);
-        result = tensor_update(result, &part, arrays[i]);
-        start += length;
-    }
-    return result;
 }
 
 struct tensor *crop(struct tensor *x, const int64_t *starts, const struct shape *shape)

@@ -17,8 +17,6 @@ struct tensor *remap_axes(struct tensor *x, struct tensor *const *positions);
 struct tensor *reversed_along(struct tensor *x, int axis);
 /* As NumPy's roll, by shifts[i] along each axis i. */
 struct tensor *roll_axes(struct tensor *x, const int64_t *shifts);
-/* As NumPy's concatenate, of at least one array. Their shapes must agree. */
-struct tensor *join_along(struct tensor *const *arrays, int count, int axis);
 /* The part of `x` that starts at `starts`, or at the origin if that is NULL. */
 struct tensor *crop(struct tensor *x, const int64_t *starts, const struct shape *shape);
 /* A new array of `fill`, and of its dtype, that holds `x` from `starts` on. */

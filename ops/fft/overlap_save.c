@@ -1,5 +1,7 @@
 #include "ops/fft/overlap_save.h"
 
+#include "ops/base/rearrange.h"
+
 enum {
     MIN_FRAME = 1024,
     MAX_FRAME = 4096,
@@ -97,6 +99,31 @@ static struct tensor *join_ends(struct tensor *signal, struct window frames, str
     return tensor_update(joined, &part, tensor_slice(last, along, overlap, rest, 1));
 }
 
+/* With windows and no gather, so that a shard needs only the ends of its neighbours. */
+static struct tensor *filter_shards(struct tensor *signal, const struct window *frames,
+                                    struct tensor *filter, const struct shape *shape)
+{
+    const int along = shape->ndim, across = along - 1;
+    const int64_t count = frames->shape.dims[across], length = row_length(&frames->shape);
+    const int64_t step = frames->strides[across], first = MAX(frames->offset, 0);
+    const struct transform transform = {.axis_count = 1, {along}, {length}};
+    struct shape padded = signal->shape, joined = *shape;
+    int64_t starts[MAX_DIMS] = {0};
+
+    padded.dims[across] = (count - 1) * step + length;
+    joined.dims[across] = count * step;
+    starts[across] = first - frames->offset;
+    signal = tensor_slice(
+        signal, across, first,
+        MIN(row_length(&signal->shape) - first, padded.dims[across] - starts[across]), 1);
+    const struct window within = frames_of(&padded, count, length, step);
+    struct tensor *filtered = transform_convolve(
+        transform, tensor_window(embed(signal, starts, &padded, tensor_zero(signal)), &within),
+        filter);
+    return crop(tensor_reshape(tensor_slice(filtered, along, length - step, step, 1), &joined),
+                NULL, shape);
+}
+
 struct tensor *overlap_save(struct tensor *a, struct tensor *b, int64_t start,
                             const struct shape *kept)
 {
@@ -116,5 +143,7 @@ struct tensor *overlap_save(struct tensor *a, struct tensor *b, int64_t start,
     const struct shape one_frame = frames_of(&filter->shape, 1, taps, step).shape;
 
     frames.offset = start - (length - step);
-    return join_ends(signal, frames, tensor_reshape(filter, &one_frame), kept);
+    filter = tensor_reshape(filter, &one_frame);
+    return a->graph->is_sharded ? filter_shards(signal, &frames, filter, kept)
+                                : join_ends(signal, frames, filter, kept);
 }

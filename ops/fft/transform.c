@@ -4,6 +4,7 @@
 
 #include "core/graph/fourier.h"
 #include "ops/base/rearrange.h"
+#include "ops/fft/distributed.h"
 #include "ops/fft/split.h"
 
 double transform_size(const struct transform *transform)
@@ -271,8 +272,23 @@ static bool divide_transform(const struct tensor *node, size_t most_bytes, struc
     return count > 1;
 }
 
+static bool distribute_transform(struct partition *partition, const struct tensor *node,
+                                 struct spread *results)
+{
+    const struct transform transform = transform_of(node);
+    struct tensor *x = node->inputs[0];
+
+    x = distributed_transform(
+        &(struct distribution){partition, transform_build, partition_value(partition, x)->sharding},
+        &transform, x);
+    if (x)
+        *results = partition_new_value(partition, x);
+    return x != NULL;
+}
+
 static const struct primitive fourier = {"fft", .expand = expand_transform,
-                                         .splits = transform_splits, .divide = divide_transform};
+                                         .splits = transform_splits, .divide = divide_transform,
+                                         .distribute = distribute_transform};
 
 struct tensor *transform_build(const struct transform *transform, struct tensor *x)
 {

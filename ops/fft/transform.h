@@ -3,15 +3,7 @@
 
 #include "core/device/fft_cache.h"
 #include "core/graph/storage.h"
-
-struct transform {
-    enum fft_type type;
-    bool inverse;
-    bool prefers_library; /* nothing around it is worth fusing */
-    int axis_count;
-    int axes[MAX_DIMS];        /* distinct; the last is the real one, where there is one */
-    int64_t lengths[MAX_DIMS]; /* of the real side, where there is one */
-};
+#include "ops/fft/transform_kind.h"
 
 /* Finds or makes the plan for the graph's device or devices, and builds nothing. NULL after a
  * failure, or if `x` is an empty batch. */

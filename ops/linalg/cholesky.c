@@ -2,6 +2,7 @@
  * does fastest; a lower factor is that of the transpose, transposed. */
 #include "ops/base/rearrange.h"
 #include "ops/linalg/blocks.h"
+#include "ops/linalg/distributed.h"
 #include "ops/linalg/matrix.h"
 #include "ops/linalg/matrix_kernels.h"
 #include "ops/linalg/small.h"
@@ -255,9 +256,28 @@ static void factor_step(struct tile_step *step)
 
 static const struct tiled_work blocked = {blocks_cut_square, factor_column, factor_step};
 
+static struct tensor *factor_block(const struct tensor *node, struct tensor *block,
+                                   struct tensor **info)
+{
+    struct factor_params params = *(const struct factor_params *)node->params;
+
+    params.upper = true;
+    return factor_in_place(block, &params, info);
+}
+
+static bool distribute(struct partition *partition, const struct tensor *node,
+                       struct spread *results)
+{
+    const struct factor_params *params = node->params;
+
+    return distributed_cholesky(
+        partition, node,
+        &(struct distributed_factoring){params->upper, params->clean, factor_block}, results);
+}
+
 #define CHOLESKY                                                                                   \
     "cholesky", .flops = factor_flops, .splits = factor_splits, .blocked = &blocked,               \
-                .shares_devices = true
+                .shares_devices = true, .distribute = distribute
 static const struct primitive cholesky = {CHOLESKY, .expand = expand_copy};
 static const struct primitive cholesky_in_place = {CHOLESKY, .expand = expand_in_place,
                                                    .blocked_in_place = true};

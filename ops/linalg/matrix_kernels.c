@@ -198,15 +198,26 @@ static void join_gemm(struct piece *piece)
     const struct gemm_params *params = piece->whole->params;
     const bool is_half = piece->whole->dtype == DTYPE_FLOAT16;
     struct tensor **sum = is_half ? piece->carries : piece->results;
+    const double beta = !piece->is_first ? 1 : piece_starts_afresh(piece) ? 0 : params->beta;
+    const enum dtype dtype = dtype_for_library(piece->whole->dtype);
 
     if (piece->is_first)
-        *sum = is_half && params->beta == 0
-                   ? tensor_empty(piece->graph, DTYPE_FLOAT32, &piece->types[0].shape)
-                   : tensor_cast(piece->inputs[2], dtype_for_library(piece->whole->dtype));
+        *sum = beta == 0 ? tensor_empty(piece->graph, dtype, &piece->types[0].shape)
+                         : tensor_cast(piece->inputs[2], dtype);
     *sum = matrix_multiply(*sum, params->alpha, piece->inputs[0], params->trans[0],
-                           piece->inputs[1], params->trans[1], piece->is_first ? params->beta : 1);
+                           piece->inputs[1], params->trans[1], beta);
     if (is_half && piece->is_last)
         piece->results[0] = tensor_cast(*sum, DTYPE_FLOAT16);
+}
+
+static void merge_gemm(struct piece *piece, const struct piece *later)
+{
+    if (piece->whole->dtype != DTYPE_FLOAT16) {
+        piece->results[0] = tensor_binary(EXPR_ADD, piece->results[0], later->results[0]);
+        return;
+    }
+    piece->carries[0] = tensor_binary(EXPR_ADD, piece->carries[0], later->carries[0]);
+    piece->results[0] = tensor_cast(piece->carries[0], DTYPE_FLOAT16);
 }
 
 static const struct primitive gemm = {"gemm",
@@ -216,6 +227,7 @@ static const struct primitive gemm = {"gemm",
                                       .flops = gemm_flops,
                                       .splits = gemm_splits,
                                       .join = join_gemm,
+                                      .merge = merge_gemm,
                                       .shares_devices = true};
 
 struct tensor *matrix_multiply(struct tensor *c, double alpha, struct tensor *a,

@@ -29,7 +29,7 @@ static bool divide_small(const struct tensor *node, size_t most_bytes, struct te
 
 #define SMALL                                                                                      \
     "small", .launch = launch_small, .may_write_to_host = true, .shares_devices = true,            \
-             .overwritten_by = {0, 1}
+             .overwritten_by = {0, 1}, .is_on_tiny_matrices = true
 static const struct primitive small = {SMALL, .forms = {FORM_DENSE, FORM_OVERWRITTEN},
                                        .divide = divide_small};
 static const struct primitive small_in_place = {

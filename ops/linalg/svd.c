@@ -27,7 +27,7 @@ static struct svd factor_tall(struct tensor *a, enum basis basis, const char *pa
     svd.u = matmul_build(tensor_slice(qr.q, last, 0, n, 1), svd.u);
     if (basis == BASIS_COMPLETE && !a->graph->failed)
         svd.u =
-            join_along((struct tensor *[]){svd.u, tensor_slice(qr.q, last, n, m - n, 1)}, 2, last);
+            tensor_join((struct tensor *[]){svd.u, tensor_slice(qr.q, last, n, m - n, 1)}, 2, last);
     return svd;
 }
 

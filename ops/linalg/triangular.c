@@ -1,6 +1,7 @@
 /* Solving with triangular matrices. */
 #include "ops/base/rearrange.h"
 #include "ops/linalg/blocks.h"
+#include "ops/linalg/distributed.h"
 #include "ops/linalg/matrix.h"
 #include "ops/linalg/matrix_kernels.h"
 #include "ops/linalg/small_systems.h"
@@ -128,7 +129,8 @@ static const struct primitive triangular = {
     .flops = solve_flops,
     .splits = solve_splits,
     .blocked = &(const struct tiled_work){cut_solve, solve_row, solve_step},
-    .shares_devices = true};
+    .shares_devices = true,
+    .distribute = distributed_solve};
 
 /* The first pass says which way round the kernel is to see the triangle. */
 static void solve_small(struct call *call, struct tensor *a, struct tensor *b,

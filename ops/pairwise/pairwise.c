@@ -100,10 +100,15 @@ static void join_product(struct piece *piece)
                                      piece->is_first ? piece->inputs[3] : piece->results[0],
                                      piece->inputs[4]};
 
-    params.accumulates |= !piece->is_first;
+    params.accumulates = (params.accumulates && !piece_starts_afresh(piece)) || !piece->is_first;
     piece->results[0] = primitive_apply(
         piece->graph, &(struct application){piece->whole->primitive, WITH_PARAMS(params), inputs,
                                             piece->whole->input_count, piece->types, 1});
+}
+
+static void merge_product(struct piece *piece, const struct piece *later)
+{
+    piece->results[0] = tensor_binary(EXPR_ADD, piece->results[0], later->results[0]);
 }
 
 static const struct primitive matrix = {"kernel_matrix", .launch = launch_matrix,
@@ -112,7 +117,7 @@ static const struct primitive matrix = {"kernel_matrix", .launch = launch_matrix
 static const struct primitive product = {"kernel_product",         {[3] = FORM_OVERWRITTEN},
                                          .launch = launch_product, .flops = product_flops,
                                          .splits = product_splits, .join = join_product,
-                                         .shares_devices = true};
+                                         .merge = merge_product,   .shares_devices = true};
 
 /* `inputs` has room for the settings. */
 static struct tensor *apply(const struct primitive *primitive, const struct pairwise *pairwise,

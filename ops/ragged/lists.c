@@ -74,7 +74,7 @@ struct tensor *offsets_from_lengths(struct tensor *lengths)
 {
     struct tensor *const parts[] = {tensor_flatten(tensor_zero(lengths)), lengths};
 
-    return lengths->graph->failed ? lengths : tensor_running_sum(join_along(parts, 2, 0), 0);
+    return lengths->graph->failed ? lengths : tensor_running_sum(tensor_join(parts, 2, 0), 0);
 }
 
 struct membership lists_membership(struct tensor *offsets, int64_t length)

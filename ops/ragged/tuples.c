@@ -84,7 +84,7 @@ static void set_results(struct call *call, struct tensor **rows, int count)
     for (int i = 0; i < count; i++)
         rows[i] = tensor_reshape(rows[i], &(struct shape){2, {1, shape_count(&rows[i]->shape)}});
     if (!call->graph->failed)
-        call->results[0] = join_along(rows, count, 0);
+        call->results[0] = tensor_join(rows, count, 0);
     call->results[1] = call->memo;
 }
 

@@ -100,7 +100,7 @@ static void infer_histogramdd(struct call *call)
     if (!graph_require(call->graph, shape_check(&shape, DTYPE_INT64, "bins", call->graph->err)))
         return;
     call->results[0] = tensor_reshape(bins_fill(bins, args->weights, shape_count(&shape)), &shape);
-    call->results[1] = join_along(edges, shape.ndim, 0);
+    call->results[1] = tensor_join(edges, shape.ndim, 0);
 }
 
 const struct op histogramdd_ops[] = {

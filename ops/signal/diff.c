@@ -48,7 +48,7 @@ static struct tensor *with_ends(struct call *call, int axis)
     parts[count++] = args->x;
     if (args->append)
         parts[count++] = fit_end(call, args->append, axis, "append");
-    return join_along(parts, count, axis);
+    return tensor_join(parts, count, axis);
 }
 
 static void infer_diff(struct call *call)

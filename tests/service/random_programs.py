@@ -59,6 +59,7 @@ class Program:
     def __init__(self, seed, scale, rows):
         self.seed, self.scale, self.rng = seed, scale, np.random.default_rng(seed)
         self.steps = []
+        self.ranks = {}  # by step: that of its result, if it has just one
         self.history = []  # (op, args, expected) of steps that can be repeated, with Values in args
         self.inputs = {}  # name: (array, place), to put beforehand
         self.names = {}  # name: the Value that it has now
@@ -198,6 +199,7 @@ class Program:
                 step["out_device"] = self.places[out] = self._place(
                     expected, self.scale.result_bytes
                 )
+        self.ranks[len(self.steps)] = expected.ndim
         self.steps.append(step)
 
         for arg in args.values():

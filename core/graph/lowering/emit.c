@@ -240,7 +240,7 @@ static struct device *device_of(const struct emitter *emitter, const struct tens
     for (int i = 0; i < node->result_count; i++)
         if (tensor_result_type(node, i).device)
             return tensor_result_type(node, i).device;
-    return NULL;
+    return node->primitive == &primitive_move_into ? node->inputs[0]->device : NULL;
 }
 
 /* An update may read what it replaces. Its result holds that too, so its input can die before. */

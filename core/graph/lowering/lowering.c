@@ -32,7 +32,7 @@ void lowering_find_lifetimes(struct lowering *lowering)
             if (slot && slot->first_task < 0)
                 slot->first_task = t;
             if (slot)
-                slot->last_task = t;
+                slot->last_task = MAX(slot->last_task, i == 0 ? MAX(t, task->burst_end) : t);
         }
     }
 }

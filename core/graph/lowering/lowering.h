@@ -29,6 +29,8 @@ void lowering_place(struct lowering *lowering);
 
 /* For the stages. */
 
+/* For lowering_schedule: lets the devices' tasks take turns, and says which wait for which. */
+void lowering_order_devices(struct lowering *lowering);
 /* Zeroed memory that lasts as long as the plan, or a copy of `bytes` there. NULL after a failure.
  */
 void *lowering_keep(struct lowering *lowering, const void *bytes, size_t size_bytes);

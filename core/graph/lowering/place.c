@@ -115,28 +115,33 @@ static bool borrow(struct placing *placing, struct slot *slot)
     return false;
 }
 
-static void place_slots_of(struct placing *placing, int t)
+static void place_slots_of(struct placing *placing, const struct task *task)
 {
-    const struct task *task = &placing->lowering->tasks.items[t];
+    for (int i = 0; i < task->use_count; i++) {
+        struct slot *slot = task->uses[i].slot < 0 ? NULL : &placing->slots[task->uses[i].slot];
 
-    for (int pass = 0; pass < 2; pass++)
-        for (int i = 0; i < task->use_count; i++) {
-            struct slot *slot = task->uses[i].slot < 0 ? NULL : &placing->slots[task->uses[i].slot];
-
-            if (!slot || slot->device != placing->device || slot->size_bytes == 0)
-                continue;
-            struct heap *heap = &placing->heaps[is_small(placing, slot)];
-            const size_t size_bytes = align_up(slot->size_bytes, SLOT_ALIGNMENT);
-            if (pass == 0 && slot->home == SLOT_UNUSED &&
-                (is_small(placing, slot) || !borrow(placing, slot))) {
-                slot->home = SLOT_IN_BLOCK;
-                slot->offset = heap_take(heap, size_bytes);
-            } else if (pass == 1 && slot->home == SLOT_IN_BLOCK &&
-                       last_task_of(placing, slot) == t && slot->index == 0) {
-                slot->index = -1; /* a task may use it twice */
-                heap_give(heap, slot->offset, size_bytes);
-            }
+        if (slot && slot->device == placing->device && slot->size_bytes > 0 &&
+            slot->home == SLOT_UNUSED && (is_small(placing, slot) || !borrow(placing, slot))) {
+            slot->home = SLOT_IN_BLOCK;
+            slot->offset = heap_take(&placing->heaps[is_small(placing, slot)],
+                                     align_up(slot->size_bytes, SLOT_ALIGNMENT));
         }
+    }
+}
+
+/* Those that are dead after task `t`. */
+static void free_slots_of(struct placing *placing, const struct task *task, int t)
+{
+    for (int i = 0; i < task->use_count; i++) {
+        struct slot *slot = task->uses[i].slot < 0 ? NULL : &placing->slots[task->uses[i].slot];
+
+        if (slot && slot->device == placing->device && slot->home == SLOT_IN_BLOCK &&
+            last_task_of(placing, slot) == t && slot->index == 0) {
+            slot->index = -1; /* a task may use it twice */
+            heap_give(&placing->heaps[is_small(placing, slot)], slot->offset,
+                      align_up(slot->size_bytes, SLOT_ALIGNMENT));
+        }
+    }
 }
 
 static void survey(struct placing *placing)
@@ -162,8 +167,14 @@ static void place_on_device(struct lowering *lowering, struct device *device, st
     size_t *block_bytes = &lowering->plan->block_bytes[device->index];
 
     survey(&placing);
-    for (int t = 0; t < lowering->tasks.count; t++)
-        place_slots_of(&placing, t);
+    for (int t = 0; t < lowering->tasks.count; t++) {
+        const struct task *task = &lowering->tasks.items[t];
+
+        place_slots_of(&placing, task);
+        free_slots_of(&placing, task, t);
+        while (t > 0 && (--task)->burst_end == t)
+            free_slots_of(&placing, task, t);
+    }
     for (struct slot *slot = placing.slots; slot < placing.slots + count; slot++) {
         if (slot->device != device || slot->home != SLOT_IN_BLOCK)
             continue;

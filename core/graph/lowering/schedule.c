@@ -89,7 +89,7 @@ static int place_pauses(const struct schedule *schedule)
 {
     struct lowering *lowering = schedule->lowering;
     bool is_long = lowering->graph->context->repeats;
-    double stretch_us = 0, leased_us = 0;
+    double stretches_us[POOL_MAX_DEVICES] = {0}, leased_us = 0;
     int last_pause = 0;
 
     for (int t = 0; t < lowering->tasks.count; t++) {
@@ -100,8 +100,11 @@ static int place_pauses(const struct schedule *schedule)
             continue;
         task->drains = task->timing == TASK_BLOCKING || changes_host_memory(schedule, t, false) ||
                        (t > 0 && changes_host_memory(schedule, t - 1, true));
-        task->pauses = !task->drains && stretch_us >= PLAN_STRETCH_US;
-        stretch_us = (task->pauses || task->drains ? 0 : stretch_us) + task->cost_us;
+        double *stretch_us = &stretches_us[task->device ? task->device->index : 0];
+        task->pauses = !task->drains && *stretch_us >= PLAN_STRETCH_US;
+        if (task->pauses || task->drains)
+            memset(stretches_us, 0, sizeof stretches_us);
+        *stretch_us += task->cost_us;
         leased_us += task->cost_us;
         is_long |= task->timing == TASK_BLOCKING;
         if (task->pauses || task->drains)
@@ -160,29 +163,6 @@ static void find_presets(const struct schedule *schedule)
     }
 }
 
-/* A device's slot is ordered by that device's stream. One in main memory has none, so each task
- * follows the devices that have used it before, unless nothing writes it. */
-static void order_devices(const struct schedule *schedule)
-{
-    struct lowering *lowering = schedule->lowering;
-    device_set *users = graph_alloc(lowering->graph, (size_t)lowering->slots.count * sizeof *users);
-
-    for (int t = 0; users && t < lowering->tasks.count; t++) {
-        struct task *task = &lowering->tasks.items[t];
-
-        for (int i = 0; task->timing == TASK_ENQUEUED && i < task->use_count; i++) {
-            const int number = task->uses[i].slot;
-
-            if (number < 0)
-                continue;
-            const struct slot *slot = &schedule->slots[number];
-            task->others |= (device_bit(slot->device) | users[number]) & ~device_bit(task->device);
-            if (!slot->device && (slot->home != SLOT_INPUT || slot->use == SLOT_KEPT))
-                users[number] |= device_bit(task->device);
-        }
-    }
-}
-
 void lowering_schedule(struct lowering *lowering)
 {
     struct schedule schedule = {lowering, lowering->slots.items};
@@ -191,8 +171,8 @@ void lowering_schedule(struct lowering *lowering)
         hoist_uploads(&schedule);
     if (lowering->graph->failed)
         return;
+    lowering_order_devices(lowering);
     lowering_find_lifetimes(lowering);
-    order_devices(&schedule);
     const int last_pause = place_pauses(&schedule);
     if (lowering->mode == LOWER_TILE)
         return;
