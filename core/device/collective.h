@@ -12,7 +12,7 @@ enum collective_kind {
     COLLECTIVE_GATHER,
     COLLECTIVE_SCATTER,
     COLLECTIVE_ALL_TO_ALL,
-    COLLECTIVE_EXCHANGE, /* between two ranks only */
+    COLLECTIVE_TRANSFERS, /* each rank has its own list, and waits only for the ranks in it */
 };
 
 /* Every collective moves one block from each sender to each receiver. */
@@ -25,7 +25,7 @@ struct collective_pattern {
 
 static inline struct collective_pattern collective_pattern(enum collective_kind kind)
 {
-    static const struct collective_pattern patterns[COLLECTIVE_EXCHANGE + 1] = {
+    static const struct collective_pattern patterns[COLLECTIVE_TRANSFERS + 1] = {
         [COLLECTIVE_ALL_REDUCE] = {.reduces = true},
         [COLLECTIVE_REDUCE] = {.to_root = true, .reduces = true},
         [COLLECTIVE_BROADCAST] = {.from_root = true},
@@ -39,17 +39,28 @@ static inline struct collective_pattern collective_pattern(enum collective_kind 
     return patterns[kind];
 }
 
+/* Bytes to or from a rank of another process. Between two ranks, sends and receives match in the
+ * order of their lists, and all ranks list their transfers in one global order. */
+struct comm_transfer {
+    int peer;
+    bool receives;
+    void *data;
+    size_t size_bytes; /* not 0 */
+};
+
 /* One rank's part. Memory is on its device or pinned, and nothing else is using it. */
 struct collective_work {
     struct backend_comm *comm;
     enum collective_kind kind;
     enum reducer_kind reducer; /* sum, product, minimum or maximum; NaN only in the first two */
     enum dtype dtype;          /* an integer of 8, 32 or 64 bits, float32 or float64 */
-    int root;                  /* of an exchange: the other rank */
-    const void *in;            /* NULL on a rank that sends nothing */
-    void *out;                 /* NULL on a rank that receives nothing */
-    size_t count;              /* elements in a block; of an exchange, those sent */
-    size_t received_count;     /* of an exchange */
+    int root;
+    const void *in; /* NULL on a rank that sends nothing */
+    void *out;      /* NULL on a rank that receives nothing */
+    size_t count;   /* elements in a block */
+    /* All that COLLECTIVE_TRANSFERS needs. The list may be empty, and must outlive the work. */
+    const struct comm_transfer *transfers;
+    int transfer_count;
 };
 
 /* What the ranks of a communicator find each other by. */

@@ -11,7 +11,7 @@
 struct offer {
     struct link link;
     int rank;
-    const struct collective_work *work;
+    const struct exchange *exchange;
     enum { OFFER_OPEN, OFFER_TAKEN, OFFER_DONE } state;
 };
 
@@ -208,10 +208,11 @@ static bool deliver(const struct group *group, const struct offer *from, const s
                     struct error *err)
 {
     struct device *device = group->devices.items[to->rank - group->first_rank];
-    const size_t size_bytes = MIN(from->work->count, to->work->received_count);
+    const size_t size_bytes = MIN(from->exchange->sent_bytes, to->exchange->received_bytes);
 
     return transfer_pinned(device, device->upload,
-                           copy_flat(to->work->out, from->work->in, size_bytes), err);
+                           copy_flat(to->exchange->received, from->exchange->sent, size_bytes),
+                           err);
 }
 
 static bool take_offer_locked(struct group *group, const struct offer *mine, struct offer *theirs,
@@ -236,7 +237,7 @@ static bool exchange_locked(struct group *group, struct offer *mine, const struc
     for (struct link *link = group->offers.next; link != &group->offers; link = link->next) {
         struct offer *theirs = LINK_OWNER(link, struct offer, link);
 
-        if (theirs->rank == mine->work->root && theirs->work->root == mine->rank)
+        if (theirs->rank == mine->exchange->peer && theirs->exchange->peer == mine->rank)
             return take_offer_locked(group, mine, theirs, err);
     }
     list_append(&group->offers, &mine->link);
@@ -246,15 +247,32 @@ static bool exchange_locked(struct group *group, struct offer *mine, const struc
     return mine->state == OFFER_DONE ? is_sound(group, err) : give_up_locked(group, err);
 }
 
-bool group_exchange(struct group *group, int local_rank, struct collective_work *work,
+/* The lower rank's bytes come first in both lists. */
+static bool exchange_remotely(struct group *group, int local_rank, const struct exchange *exchange,
+                              const struct request *request, struct error *err)
+{
+    const struct comm_transfer halves[] = {
+        {exchange->peer, false, (void *)exchange->sent, exchange->sent_bytes},
+        {exchange->peer, true, exchange->received, exchange->received_bytes},
+    };
+    const int first = group->first_rank + local_rank > exchange->peer;
+    struct comm_transfer transfers[2];
+    struct collective_work work = {.kind = COLLECTIVE_TRANSFERS, .transfers = transfers};
+
+    for (int i = 0; i < 2; i++)
+        if (halves[i ^ first].size_bytes > 0)
+            transfers[work.transfer_count++] = halves[i ^ first];
+    return run_works(group, local_rank, &work, 1, request, err);
+}
+
+bool group_exchange(struct group *group, int local_rank, const struct exchange *exchange,
                     const struct request *request, struct error *err)
 {
-    struct offer mine = {.rank = group->first_rank + local_rank, .work = work};
+    struct offer mine = {.rank = group->first_rank + local_rank, .exchange = exchange};
 
-    work->kind = COLLECTIVE_EXCHANGE;
-    work->dtype = DTYPE_UINT8;
-    if (work->root < group->first_rank || work->root >= group->first_rank + group->devices.count)
-        return run_works(group, local_rank, work, 1, request, err);
+    if (exchange->peer < group->first_rank ||
+        exchange->peer >= group->first_rank + group->devices.count)
+        return exchange_remotely(group, local_rank, exchange, request, err);
     pthread_mutex_lock(&group->mutex);
     const bool ok = is_sound(group, err) && exchange_locked(group, &mine, request, err);
     pthread_mutex_unlock(&group->mutex);

@@ -20,6 +20,14 @@ struct parcel {
     struct transit transit; /* while the group holds it */
 };
 
+/* One rank's half of a swap of bytes. Either size may be 0. */
+struct exchange {
+    int peer;
+    const void *sent;
+    void *received;
+    size_t sent_bytes, received_bytes;
+};
+
 struct group {
     /* Immutable. */
     struct pool *pool;
@@ -62,7 +70,7 @@ struct proposal *group_proposals(const struct group *group, int local_rank);
 bool group_run_all(struct group *group, struct collective_work *works,
                    const struct request *request, struct error *err);
 /* Runs an exchange of bytes with another rank, local or not. */
-bool group_exchange(struct group *group, int local_rank, struct collective_work *work,
+bool group_exchange(struct group *group, int local_rank, const struct exchange *exchange,
                     const struct request *request, struct error *err);
 
 /* Takes a reference to the array's buffer. */

@@ -99,18 +99,18 @@ static bool launch_exchange(struct invocation *call, struct error *err)
     if (launch_is_preparing(&call->launch))
         return true;
     struct rendezvous *rendezvous = &((struct pair_args *)call->services->call_context)->rendezvous;
-    struct collective_work work = {.root = rendezvous->peer,
-                                   .received_count =
-                                       shape_bytes(&call->results->shape, call->results->dtype)};
+    struct exchange swap = {.peer = rendezvous->peer,
+                            .received_bytes =
+                                shape_bytes(&call->results->shape, call->results->dtype)};
 
     if (((struct pair_args *)call->services->call_context)->received.device)
-        work.out = call->results->data;
+        swap.received = call->results->data;
     if (call->input_count > 0) {
-        work.in = call->inputs->data;
-        work.count = shape_bytes(&call->inputs->shape, call->inputs->dtype);
+        swap.sent = call->inputs->data;
+        swap.sent_bytes = shape_bytes(&call->inputs->shape, call->inputs->dtype);
     }
     return rendezvous_confirm(rendezvous, err) &&
-           group_exchange(rendezvous->group, rendezvous->local_rank, &work, &rendezvous->request,
+           group_exchange(rendezvous->group, rendezvous->local_rank, &swap, &rendezvous->request,
                           err);
 }
 

@@ -52,14 +52,10 @@ static const struct proposal *ask_peer(struct rendezvous *rendezvous, const stru
                                        struct error *err)
 {
     struct proposal *mine = propose(rendezvous, rendezvous->local_rank, array);
-    struct collective_work work = {.root = rendezvous->peer,
-                                   .in = mine,
-                                   .out = mine + 1,
-                                   .count = sizeof *mine,
-                                   .received_count = sizeof *mine};
+    const struct exchange exchange = {rendezvous->peer, mine, mine + 1, sizeof *mine, sizeof *mine};
 
-    return group_exchange(rendezvous->group, rendezvous->local_rank, &work, &rendezvous->request,
-                          err)
+    return group_exchange(rendezvous->group, rendezvous->local_rank, &exchange,
+                          &rendezvous->request, err)
                ? mine + 1
                : NULL;
 }

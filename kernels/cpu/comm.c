@@ -80,17 +80,19 @@ static bool run_collective(struct cpu_comm *comm)
     return ok;
 }
 
-static bool run_exchange(struct cpu_comm *comm)
+/* The first unfinished transfer in the global order is next at both its ends, so none is stuck. */
+static bool run_transfers(struct cpu_comm *comm)
 {
-    const struct collective_work *work = &comm->work;
-    const struct mesh *mesh = &comm->mesh;
     bool ok = true;
 
-    for (int turn = 0; ok && turn < 2; turn++)
-        ok = turn == (mesh->rank > work->root)
-                 ? mesh_send(mesh, work->root, CHANNEL_EXCHANGE, work->in, work->count, &comm->err)
-                 : mesh_receive(mesh, work->root, CHANNEL_EXCHANGE, work->out, work->received_count,
-                                &comm->err);
+    for (int i = 0; ok && i < comm->work.transfer_count; i++) {
+        const struct comm_transfer *transfer = &comm->work.transfers[i];
+
+        ok = transfer->receives ? mesh_receive(&comm->mesh, transfer->peer, CHANNEL_TRANSFER,
+                                               transfer->data, transfer->size_bytes, &comm->err)
+                                : mesh_send(&comm->mesh, transfer->peer, CHANNEL_TRANSFER,
+                                            transfer->data, transfer->size_bytes, &comm->err);
+    }
     return ok;
 }
 
@@ -102,7 +104,7 @@ static void *work(void *context)
         comm->failed = !mesh_connect(&comm->mesh, &comm->err);
     else
         comm->failed =
-            !(comm->work.kind == COLLECTIVE_EXCHANGE ? run_exchange : run_collective)(comm);
+            !(comm->work.kind == COLLECTIVE_TRANSFERS ? run_transfers : run_collective)(comm);
     comm->connected = true;
     comm->finished = true;
     return NULL;

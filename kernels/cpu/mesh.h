@@ -4,8 +4,8 @@
 
 #include "core/device/collective.h"
 
-/* As in NCCL, an exchange never meets a collective's data. */
-enum channel { CHANNEL_COLLECTIVE, CHANNEL_EXCHANGE, CHANNEL_COUNT };
+/* As in NCCL, a transfer never meets a collective's data. */
+enum channel { CHANNEL_COLLECTIVE, CHANNEL_TRANSFER, CHANNEL_COUNT };
 
 struct mesh {
     struct comm_id id;

@@ -26,6 +26,7 @@ unit_tests = {
   'engine/test_formula': [cpu_backend_dep, server_dep, injected_faults],
   'engine/test_scheduler': on_cpu + [engine_dep],
   'engine/test_value_file': [server_dep],
+  'kernels/test_cpu_comm': [cpu_backend_dep],
   'kernels/test_cpu_kernels': on_cpu,
   'kernels/test_cpu_streams': on_cpu,
   'kernels/test_cuda_caches': on_cuda,

@@ -89,16 +89,20 @@ static ncclDataType_t type_of(enum dtype dtype)
     return types[dtype];
 }
 
-static ncclResult_t start_exchange(const struct collective_work *work)
+static ncclResult_t start_transfers(const struct collective_work *work)
 {
     ncclComm_t comm = work->comm->handle;
     cudaStream_t stream = work->comm->stream->handle;
     ncclResult_t status = ncclSuccess;
 
-    if (work->count > 0)
-        status = ncclSend(work->in, work->count, ncclUint8, work->root, comm, stream);
-    if (goes_on(status) && work->received_count > 0)
-        status = ncclRecv(work->out, work->received_count, ncclUint8, work->root, comm, stream);
+    for (int i = 0; goes_on(status) && i < work->transfer_count; i++) {
+        const struct comm_transfer *transfer = &work->transfers[i];
+
+        status = transfer->receives ? ncclRecv(transfer->data, transfer->size_bytes, ncclUint8,
+                                               transfer->peer, comm, stream)
+                                    : ncclSend(transfer->data, transfer->size_bytes, ncclUint8,
+                                               transfer->peer, comm, stream);
+    }
     return status;
 }
 
@@ -131,10 +135,10 @@ static ncclResult_t start_work(const struct collective_work *work)
         return ncclScatter(work->in, work->out, work->count, type, work->root, comm, stream);
     case COLLECTIVE_ALL_TO_ALL:
         return ncclAlltoAll(work->in, work->out, work->count, type, comm, stream);
-    case COLLECTIVE_EXCHANGE:
+    case COLLECTIVE_TRANSFERS:
         break;
     }
-    return start_exchange(work);
+    return start_transfers(work);
 }
 
 bool cuda_comm_start(const struct collective_work *works, int count, struct error *err)
