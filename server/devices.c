@@ -6,17 +6,41 @@
 
 #include "server/base/log.h"
 
-static bool add_ordinals(struct pool_options *pool, int first, int end, struct error *err)
+static bool is_usable(const struct backend *backend, int ordinal, struct error *err)
 {
-    if (pool->device_count + end - first > POOL_MAX_DEVICES)
+    return !backend->device_is_usable || backend->device_is_usable(ordinal, err);
+}
+
+static bool has_usable(const struct backend *backend, struct error *err)
+{
+    for (int ordinal = backend->device_count(err) - 1; ordinal >= 0; ordinal--)
+        if (is_usable(backend, ordinal, err))
+            return true;
+    return false;
+}
+
+static bool add_ordinal(struct pool_options *pool, int ordinal, struct error *err)
+{
+    if (pool->device_count == POOL_MAX_DEVICES)
         return error_invalid(err, NULL, "a pool holds at most %d devices; list fewer",
                              POOL_MAX_DEVICES);
-    for (int ordinal = first; ordinal < end; ordinal++)
-        pool->ordinals[pool->device_count++] = ordinal;
+    pool->ordinals[pool->device_count++] = ordinal;
     return true;
 }
 
-/* `ordinal` is -1 for every device of the backend. */
+static bool add_usable(struct pool_options *pool, int count, struct error *err)
+{
+    if (!has_usable(pool->backend, err))
+        return false;
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        if (!is_usable(pool->backend, ordinal, err))
+            log_line(LOG_WARNING, "leaving a device out: %s", err->message);
+        else if (!add_ordinal(pool, ordinal, err))
+            return false;
+    return true;
+}
+
+/* `ordinal` is -1 for every usable device of the backend. */
 static bool add_devices(struct pool_options *pool, const struct backend *backend, long ordinal,
                         struct error *err)
 {
@@ -30,14 +54,15 @@ static bool add_devices(struct pool_options *pool, const struct backend *backend
         return error_invalid(err, NULL, "there is no %s:%ld; the last is %s:%d", backend->name,
                              ordinal, backend->name, count - 1);
     pool->backend = backend;
-    return ordinal < 0 ? add_ordinals(pool, 0, count, err)
-                       : add_ordinals(pool, (int)ordinal, (int)ordinal + 1, err);
+    return ordinal < 0
+               ? add_usable(pool, count, err)
+               : is_usable(backend, (int)ordinal, err) && add_ordinal(pool, (int)ordinal, err);
 }
 
 static bool choose_automatically(const struct backend *gpu, const struct backend *cpu,
                                  struct pool_options *pool, struct error *err)
 {
-    if (gpu && (!cpu || gpu->device_count(err) > 0))
+    if (gpu && (!cpu || has_usable(gpu, err)))
         return add_devices(pool, gpu, -1, err);
     log_line(LOG_WARNING, "running on the CPU, because no GPU can be used: %s",
              gpu ? err->message : "this build has no GPU backend");

@@ -81,10 +81,14 @@ struct backend {
 
     /* Returns 0, with the reason in err, when there is no device. */
     int (*device_count)(struct error *err);
+    /* Optional. False, with the reason, for a device that the backend's kernels cannot run on. */
+    bool (*device_is_usable)(int ordinal, struct error *err);
     struct backend_device *(*open)(int ordinal, struct device_facts *facts, struct error *err);
     void (*close)(struct backend_device *device);
-    /* Lets `reader` reach the memory of `owner` directly, where the hardware allows. Optional. */
-    void (*share_memory)(struct backend_device *owner, struct backend_device *reader);
+    /* Optional. Lets the streams of `reader` copy to and from the memory of `owner`, directly where
+     * the hardware allows. */
+    bool (*share_memory)(struct backend_device *owner, struct backend_device *reader,
+                         struct error *err);
 
     /* Device memory is ordered by the stream, aligned to 256 bytes and not cleared. */
     void *(*alloc)(struct backend_stream *stream, size_t size_bytes, struct error *err);
@@ -140,6 +144,8 @@ struct backend {
     bool (*comm_make_id)(struct comm_id *id, struct error *err);
     bool (*comm_create)(const struct comm_request *request, struct backend_comm **comms,
                         struct error *err);
+    /* Optional. An estimate of the device memory that each keeps, if it has any peer. */
+    size_t (*comm_held_bytes)(int local_count);
     bool (*comm_start)(const struct collective_work *works, int count, struct error *err);
     enum comm_state (*comm_poll)(struct backend_comm *comm, struct error *err);
     /* Abandons any work, whose memory is free again on return. Entries may be NULL. */

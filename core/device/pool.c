@@ -127,6 +127,19 @@ static void fit_heap(const struct pool *pool)
     heap_fit(bytes);
 }
 
+static bool connect_devices(const struct pool *pool, struct error *err)
+{
+    const struct device *end = pool->devices + pool->device_count;
+
+    for (const struct device *owner = pool->devices; pool->backend->share_memory && owner < end;
+         owner++)
+        for (const struct device *reader = pool->devices; reader < end; reader++)
+            if (owner->ordinal != reader->ordinal &&
+                !pool->backend->share_memory(owner->handle, reader->handle, err))
+                return false;
+    return true;
+}
+
 struct pool *pool_open(const struct pool_options *options, struct error *err)
 {
     struct pool *pool = calloc(1, sizeof *pool);
@@ -140,6 +153,8 @@ struct pool *pool_open(const struct pool_options *options, struct error *err)
     pool->host_budget_bytes = amount_of(options->host_memory, host_memory_bytes());
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_mutex_init(&pool->fft_mutex, NULL);
+    pthread_mutex_init(&pool->resorts_mutex, NULL);
+    link_init(&pool->last_resorts);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&pool->changed, &monotonic);
@@ -154,10 +169,10 @@ struct pool *pool_open(const struct pool_options *options, struct error *err)
         }
         set_budgets(device, options);
     }
-    for (int i = 0; pool->backend->share_memory && i < pool->device_count; i++)
-        for (int j = 0; j < pool->device_count; j++)
-            if (options->ordinals[i] != options->ordinals[j])
-                pool->backend->share_memory(pool->devices[i].handle, pool->devices[j].handle);
+    if (!connect_devices(pool, err)) {
+        pool_close(pool);
+        return NULL;
+    }
     fit_heap(pool);
     return pool;
 }
@@ -169,6 +184,7 @@ void pool_close(struct pool *pool)
     for (int i = 0; i < pool->device_count; i++)
         device_close(&pool->devices[i]);
     pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->resorts_mutex);
     pthread_mutex_destroy(&pool->fft_mutex);
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
@@ -199,6 +215,35 @@ void pool_refund_host(struct pool *pool, size_t size_bytes)
     pool->host_used_bytes -= size_bytes;
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->mutex);
+}
+
+void pool_add_last_resort(struct pool *pool, struct last_resort *resort)
+{
+    pthread_mutex_lock(&pool->resorts_mutex);
+    list_append(&pool->last_resorts, &resort->link);
+    pthread_mutex_unlock(&pool->resorts_mutex);
+}
+
+void pool_remove_last_resort(struct pool *pool, struct last_resort *resort)
+{
+    pthread_mutex_lock(&pool->resorts_mutex);
+    link_remove(&resort->link);
+    pthread_mutex_unlock(&pool->resorts_mutex);
+}
+
+bool device_use_last_resort(struct device *device)
+{
+    struct link *head = &device->pool->last_resorts;
+    bool dropped = false;
+
+    pthread_mutex_lock(&device->pool->resorts_mutex);
+    for (struct link *link = head->next; !dropped && link != head; link = link->next) {
+        struct last_resort *resort = LINK_OWNER(link, struct last_resort, link);
+
+        dropped = resort->drop(resort, device);
+    }
+    pthread_mutex_unlock(&device->pool->resorts_mutex);
+    return dropped;
 }
 
 struct ledger device_ledger(struct device *device)

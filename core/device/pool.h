@@ -12,7 +12,8 @@ enum { POOL_MAX_DEVICES = 32, RING_CHUNKS = 32 };
 #define RING_CHUNK_BYTES MIB
 #define STAGING_BYTES MIB
 
-/* Guarded by the pool's mutex. arrays + plans + reserved never exceeds the budget. */
+/* Guarded by the pool's mutex. arrays + plans + reserved never exceeds the budget. Plans are
+ * what the libraries keep between calls: FFT plans and communicators. */
 struct ledger {
     size_t budget_bytes, array_bytes, plan_bytes, reserved_bytes;
 };
@@ -68,6 +69,13 @@ struct device {
     _Atomic uint64_t random_key, random_counter;
 };
 
+/* Something kept in device memory that is dear to make again. */
+struct last_resort {
+    struct link link;
+    /* Frees some of the device's memory, or returns false. */
+    bool (*drop)(struct last_resort *resort, struct device *device);
+};
+
 struct pool {
     const struct backend *backend;
     int device_count;
@@ -79,6 +87,11 @@ struct pool {
 
     pthread_mutex_t fft_mutex; /* never held while taking `mutex` */
     int64_t last_plan_id;
+
+    pthread_mutex_t resorts_mutex; /* never taken while holding the two above */
+    struct link last_resorts;
+
+    _Atomic uint32_t collective_gpus; /* by ordinal, those in a collective within this server */
 };
 
 struct device_list {
@@ -132,6 +145,11 @@ size_t host_memory_bytes(void);
 
 bool pool_charge_host(struct pool *pool, size_t size_bytes, struct error *err);
 void pool_refund_host(struct pool *pool, size_t size_bytes);
+
+void pool_add_last_resort(struct pool *pool, struct last_resort *resort);
+void pool_remove_last_resort(struct pool *pool, struct last_resort *resort);
+/* For when nothing else makes room. Returns whether memory was freed. */
+bool device_use_last_resort(struct device *device);
 
 static inline size_t ledger_used(const struct ledger *ledger)
 {

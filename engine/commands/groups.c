@@ -76,13 +76,15 @@ static bool prepare(const struct command_call *call, struct device_list *devices
     return devices->count > 0 || error_invalid(err, "devices", "a group needs a device here");
 }
 
-/* Takes over the reference. */
-static struct value *keep(const struct command_call *call, struct group *group, struct error *err)
+/* Forms the group and names it. Takes over the reference. */
+static struct value *keep(const struct command_call *call, struct group *group,
+                          const struct comm_id *id, const struct request *request,
+                          struct error *err)
 {
     const struct group_args *args = call->call.args;
-    struct value *result = group && groups_put(call->space->groups, args->group, group, err)
-                               ? describe(call->arena, args->group, group)
-                               : NULL;
+    const bool ok = group && group_form(group, id, call->engine->scheduler, request, err) &&
+                    groups_put(call->space->groups, args->group, group, err);
+    struct value *result = ok ? describe(call->arena, args->group, group) : NULL;
 
     group_release(group);
     return result;
@@ -95,7 +97,7 @@ static struct value *serve_create(const struct command_call *call, struct error 
 
     if (!prepare(call, &devices, &request, err))
         return NULL;
-    return keep(call, groups_make_local(call->space->groups, &devices, &request, err), err);
+    return keep(call, groups_make_local(call->space->groups, &devices, err), NULL, &request, err);
 }
 
 static struct value *serve_join(const struct command_call *call, struct error *err)
@@ -115,9 +117,9 @@ static struct value *serve_join(const struct command_call *call, struct error *e
     }
     groups_use_id(call->space->groups, &id);
     return keep(call,
-                group_create(call->engine->pool, &devices, &id, (int)args->world_size,
-                             (int)args->first_rank, &request, err),
-                err);
+                group_create(call->engine->pool, &devices, (int)args->world_size,
+                             (int)args->first_rank, true, err),
+                &id, &request, err);
 }
 
 struct listing {

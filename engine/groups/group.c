@@ -7,6 +7,10 @@
 #include <unistd.h>
 
 #include "core/device/transfer.h"
+#include "engine/groups/comm_memory.h"
+
+/* What NCCL gets for a step in which no other server takes part, however impatient the caller. */
+enum { LOCAL_PATIENCE_MS = 120000 };
 
 struct offer {
     struct link link;
@@ -20,9 +24,10 @@ static void break_locked(struct group *group, const char *reason)
     if (group->broken)
         return;
     group->broken = true;
-    snprintf(group->reason, sizeof group->reason, "%.199s", reason);
-    if (group->has_comms)
+    snprintf(group->reason, sizeof group->reason, "%.399s", reason);
+    if (group->started_us)
         group->pool->backend->comm_destroy(group->comms, group->devices.count);
+    comm_memory_refund(&group->devices, group->comm_bytes);
 }
 
 void group_break(struct group *group, const char *reason)
@@ -70,8 +75,9 @@ static bool give_up_locked(struct group *group, struct error *err)
     return err->code != ERROR_CANCELLED && err->code != ERROR_DEVICE_LOST && is_sound(group, err);
 }
 
-static bool await_locked(struct group *group, int first, int count, const struct request *request,
-                         struct error *err)
+/* COMM_BUSY means that the wait was given up. */
+static enum comm_state poll_locked(struct group *group, int first, int count,
+                                   const struct request *request, struct error *err)
 {
     const int64_t since_us = monotonic_us();
 
@@ -82,13 +88,11 @@ static bool await_locked(struct group *group, int first, int count, const struct
             const enum comm_state state = group->pool->backend->comm_poll(group->comms[i], err);
 
             if (state == COMM_FAILED)
-                return give_up_locked(group, err);
+                return state;
             busy |= state == COMM_BUSY;
         }
-        if (!busy)
-            return true;
-        if (!pause_locked(group, since_us, request, err))
-            return give_up_locked(group, err);
+        if (!busy || !pause_locked(group, since_us, request, err))
+            return busy ? COMM_BUSY : COMM_IDLE;
     }
 }
 
@@ -100,44 +104,124 @@ static bool run_works(struct group *group, int first, struct collective_work *wo
     for (int i = 0; i < count; i++)
         works[i].comm = group->comms[first + i];
     if (ok)
-        ok = group->pool->backend->comm_start(works, count, err)
-                 ? await_locked(group, first, count, request, err)
-                 : give_up_locked(group, err);
+        ok = (group->pool->backend->comm_start(works, count, err) &&
+              poll_locked(group, first, count, request, err) == COMM_IDLE) ||
+             give_up_locked(group, err);
     pthread_mutex_unlock(&group->mutex);
+    return ok;
+}
+
+static bool try_to_take_gpus(struct pool *pool, uint32_t gpus)
+{
+    uint32_t taken = pool->collective_gpus;
+
+    return !(taken & gpus) &&
+           atomic_compare_exchange_strong(&pool->collective_gpus, &taken, taken | gpus);
+}
+
+/* Two collectives deadlock if their GPUs start them in different orders, so they take turns. And
+ * NCCL connects the GPUs in the first of each kind: were that aborted, the next would start over.
+ */
+static bool run_locally(struct group *group, struct collective_work *works,
+                        const struct request *request, struct error *err)
+{
+    const int64_t since_us = monotonic_us();
+    struct request patient = {0};
+    uint32_t gpus = 0;
+    bool ok = true;
+
+    for (int i = 0; i < group->devices.count; i++)
+        gpus |= UINT32_C(1) << group->devices.items[i]->ordinal % 32;
+    pthread_mutex_lock(&group->mutex);
+    while (ok && !try_to_take_gpus(group->pool, gpus))
+        ok = pause_locked(group, since_us, request, err);
+    pthread_mutex_unlock(&group->mutex);
+    if (!ok)
+        return false;
+    request_limit_time(&patient, LOCAL_PATIENCE_MS);
+    patient.deadline_us = MAX(patient.deadline_us, request->deadline_us);
+    ok = run_works(group, 0, works, group->devices.count, &patient, err);
+    group->pool->collective_gpus &= ~gpus;
     return ok;
 }
 
 bool group_run_all(struct group *group, struct collective_work *works,
                    const struct request *request, struct error *err)
 {
-    return run_works(group, 0, works, group->devices.count, request, err);
+    return group->devices.count == group->world_size
+               ? run_locally(group, works, request, err)
+               : run_works(group, 0, works, group->devices.count, request, err);
 }
 
-static bool open_comms(struct group *group, const struct comm_id *id, const struct request *request,
-                       struct error *err)
+/* Making room may wait for other calls, so it happens outside the mutex. */
+static bool start_comms(struct group *group, const struct comm_id *id, struct scheduler *scheduler,
+                        const struct request *request, struct error *err)
 {
+    const struct backend *backend = group->pool->backend;
     struct backend_device *handles[POOL_MAX_DEVICES];
-    const struct comm_request wish = {*id, group->world_size, group->first_rank,
-                                      group->devices.count, handles};
+    struct comm_request wish = {
+        .world_size = group->world_size, group->first_rank, group->devices.count, handles};
+    size_t bytes[POOL_MAX_DEVICES];
 
+    if (id)
+        wish.id = *id;
     for (int i = 0; i < wish.local_count; i++)
         handles[i] = group->devices.items[i]->handle;
-    group->has_comms = true;
+    if (!comm_memory_charge(scheduler, &group->devices, group->world_size, bytes, request, err))
+        return false;
     pthread_mutex_lock(&group->mutex);
-    const bool ok = group->pool->backend->comm_create(&wish, group->comms, err) &&
-                    await_locked(group, 0, wish.local_count, request, err);
+    bool ok = is_sound(group, err) && (id || backend->comm_make_id(&wish.id, err));
+    if (ok) {
+        memcpy(group->comm_bytes, bytes, (size_t)wish.local_count * sizeof *bytes);
+        group->started_us = monotonic_us();
+        ok = backend->comm_create(&wish, group->comms, err);
+        if (!ok)
+            break_locked(group, err->message);
+    } else {
+        comm_memory_refund(&group->devices, bytes);
+    }
     pthread_mutex_unlock(&group->mutex);
-    if (!ok && group->broken && err->code == ERROR_COLLECTIVE_FAILED)
-        error_record(err, err->code, NULL,
-                     "the group did not form (%s); every node must join at the same time, with one "
-                     "new unique_id and distinct ranks",
-                     group->reason);
     return ok;
 }
 
-struct group *group_create(struct pool *pool, const struct device_list *devices,
-                           const struct comm_id *id, int world_size, int first_rank,
-                           const struct request *request, struct error *err)
+static bool await_comms(struct group *group, bool is_local, const struct request *request,
+                        struct error *err)
+{
+    pthread_mutex_lock(&group->mutex);
+    const enum comm_state state = is_sound(group, err)
+                                      ? poll_locked(group, 0, group->devices.count, request, err)
+                                      : COMM_FAILED;
+    if (state == COMM_IDLE) {
+        group->is_formed = true;
+    } else if (state == COMM_BUSY && is_local &&
+               (monotonic_us() - group->started_us) / 1000 < LOCAL_PATIENCE_MS) {
+        error_prefix(err, "the communicators are still starting: ");
+    } else if (!give_up_locked(group, err) && err->code == ERROR_COLLECTIVE_FAILED) {
+        error_record(err, err->code, NULL, "the group did not form (%s)%s", group->reason,
+                     is_local ? ""
+                              : "; every node must join at the same time, with one new unique_id "
+                                "and distinct ranks");
+    }
+    pthread_mutex_unlock(&group->mutex);
+    return state == COMM_IDLE;
+}
+
+bool group_form(struct group *group, const struct comm_id *id, struct scheduler *scheduler,
+                const struct request *request, struct error *err)
+{
+    if (group->is_formed)
+        return true;
+    if (!group_take_turn(group, UINT32_MAX, request, err))
+        return false;
+    const bool ok = group->is_formed ||
+                    ((group->started_us || start_comms(group, id, scheduler, request, err)) &&
+                     await_comms(group, !id, request, err));
+    group_end_turn(group, UINT32_MAX);
+    return ok;
+}
+
+struct group *group_create(struct pool *pool, const struct device_list *devices, int world_size,
+                           int first_rank, bool has_comms, struct error *err)
 {
     struct group *group = malloc(sizeof *group);
 
@@ -145,13 +229,19 @@ struct group *group_create(struct pool *pool, const struct device_list *devices,
         error_no_memory(err);
         return NULL;
     }
-    *group = (struct group){pool, world_size, first_rank, *devices, .references = 1};
+    *group = (struct group){pool,
+                            world_size,
+                            first_rank,
+                            *devices,
+                            has_comms,
+                            .references = 1,
+                            .is_formed = !has_comms};
     pthread_mutex_init(&group->mutex, NULL);
     link_init(&group->offers);
     group->proposals = pool->backend->pinned_alloc(
         devices->items[0]->handle,
         (size_t)devices->count * (size_t)(1 + world_size) * sizeof *group->proposals, err);
-    if (group->proposals && (!id || open_comms(group, id, request, err)))
+    if (group->proposals)
         return group;
     group_release(group);
     return NULL;

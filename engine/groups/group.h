@@ -6,6 +6,7 @@
 
 #include "engine/base/transit.h"
 #include "engine/groups/agreement.h"
+#include "engine/run/scheduler.h"
 
 enum { GROUP_MAX_RANKS = 4096, GROUP_MAX_PARCELS = 64 };
 
@@ -37,23 +38,32 @@ struct group {
     struct proposal *proposals; /* pinned; see group_proposals */
 
     atomic_int references;
+    atomic_bool is_formed;
     pthread_mutex_t mutex; /* guards the rest, and every use of a communicator */
     struct backend_comm *comms[POOL_MAX_DEVICES];
+    size_t comm_bytes[POOL_MAX_DEVICES]; /* in the ledgers */
+    int64_t started_us;                  /* when the communicators were begun, or 0 */
     bool broken;
-    char reason[200];
+    char reason[400];
     rank_set busy;
     struct link offers; /* exchanges between local ranks that wait for their other half */
     int parcel_count;
     struct parcel parcels[GROUP_MAX_PARCELS];
 };
 
-/* With an id, waits until every rank has joined. The request of each function that waits must have
- * a deadline. */
-struct group *group_create(struct pool *pool, const struct device_list *devices,
-                           const struct comm_id *id, int world_size, int first_rank,
-                           const struct request *request, struct error *err);
+/* One that has communicators must be formed before it is used. */
+struct group *group_create(struct pool *pool, const struct device_list *devices, int world_size,
+                           int first_rank, bool has_comms, struct error *err);
 struct group *group_retain(struct group *group);
 void group_release(struct group *group);
+
+/* The request of each function that waits must have a deadline. */
+
+/* Charges the communicators to the ledger, starts them, and waits until every rank has joined. A
+ * group within this server needs no id. It goes on starting if the request gives up, for any number
+ * of others to wait for. A group of one rank takes no memory, and needs no scheduler. */
+bool group_form(struct group *group, const struct comm_id *id, struct scheduler *scheduler,
+                const struct request *request, struct error *err);
 
 void group_break(struct group *group, const char *reason);
 bool group_is_broken(struct group *group);
@@ -66,7 +76,8 @@ void group_end_turn(struct group *group, rank_set ranks);
 /* For the holder of its turn: a local rank's own proposal, followed by room for everyone's. */
 struct proposal *group_proposals(const struct group *group, int local_rank);
 
-/* Runs the work for every local rank. */
+/* Runs the work for every local rank. Where those are all the ranks, it first waits until no other
+ * such group is using their GPUs, and once begun it is finished even if the request gives up. */
 bool group_run_all(struct group *group, struct collective_work *works,
                    const struct request *request, struct error *err);
 /* Runs an exchange of bytes with another rank, local or not. */

@@ -28,9 +28,39 @@ struct groups {
     int64_t count, max_count;
     struct group *nameless[NAMELESS_GROUPS];
     unsigned next_nameless;
-    struct link unused_ids; /* oldest first */
+    struct last_resort resort; /* drops idle nameless groups */
+    struct link unused_ids;    /* oldest first */
     int unused_id_count;
 };
+
+static bool holds_idle_memory(const struct group *group, const struct device *device)
+{
+    for (int i = 0; group && group->has_comms && group->references == 1 && i < group->devices.count;
+         i++)
+        if (group->devices.items[i] == device)
+            return true;
+    return false;
+}
+
+static bool drop_nameless(struct last_resort *resort, struct device *device)
+{
+    struct groups *groups = LINK_OWNER(&resort->link, struct groups, resort.link);
+    struct group *idle = NULL;
+
+    pthread_mutex_lock(&groups->mutex);
+    for (unsigned i = 0; !idle && i < NAMELESS_GROUPS; i++) {
+        struct group **place = &groups->nameless[(groups->next_nameless + i) % NAMELESS_GROUPS];
+
+        if (holds_idle_memory(*place, device)) {
+            idle = *place;
+            *place = NULL;
+        }
+    }
+    pthread_mutex_unlock(&groups->mutex);
+    const bool found = idle != NULL;
+    group_release(idle);
+    return found;
+}
 
 struct groups *groups_create(struct pool *pool, int64_t max_count, struct error *err)
 {
@@ -45,6 +75,8 @@ struct groups *groups_create(struct pool *pool, int64_t max_count, struct error 
     pthread_mutex_init(&groups->mutex, NULL);
     link_init(&groups->named);
     link_init(&groups->unused_ids);
+    groups->resort.drop = drop_nameless;
+    pool_add_last_resort(pool, &groups->resort);
     return groups;
 }
 
@@ -61,6 +93,7 @@ void groups_destroy(struct groups *groups)
 {
     if (!groups)
         return;
+    pool_remove_last_resort(groups->pool, &groups->resort);
     for (struct link *link = groups->named.next, *next; link != &groups->named; link = next) {
         next = link->next;
         discard(LINK_OWNER(link, struct entry, link));
@@ -106,18 +139,14 @@ struct group *groups_find(struct groups *groups, const char *name, struct error 
 }
 
 struct group *groups_make_local(struct groups *groups, const struct device_list *devices,
-                                const struct request *request, struct error *err)
+                                struct error *err)
 {
     bool distinct = devices->count > 1;
-    struct comm_id id;
 
     for (int i = 0; i < devices->count; i++)
         for (int j = 0; j < i; j++)
             distinct &= devices->items[i]->ordinal != devices->items[j]->ordinal;
-    if (distinct && !groups->pool->backend->comm_make_id(&id, err))
-        return NULL;
-    return group_create(groups->pool, devices, distinct ? &id : NULL, devices->count, 0, request,
-                        err);
+    return group_create(groups->pool, devices, devices->count, 0, distinct, err);
 }
 
 static bool has_devices(const struct group *group, const struct device_list *devices)
@@ -127,28 +156,29 @@ static bool has_devices(const struct group *group, const struct device_list *dev
                   (size_t)devices->count * sizeof(struct device *)) == 0;
 }
 
+/* The group is listed before it is formed, so that calls that come together share it. */
 struct group *groups_of_devices(struct groups *groups, const struct device_list *devices,
-                                const struct request *request, struct error *err)
+                                struct scheduler *scheduler, const struct request *request,
+                                struct error *err)
 {
-    struct group *group = NULL;
+    struct group *group = NULL, *oldest = NULL;
 
     pthread_mutex_lock(&groups->mutex);
     for (int i = 0; !group && i < NAMELESS_GROUPS; i++)
         if (has_devices(groups->nameless[i], devices) && !group_is_broken(groups->nameless[i]))
             group = group_retain(groups->nameless[i]);
-    pthread_mutex_unlock(&groups->mutex);
-    if (group)
-        return group;
-    group = groups_make_local(groups, devices, request, err);
-    if (!group)
-        return NULL;
-    pthread_mutex_lock(&groups->mutex);
-    struct group **place = &groups->nameless[groups->next_nameless++ % NAMELESS_GROUPS];
-    struct group *oldest = *place;
-    *place = group_retain(group);
+    if (!group && (group = groups_make_local(groups, devices, err))) {
+        struct group **place = &groups->nameless[groups->next_nameless++ % NAMELESS_GROUPS];
+
+        oldest = *place;
+        *place = group_retain(group);
+    }
     pthread_mutex_unlock(&groups->mutex);
     group_release(oldest);
-    return group;
+    if (group && group_form(group, NULL, scheduler, request, err))
+        return group;
+    group_release(group);
+    return NULL;
 }
 
 /* NCCL keeps a thread and a listener for an id until its ranks have come, and offers no other way
@@ -158,9 +188,12 @@ static void retire_id(struct groups *groups, const struct comm_id *id)
     const struct device_list alone = {1, {&groups->pool->devices[0]}};
     struct request request = {0};
     struct error ignored;
+    struct group *group = group_create(groups->pool, &alone, 1, 0, true, &ignored);
 
     request_limit_time(&request, RETIRE_TIMEOUT_MS);
-    group_release(group_create(groups->pool, &alone, id, 1, 0, &request, &ignored));
+    if (group)
+        group_form(group, id, NULL, &request, &ignored);
+    group_release(group);
 }
 
 /* Needs the mutex. */

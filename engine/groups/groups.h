@@ -10,13 +10,14 @@ void groups_destroy(struct groups *groups);
 
 /* These two return a reference. */
 struct group *groups_find(struct groups *groups, const char *name, struct error *err);
-/* A nameless group of these devices, kept for reuse. */
+/* A nameless group of these devices, formed once and kept for reuse. */
 struct group *groups_of_devices(struct groups *groups, const struct device_list *devices,
-                                const struct request *request, struct error *err);
+                                struct scheduler *scheduler, const struct request *request,
+                                struct error *err);
 
-/* A new group within this server. Distinct GPUs get communicators. */
+/* A new group within this server, yet to be formed. Distinct GPUs get communicators. */
 struct group *groups_make_local(struct groups *groups, const struct device_list *devices,
-                                const struct request *request, struct error *err);
+                                struct error *err);
 bool groups_make_id(struct groups *groups, struct comm_id *id, struct error *err);
 /* Says that a join is under way with this id. */
 void groups_use_id(struct groups *groups, const struct comm_id *id);

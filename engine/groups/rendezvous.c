@@ -14,7 +14,7 @@ bool rendezvous_find(struct rendezvous *rendezvous, struct program *program, con
         request_limit_time(&rendezvous->request, engine->limits.group_wait_ms);
     rendezvous->group = name ? groups_find(program->request.caller.space->groups, name, err)
                              : groups_of_devices(program->request.caller.space->groups, devices,
-                                                 &rendezvous->request, err);
+                                                 engine->scheduler, &rendezvous->request, err);
     graph_require(graph, rendezvous->group != NULL);
     return rendezvous->group != NULL;
 }

@@ -13,6 +13,7 @@
 #include "kernels/cuda/runtime/device.h"
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/memory.h"
+#include "kernels/cuda/runtime/peers.h"
 #include "kernels/cuda/runtime/recording.h"
 
 static struct backend_device *open_device(int ordinal, struct device_facts *facts,
@@ -72,6 +73,7 @@ KERNELS(KERNEL_THUNK)
 const struct backend cuda_backend = {
     .name = "cuda",
     .device_count = cuda_device_count,
+    .device_is_usable = cuda_device_is_usable,
     .open = open_device,
     .close = close_device,
     .share_memory = cuda_share_memory,
@@ -101,6 +103,7 @@ const struct backend cuda_backend = {
     .spread_fft = cuda_spread_fft,
     .comm_make_id = cuda_comm_make_id,
     .comm_create = cuda_comm_create,
+    .comm_held_bytes = cuda_comm_held_bytes,
     .comm_start = cuda_comm_start,
     .comm_poll = cuda_comm_poll,
     .comm_destroy = cuda_comm_destroy,

@@ -135,23 +135,26 @@ if cuda_found
     'runtime/compiler.c',
     'runtime/device.c',
     'runtime/disk_cache.c',
+    'runtime/disposal.c',
     'runtime/kernel_cache.c',
     'runtime/launcher.c',
     'runtime/layout.c',
     'runtime/memory.c',
+    'runtime/peers.c',
     'runtime/recording.c',
     'runtime/status.c',
     'runtime/stream.c',
     'runtime/variant.c',
   )
+  cuda_backend_library = static_library(
+    'cuda_backend',
+    [cuda_sources, cuda_embedded],
+    dependencies: [core_dep, cuda_toolkit_dep],
+    implicit_include_directories: false,
+  )
   cuda_backend_dep = declare_dependency(
     compile_args: '-DHAVE_CUDA',
-    link_with: static_library(
-      'cuda_backend',
-      [cuda_sources, cuda_embedded],
-      dependencies: [core_dep, cuda_toolkit_dep],
-      implicit_include_directories: false,
-    ),
+    link_with: cuda_backend_library,
     dependencies: [core_dep, cuda_toolkit_dep],
   )
 endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/base/util.h"
+#include "kernels/cuda/runtime/disposal.h"
 #include "kernels/cuda/runtime/recording.h"
 
 struct backend_fft {
@@ -77,6 +78,7 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         return NULL;
     }
     *plan = (struct backend_fft){device, *layout, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    disposal_make_room(cuda_fft_held_bytes(layout));
     if (!cuda_device_enter(device, err) ||
         !cuda_fft_check(cufftCreate(&plan->handle), "plan an FFT", err)) {
         free(plan);
@@ -93,15 +95,21 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
     return plan;
 }
 
+static void destroy(void *object)
+{
+    struct backend_fft *plan = object;
+
+    cuda_device_select(plan->device);
+    recording_forbid();
+    cufftDestroy(plan->handle);
+    recording_allow();
+    free(plan);
+}
+
 void cuda_fft_destroy(struct backend_fft *plan)
 {
-    if (plan) {
-        cuda_device_select(plan->device);
-        recording_forbid();
-        cufftDestroy(plan->handle);
-        recording_allow();
-    }
-    free(plan);
+    if (plan)
+        disposal_submit(destroy, plan);
 }
 
 bool cuda_fft(struct launch *launch, const struct fft_work *work, struct error *err)

@@ -7,6 +7,7 @@
 #include "core/base/util.h"
 #include "kernels/cuda/fft/fft.h"
 #include "kernels/cuda/runtime/device.h"
+#include "kernels/cuda/runtime/disposal.h"
 #include "kernels/cuda/runtime/recording.h"
 
 struct backend_spread_fft {
@@ -44,12 +45,26 @@ static void return_to_first(const struct backend_spread_fft *plan)
     cudaSetDevice(plan->ordinals[0]);
 }
 
+/* cuFFT arranges access between GPUs for its own allocations, and not for those of a pool. */
+static bool check_access(struct backend_device *const *devices, int device_count, struct error *err)
+{
+    for (int i = 0; i < device_count; i++)
+        for (int j = 0; j < device_count; j++)
+            if (devices[i]->distant_gpus & cuda_device_bit(devices[j]))
+                return error_set(err, ERROR_UNSUPPORTED, NULL,
+                                 "cuda:%d has no peer access to cuda:%d", devices[i]->ordinal,
+                                 devices[j]->ordinal);
+    return true;
+}
+
 struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *devices,
                                                   int device_count, const struct fft_layout *layout,
                                                   struct fft_cost *cost, struct error *err)
 {
+    if (!check_access(devices, device_count, err))
+        return NULL;
+    disposal_make_room(cuda_fft_held_bytes(layout));
     struct backend_spread_fft *plan = calloc(1, sizeof *plan);
-
     if (!plan) {
         error_no_memory(err);
         return NULL;
@@ -80,8 +95,10 @@ struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *
     return NULL;
 }
 
-void cuda_spread_fft_destroy(struct backend_spread_fft *plan)
+static void destroy(void *object)
 {
+    struct backend_spread_fft *plan = object;
+
     cuda_device_select(plan->devices[0]);
     recording_forbid();
     cufftDestroy(plan->handle);
@@ -89,6 +106,11 @@ void cuda_spread_fft_destroy(struct backend_spread_fft *plan)
     return_to_first(plan);
     pthread_mutex_destroy(&plan->mutex);
     free(plan);
+}
+
+void cuda_spread_fft_destroy(struct backend_spread_fft *plan)
+{
+    disposal_submit(destroy, plan);
 }
 
 /* Described by hand, because cufftXtMalloc would take memory that the ledger does not know of. */

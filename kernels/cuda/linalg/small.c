@@ -78,7 +78,7 @@ static bool factor_medium(struct launch *launch, const struct small_work *work, 
                                     (int)a->rows, work->upper, work->clean};
 
     return launcher_bind(launch, &variant, err) &&
-           launcher_enqueue(launch, 0, (struct grid){a->batch, 1, side * side}, &args, err);
+           launcher_enqueue(launch, 0, ((struct grid){a->batch, 1, side * side}), &args, err);
 }
 
 bool cuda_small_cholesky(struct launch *launch, const struct small_work *work, struct error *err)

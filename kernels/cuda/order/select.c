@@ -42,7 +42,7 @@ static bool search(struct launch *launch, const struct select_rows *rows, int64_
     bool ok =
         launcher_bind(launch, &variant, err) && launcher_clear_scratch(launch, scratch_bytes, err);
     for (int i = 0; ok && i < (splits > 1 ? most_steps : 1); i++)
-        ok = launcher_enqueue(launch, 0, (struct grid){search_count, splits, BLOCK_THREADS}, args,
+        ok = launcher_enqueue(launch, 0, ((struct grid){search_count, splits, BLOCK_THREADS}), args,
                               err);
     return ok;
 }

@@ -190,6 +190,6 @@ bool cuda_reduce(struct launch *launch, const struct reduce_work *work, struct e
             splits ? (size_t)(team.splits * args.out_count) * REDUCER_MAX_BYTES : 0;
     return launcher_bind(launch, &variant, err) &&
            launcher_enqueue(launch, ENTRY_REDUCE,
-                            (struct grid){team.blocks, team.splits, BLOCK_THREADS}, &args, err) &&
+                            ((struct grid){team.blocks, team.splits, BLOCK_THREADS}), &args, err) &&
            (!splits || merge_partials(launch, &args, err));
 }

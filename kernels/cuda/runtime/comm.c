@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/util.h"
+#include "kernels/cuda/runtime/disposal.h"
 #include "kernels/cuda/runtime/stream.h"
 
 static_assert(sizeof(ncclUniqueId) == sizeof(struct comm_id), "an id is NCCL's");
@@ -13,6 +15,7 @@ static_assert(sizeof(ncclUniqueId) == sizeof(struct comm_id), "an id is NCCL's")
 struct backend_comm {
     struct backend_stream *stream;
     ncclComm_t handle;
+    bool is_working; /* and so holds disposals back */
 };
 
 /* By default NCCL opens a diagnostics port that nobody asked this server for. */
@@ -21,11 +24,21 @@ __attribute__((constructor)) static void set_defaults(void)
     setenv("NCCL_RAS_ENABLE", "0", 0);
 }
 
+static bool goes_on(ncclResult_t status)
+{
+    return status == ncclSuccess || status == ncclInProgress;
+}
+
+/* The status names only a kind of failure. The cause is in the process's latest warning. */
 static bool check(ncclResult_t status, const char *action, struct error *err)
 {
-    return status == ncclSuccess || status == ncclInProgress ||
-           error_set(err, ERROR_COLLECTIVE_FAILED, NULL, "NCCL cannot %s: %s", action,
-                     ncclGetErrorString(status));
+    if (goes_on(status))
+        return true;
+    if (!cuda_check_alive(action, err))
+        return false;
+    const char *cause = ncclGetLastError(NULL);
+    return error_set(err, ERROR_COLLECTIVE_FAILED, NULL, "NCCL cannot %s: %s%s%.300s", action,
+                     ncclGetErrorString(status), *cause ? "; its last warning: " : "", cause);
 }
 
 /* Ends the group that was begun, and reports the first failure. */
@@ -36,16 +49,12 @@ static bool end_group(ncclResult_t status, const char *action, struct error *err
     return check(status, action, err) && check(ended, action, err);
 }
 
-static bool goes_on(ncclResult_t status)
-{
-    return status == ncclSuccess || status == ncclInProgress;
-}
-
 bool cuda_comm_make_id(struct comm_id *id, struct error *err)
 {
     ncclUniqueId made = {0};
 
-    if (!check(ncclGetUniqueId(&made), "make an id", err))
+    if (!cuda_check(cuda_device_select_any(), "select the GPU", err) ||
+        !check(ncclGetUniqueId(&made), "make an id", err))
         return false;
     memcpy(id, &made, sizeof made);
     return true;
@@ -76,6 +85,23 @@ bool cuda_comm_create(const struct comm_request *request, struct backend_comm **
                      : ncclUnhandledCudaError;
     }
     return end_group(status, "join the group", err);
+}
+
+/* NCCL does not say. Each channel takes about 9 MiB for each of its connections, of which a ring
+ * and a tree make about two. The GPUs of one machine may get 32 channels, and a network gets a few.
+ */
+size_t cuda_comm_held_bytes(int local_count)
+{
+    const size_t channels = local_count > 1 ? 32 : 4;
+
+    return channels * 2 * 9 * MIB;
+}
+
+static void set_working(struct backend_comm *comm, bool is_working)
+{
+    if (comm->is_working != is_working)
+        (is_working ? disposal_hold : disposal_release)();
+    comm->is_working = is_working;
 }
 
 static ncclDataType_t type_of(enum dtype dtype)
@@ -143,6 +169,8 @@ static ncclResult_t start_work(const struct collective_work *work)
 
 bool cuda_comm_start(const struct collective_work *works, int count, struct error *err)
 {
+    for (int i = 0; i < count; i++)
+        set_working(works[i].comm, true);
     if (!cuda_device_enter(works->comm->stream->device, err))
         return false;
     ncclResult_t status = ncclGroupStart();
@@ -168,7 +196,10 @@ enum comm_state cuda_comm_poll(struct backend_comm *comm, struct error *err)
         return COMM_FAILED;
     /* A kernel also ends when its peer is lost, so the state counts only once it has ended. */
     ncclCommGetAsyncError(comm->handle, &state);
-    return check(state, "reach the other ranks", err) ? COMM_IDLE : COMM_FAILED;
+    if (!check(state, "reach the other ranks", err))
+        return COMM_FAILED;
+    set_working(comm, false);
+    return COMM_IDLE;
 }
 
 /* Always an abort: an orderly end would wait for ranks that may be gone. */
@@ -185,6 +216,7 @@ void cuda_comm_destroy(struct backend_comm **comms, int count)
         if (comms[i]->stream)
             cuda_stream_sync(comms[i]->stream, &ignored);
         cuda_stream_destroy(comms[i]->stream);
+        set_working(comms[i], false);
         free(comms[i]);
     }
 }

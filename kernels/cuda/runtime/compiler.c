@@ -11,10 +11,43 @@
 struct options {
     const char *list[6];
     char architecture[32];
+    bool wants_ptx;
 };
+
+enum { MAX_ARCHITECTURES = 128 };
+
+/* Oldest first. Returns how many there are. */
+static int list_architectures(int architectures[MAX_ARCHITECTURES])
+{
+    int count = 0;
+
+    return nvrtcGetNumSupportedArchs(&count) == NVRTC_SUCCESS && count <= MAX_ARCHITECTURES &&
+                   nvrtcGetSupportedArchs(architectures) == NVRTC_SUCCESS
+               ? count
+               : 0;
+}
+
+int compiler_oldest_architecture(void)
+{
+    int architectures[MAX_ARCHITECTURES];
+
+    return list_architectures(architectures) > 0 ? architectures[0] : 0;
+}
+
+static int nearest_architecture(int architecture)
+{
+    int architectures[MAX_ARCHITECTURES];
+
+    for (int i = list_architectures(architectures) - 1; i >= 0; i--)
+        if (architectures[i] <= architecture)
+            return architectures[i];
+    return architecture;
+}
 
 static void choose_options(struct options *options, int architecture)
 {
+    const int target = nearest_architecture(architecture);
+
     *options = (struct options){{
         options->architecture,
         "--std=c++17",
@@ -24,8 +57,9 @@ static void choose_options(struct options *options, int architecture)
         "--fmad=false",
         "--disable-warnings",
     }};
-    snprintf(options->architecture, sizeof options->architecture, "--gpu-architecture=sm_%d",
-             architecture);
+    options->wants_ptx = target != architecture;
+    snprintf(options->architecture, sizeof options->architecture, "--gpu-architecture=%s_%d",
+             options->wants_ptx ? "compute" : "sm", target);
 }
 
 /* Names in a comment all else that the machine code depends on, so the source is its whole key. */
@@ -66,10 +100,11 @@ static void *compile(const char *source, const struct options *options, size_t *
     if (status == NVRTC_SUCCESS)
         status = nvrtcCompileProgram(program, COUNT_OF(options->list), options->list);
     if (status == NVRTC_SUCCESS)
-        status = nvrtcGetCUBINSize(program, size_bytes);
+        status = (options->wants_ptx ? nvrtcGetPTXSize : nvrtcGetCUBINSize)(program, size_bytes);
     if (status == NVRTC_SUCCESS) {
         cubin = malloc(*size_bytes);
-        status = cubin ? nvrtcGetCUBIN(program, cubin) : NVRTC_ERROR_OUT_OF_MEMORY;
+        status = cubin ? (options->wants_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, cubin)
+                       : NVRTC_ERROR_OUT_OF_MEMORY;
     }
     if (status != NVRTC_SUCCESS) {
         report_failure(program, status, err);

@@ -1,10 +1,12 @@
 #include "kernels/cuda/runtime/device.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/base/util.h"
+#include "kernels/cuda/runtime/compiler.h"
 #include "kernels/cuda/runtime/kernel_cache.h"
 
 enum { CACHED_KERNELS = 1024 };
@@ -50,6 +52,25 @@ static const struct {
 };
 static_assert(COUNT_OF(attributes) <= DEVICE_MAX_ATTRIBUTES, "the attributes fit");
 
+static _Thread_local int current_ordinal = -1;
+static atomic_int opened_ordinal; /* the latest */
+
+static void explain_driver(struct error *err)
+{
+    int version = 0;
+
+    cudaDriverGetVersion(&version);
+    if (version == 0)
+        error_record(err, ERROR_UNSUPPORTED, NULL, "no CUDA device: the NVIDIA driver is missing");
+    else
+        error_record(
+            err, ERROR_UNSUPPORTED, NULL,
+            "no CUDA device: the NVIDIA driver is for CUDA %d.%d, and this build needs one "
+            "for CUDA %d%s",
+            version / 1000, version % 1000 / 10, CUDART_VERSION / 1000,
+            CUDART_VERSION / 1000 == 13 ? ", which is release 580 or later" : "");
+}
+
 int cuda_device_count(struct error *err)
 {
     int count = 0;
@@ -57,22 +78,50 @@ int cuda_device_count(struct error *err)
 
     if (status == cudaSuccess && count > 0)
         return count;
-    error_record(err, ERROR_UNSUPPORTED, NULL, "no CUDA device: %s",
-                 status == cudaErrorInsufficientDriver
-                     ? "the NVIDIA driver is missing, or too old for this build"
-                     : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status));
+    if (status == cudaErrorInsufficientDriver)
+        explain_driver(err);
+    else
+        error_record(err, ERROR_UNSUPPORTED, NULL, "no CUDA device: %s",
+                     cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status));
     return 0;
+}
+
+/* Asking makes no context, so a GPU that is passed over is left alone. */
+bool cuda_device_is_usable(int ordinal, struct error *err)
+{
+    const int oldest = compiler_oldest_architecture();
+    struct cudaDeviceProp properties;
+
+    if (!cuda_check(cudaGetDeviceProperties(&properties, ordinal), "describe the GPU", err))
+        return false;
+    if (properties.major * 10 + properties.minor < oldest)
+        return error_set(err, ERROR_UNSUPPORTED, NULL,
+                         "cuda:%d (%s) has compute capability %d.%d, and CUDA %d compiles only for "
+                         "%d.%d and later",
+                         ordinal, properties.name, properties.major, properties.minor,
+                         CUDART_VERSION / 1000, oldest / 10, oldest % 10);
+    return properties.memoryPoolsSupported ||
+           error_set(err, ERROR_UNSUPPORTED, NULL,
+                     "cuda:%d (%s) has no stream-ordered memory pools", ordinal, properties.name);
+}
+
+static cudaError_t select_ordinal(int ordinal)
+{
+    if (current_ordinal == ordinal)
+        return cudaSuccess;
+    const cudaError_t status = cudaSetDevice(ordinal);
+    current_ordinal = status == cudaSuccess ? ordinal : -1;
+    return status;
 }
 
 cudaError_t cuda_device_select(const struct backend_device *device)
 {
-    static _Thread_local int current = -1;
+    return select_ordinal(device->ordinal);
+}
 
-    if (current == device->ordinal)
-        return cudaSuccess;
-    const cudaError_t status = cudaSetDevice(device->ordinal);
-    current = status == cudaSuccess ? device->ordinal : -1;
-    return status;
+cudaError_t cuda_device_select_any(void)
+{
+    return current_ordinal < 0 ? select_ordinal(opened_ordinal) : cudaSuccess;
 }
 
 bool cuda_device_enter(const struct backend_device *device, struct error *err)
@@ -177,7 +226,7 @@ struct backend_device *cuda_device_open(int ordinal, struct device_facts *facts,
         error_no_memory(err);
         return NULL;
     }
-    device->ordinal = ordinal;
+    opened_ordinal = device->ordinal = ordinal;
     if (cuda_device_enter(device, err) && describe(device, facts, err) &&
         create_pool(device, err) && create_kernel_cache(device, err))
         return device;

@@ -1,7 +1,11 @@
 #include "kernels/cuda/runtime/launcher.h"
 
+#include <assert.h>
+
 #include "core/base/util.h"
 #include "kernels/cuda/runtime/recording.h"
+
+enum { MAX_PARAMETER_BYTES = 32764 };
 
 struct grid launcher_grid(int64_t count, int64_t per_block)
 {
@@ -70,9 +74,10 @@ static bool allow_shared_memory(const struct launch *launch, int entry, size_t d
     return cuda_check(status, "give a kernel its shared memory", err);
 }
 
-bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
-                      struct error *err)
+bool launcher_enqueue_bytes(struct launch *launch, int entry, struct grid grid, void *arguments,
+                            size_t size_bytes, struct error *err)
 {
+    assert(size_bytes <= MAX_PARAMETER_BYTES);
     if (grid.blocks > INT32_MAX)
         return error_set(err, ERROR_TOO_LARGE, NULL,
                          "the operation is too large for one kernel; split its arrays");

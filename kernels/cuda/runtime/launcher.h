@@ -27,6 +27,9 @@ void *launcher_take_scratch(const struct launch *launch, size_t *used_bytes, siz
 /* Enqueues the zeroing of the scratch's first bytes, unless the launch is preparing. */
 bool launcher_clear_scratch(struct launch *launch, size_t size_bytes, struct error *err);
 
-/* Does nothing while the launch is preparing, or if the grid is empty. */
-bool launcher_enqueue(struct launch *launch, int entry, struct grid grid, void *arguments,
-                      struct error *err);
+/* Does nothing while the launch is preparing, or if the grid is empty. The entry's one parameter is
+ * a copy of the arguments. */
+bool launcher_enqueue_bytes(struct launch *launch, int entry, struct grid grid, void *arguments,
+                            size_t size_bytes, struct error *err);
+#define launcher_enqueue(launch, entry, grid, arguments, err)                                      \
+    launcher_enqueue_bytes(launch, entry, grid, arguments, sizeof *(arguments), err)

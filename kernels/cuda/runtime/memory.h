@@ -8,4 +8,3 @@ void cuda_free(struct backend_stream *stream, void *data, size_t size_bytes);
 void *cuda_pinned_alloc(struct backend_device *device, size_t size_bytes, struct error *err);
 void cuda_pinned_free(void *data);
 bool cuda_copy(struct backend_stream *stream, const struct copy_work *work, struct error *err);
-void cuda_share_memory(struct backend_device *owner, struct backend_device *reader);

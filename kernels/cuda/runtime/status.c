@@ -8,6 +8,7 @@ static bool is_sticky(cudaError_t status)
     case cudaErrorContained:
     case cudaErrorContextIsDestroyed:
     case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
     case cudaErrorHardwareStackError:
     case cudaErrorIllegalAddress:
     case cudaErrorIllegalInstruction:
@@ -16,7 +17,9 @@ static bool is_sticky(cudaError_t status)
     case cudaErrorLaunchFailure:
     case cudaErrorLaunchTimeout:
     case cudaErrorMisalignedAddress:
+    case cudaErrorMpsClientTerminated:
     case cudaErrorNvlinkUncorrectable:
+    case cudaErrorTensorMemoryLeak:
     case cudaErrorUnknown:
         return true;
     default:
@@ -47,15 +50,19 @@ bool cuda_check(cudaError_t status, const char *action, struct error *err)
                      cudaGetErrorString(status));
 }
 
+bool cuda_check_alive(const char *action, struct error *err)
+{
+    const cudaError_t status = cudaStreamQuery(cudaStreamPerThread);
+
+    cudaGetLastError();
+    return !is_sticky(status) || cuda_check(status, action, err);
+}
+
 bool cuda_library_failed(const char *library, int status, bool out_of_memory, const char *action,
                          struct error *err)
 {
-    /* The libraries report a lost device as a failure of their own. */
-    const cudaError_t device_status = cudaStreamQuery(cudaStreamPerThread);
-
-    if (is_sticky(device_status))
-        return cuda_check(device_status, action, err);
-    cudaGetLastError();
+    if (!cuda_check_alive(action, err))
+        return false;
     if (out_of_memory)
         return out_of_memory_for(action, err);
     return error_set(err, ERROR_INTERNAL, NULL, "cannot %s: %s returned status %d", action, library,
