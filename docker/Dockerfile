@@ -8,6 +8,13 @@ ARG RUN_BASE=docker.io/nvidia/cuda:13.0.2-base-ubuntu24.04
 
 FROM ${BUILD_BASE} AS build
 ARG BACKEND
+# The version that the tests run, from NVIDIA's repository. Empty keeps that of BUILD_BASE.
+ARG NCCL_PACKAGE=2.28.9-1+cuda13.0
+RUN if [ "$BACKEND" = cuda ] && [ -n "$NCCL_PACKAGE" ]; then \
+        apt-get update -qq \
+        && apt-get install -qq -y --allow-change-held-packages --allow-downgrades \
+            "libnccl2=$NCCL_PACKAGE" "libnccl-dev=$NCCL_PACKAGE"; \
+    fi
 WORKDIR /src
 # Before the sources, so that a change to them does not install the compiler again.
 COPY scripts/setup.sh scripts/
