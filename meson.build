@@ -59,6 +59,11 @@ executable(
   link_args: '-Wl,--wrap=pool_open',
 )
 
+subdir('tests/shim')
+if shim_dep.found()
+  executable('arrayd-shim', 'server/main.c', dependencies: [server_dep, shim_dep])
+endif
+
 subdir('tests/unit')
 if get_option('fuzz')
   subdir('tests/fuzz')
