@@ -102,6 +102,21 @@ def test_a_barrier_waits_for_a_late_rank_and_delays_no_other_call(group):
         assert [call.result() for call in waiting] == [None] * len(early)
 
 
+def test_freeing_does_not_wait_for_a_late_rank(pair):
+    early, late = pair.clients
+    pair.call("barrier")  # the first one waits on the host, while NCCL connects
+    early.put("x", np.ones(1 << 20), device="host")
+    early.call("fft", x=np.ones(131, np.complex64))
+    with ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(early.call, "barrier", timeout_ms=20_000, **WORLD)
+        time.sleep(0.2)
+        early.delete("x")
+        early.call("plans_clear", device=0)
+        assert not waiting.done()
+        late.call("barrier", **WORLD)
+        assert waiting.result() is None
+
+
 def test_a_mismatch_fails_every_rank_and_leaves_the_group_usable(group):
     ones = {"x": [np.ones(409_600, np.float32)]}
     mismatches = [
