@@ -184,6 +184,15 @@ static bool spill_until_free(const struct claim *claim, const struct shortage *s
 }
 
 /* Holds the pool's mutex, but drops it while it works. */
+static enum verdict try_last_resort(struct device *device)
+{
+    pthread_mutex_unlock(&device->pool->mutex);
+    const bool dropped = device_use_last_resort(device);
+    pthread_mutex_lock(&device->pool->mutex);
+    return dropped ? RETRY : REFUSE;
+}
+
+/* Holds the pool's mutex, but drops it while it works. */
 static enum verdict make_room(const struct claim *claim, struct shortage *shortage,
                               const struct request *request, struct error *err)
 {
@@ -198,7 +207,7 @@ static enum verdict make_room(const struct claim *claim, struct shortage *shorta
     bool busy = device->ledger.reserved_bytes > 0;
     if (!spilling_would_do(claim, shortage, &busy)) {
         refuse(shortage, "delete arrays, or raise --device-memory", err);
-        return busy ? WAIT : REFUSE;
+        return busy ? WAIT : try_last_resort(device);
     }
     if (spill_until_free(claim, shortage, request, err))
         return RETRY;
@@ -211,7 +220,7 @@ static enum verdict make_room(const struct claim *claim, struct shortage *shorta
     busy = device->ledger.reserved_bytes > 0;
     spilling_would_do(claim, shortage, &busy);
     refuse(shortage, "main memory is full too, so delete arrays or raise --host-memory", err);
-    return busy ? WAIT : REFUSE;
+    return busy ? WAIT : try_last_resort(device);
 }
 
 static enum verdict consider(const struct scheduler *scheduler, const struct claim *claim,

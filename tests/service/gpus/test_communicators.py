@@ -55,6 +55,15 @@ def test_arrays_are_spilled_to_make_room_for_communicators(start):
         assert [info["device"] for info in server.client.list()] == ["host", 0]
 
 
+def test_idle_communicators_give_way_when_nothing_else_makes_room(start):
+    with start(device_memory="16MiB") as server:
+        server.client.call("all_reduce", **SUM)
+        assert server.library_bytes() == [MIB, MIB, 0]
+        server.client.put("x", np.ones(16 * MIB - 4096, np.int8), device=1)
+        assert server.library_bytes() == [0, 0, 0]
+        assert_same(server.client.call("all_reduce", **SUM)[0], [3])
+
+
 def test_start_up_outlives_callers_that_are_less_patient(start):
     with start(nccl_start_ms=300) as server:
         outcomes = []
