@@ -8,6 +8,7 @@
 #include "engine/functions/warmth.h"
 #include "engine/program/compute.h"
 #include "engine/program/function_table.h"
+#include "engine/program/lockstep.h"
 #include "engine/program/program_budget.h"
 
 struct value *engine_dispatch(struct engine *engine, const struct request *request,
@@ -107,8 +108,8 @@ static struct value *route(struct engine *engine, struct request request, struct
         request_limit_time(&request, timeout_ms > 0 ? timeout_ms : engine->limits.call_timeout_ms);
     if (async)
         return submit(engine, request, op, err);
-    /* These two have more to say at their deadline: what became of the group, or of the name. */
-    if (timeout_ms > 0 && !op->conclude && !overwrite)
+    /* These have more to say at their deadline: what became of the group, or of the name. */
+    if (timeout_ms > 0 && !op->conclude && !lockstep_is_asked(request.args) && !overwrite)
         return jobs_run(engine->jobs, &request, err);
     return engine_dispatch(engine, &request, err);
 }

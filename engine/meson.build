@@ -31,6 +31,7 @@ engine_sources = files(
   'commands/functions.c',
   'commands/groups.c',
   'commands/jobs.c',
+  'commands/shards.c',
   'commands/uploads.c',
   'dispatch.c',
   'engine.c',
@@ -55,6 +56,7 @@ engine_sources = files(
   'names/names.c',
   'names/packing.c',
   'names/ranges.c',
+  'names/saved_shards.c',
   'names/store.c',
   'names/stored.c',
   'names/unmerge.c',
@@ -64,6 +66,7 @@ engine_sources = files(
   'restore.c',
   'restore_functions.c',
 )
+subdir('collectives')
 subdir('groups')
 subdir('program')
 subdir('run')

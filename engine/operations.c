@@ -1,7 +1,7 @@
 /* Every operation in one list: those of ops/, programs, the collectives and the commands. */
 #include "engine/operations.h"
+#include "engine/collectives/collectives.h"
 #include "engine/commands/command.h"
-#include "engine/groups/rendezvous.h"
 #include "engine/program/program_ops.h"
 #include "engine/program/step.h"
 #include "ops/registry.h"
@@ -26,6 +26,8 @@ static void build_catalog(void)
     catalog_add(&catalog, &op_eval);
     add_family(collective_ops);
     add_family(pair_ops);
+    catalog_add(&catalog, &op_shard_join);
+    catalog_add(&catalog, &command_shard_split.op);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         for (const struct command *command = commands[i]; command->op.name; command++)
             catalog_add(&catalog, &command->op);

@@ -17,7 +17,7 @@ struct sharding {
 /* The ranks of the group that a call runs over. */
 struct members {
     const char *group;
-    uint64_t stamp; /* the same on every node, and new for each call */
+    uint64_t stamp, random_key; /* the same on every node, and new for each call */
     int count, first;
     struct device_list devices;      /* of this server's, from `first` on */
     bool leads[SHARDING_MAX_SHARDS]; /* whether a rank is the first of its server */

@@ -89,7 +89,6 @@ struct plan_sharding {
     uint64_t
         digest; /* equal on the servers of a group if their plans go together; 0 if unsharded */
     size_t received_bytes;
-    bool has_exchanges; /* between any two servers of the group */
 };
 
 struct plan {

@@ -1,7 +1,7 @@
 #include "core/graph/sharded.h"
 
 const struct primitive primitive_shard_join = {"shard_join"}, primitive_shard = {"shard"},
-                       primitive_unshard = {"unshard"}, primitive_shard_part = {"shard_part"};
+                       primitive_unshard = {"unshard"};
 
 struct sharding *graph_new_sharding(struct graph *graph, int axis, int count)
 {
@@ -44,26 +44,6 @@ struct tensor *tensor_unshard(struct tensor *x, struct device *device)
 
     return primitive_apply(
         x->graph, &(struct application){&primitive_unshard, WITH_INPUTS(x), WITH_RESULT(type)});
-}
-
-const struct sharding *tensor_sharding(const struct tensor *x)
-{
-    return x->primitive == &primitive_shard_join || x->primitive == &primitive_shard ? x->params
-                                                                                     : NULL;
-}
-
-struct tensor *tensor_shard_part(struct tensor *x, int shard)
-{
-    const struct sharding *sharding = tensor_sharding(x);
-    const int64_t number = shard;
-
-    if (x->graph->failed)
-        return x;
-    const struct tensor_type type = {x->dtype, sharding_shape(sharding, &x->shape, shard, 1),
-                                     graph_member_device(x->graph, sharding->shards[shard].member)};
-    return primitive_apply(x->graph,
-                           &(struct application){&primitive_shard_part, WITH_PARAMS(number),
-                                                 WITH_INPUTS(x), WITH_RESULT(type)});
 }
 
 struct device *graph_member_device(const struct graph *graph, int64_t member)

@@ -5,9 +5,8 @@
 #include "core/device/sharding.h"
 #include "core/graph/primitive.h"
 
-/* The parameter of the first two is the sharding, and of the last the int64 number of a shard. */
-extern const struct primitive primitive_shard_join, primitive_shard, primitive_unshard,
-    primitive_shard_part;
+/* The parameter of the first two is the sharding. */
+extern const struct primitive primitive_shard_join, primitive_shard, primitive_unshard;
 
 /* Room for one in the graph's arena, or NULL. */
 struct sharding *graph_new_sharding(struct graph *graph, int axis, int count);
@@ -19,11 +18,6 @@ struct tensor *tensor_shard_join(struct tensor *const *parts, int part_count,
 struct tensor *tensor_shard(struct tensor *x, const struct sharding *sharding);
 /* The same values as one plain array, on a device or in main memory for NULL. */
 struct tensor *tensor_unshard(struct tensor *x, struct device *device);
-
-/* That of a node which one of the first two has made; otherwise NULL. */
-const struct sharding *tensor_sharding(const struct tensor *x);
-/* One of this server's shards of such a node, as a plain array. */
-struct tensor *tensor_shard_part(struct tensor *x, int shard);
 
 /* A member's device, or NULL if it is on another node. */
 struct device *graph_member_device(const struct graph *graph, int64_t member);

@@ -104,23 +104,45 @@ static bool update_disk(const struct publication *publication, struct error *err
     return removal_end(&removal, err);
 }
 
+/* Needs `writing`. */
+static bool pay(const struct publication *publication, struct name_bill *bill, struct error *err)
+{
+    const struct caller *caller = &publication->request->caller;
+    struct store *store = caller->space->store;
+
+    for (int i = 0; i < publication->count; i++)
+        name_bill_add(bill, &publication->items[i], store_find(store, publication->items[i].name));
+    return names_match(store, publication->keeping->if_version, err) &&
+           name_bill_pay(bill, publication->engine->pool, caller, err);
+}
+
 static bool approve(void *context, struct error *err)
 {
     const struct publication *publication = context;
-    const struct caller *caller = &publication->request->caller;
-    struct pool *pool = publication->engine->pool;
-    struct store *store = caller->space->store;
     struct name_bill bill = {0};
 
-    for (int i = 0; i < publication->count; i++)
-        name_bill_add(&bill, &publication->items[i], store_find(store, publication->items[i].name));
-    if (!names_match(store, publication->keeping->if_version, err) ||
-        !name_bill_pay(&bill, pool, caller, err))
+    if (!pay(publication, &bill, err))
         return false;
-    if (request_commit(publication->request, err) && update_disk(publication, err))
+    if ((publication->keeping->confirm || request_commit(publication->request, err)) &&
+        update_disk(publication, err))
         return true;
-    name_bill_refund(&bill, pool, caller->space);
+    name_bill_refund(&bill, publication->engine->pool, publication->request->caller.space);
     return false;
+}
+
+/* The answer may be long in coming, so no lock is held meanwhile. */
+static bool rehearse_and_confirm(const struct publication *publication, struct error *err)
+{
+    struct name_space *space = publication->request->caller.space;
+    struct name_bill bill = {0};
+
+    pthread_mutex_lock(&space->writing);
+    const bool ok = pay(publication, &bill, err);
+    if (ok)
+        name_bill_refund(&bill, publication->engine->pool, space);
+    pthread_mutex_unlock(&space->writing);
+    return ok && request_commit(publication->request, err) &&
+           publication->keeping->confirm(publication->keeping->context, err);
 }
 
 static bool write_item(void *context, int fd, struct error *err)
@@ -173,7 +195,8 @@ bool names_publish(struct engine *engine, const struct request *request,
         items[i].expires_ms = expires_ms;
         items[i].persisted = keeping->persist;
     }
-    bool ok = !keeping->persist || stage(&publication, err);
+    bool ok = (!keeping->persist || stage(&publication, err)) &&
+              (!keeping->confirm || rehearse_and_confirm(&publication, err));
     pthread_mutex_lock(&space->writing);
     ok = ok && store_publish(space->store, items, count, approve, &publication, err);
     note_next_expiry(space);

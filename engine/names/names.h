@@ -9,6 +9,9 @@ struct keeping {
     double ttl;
     bool persist;
     const struct value *if_version;
+    /* Optional. The last say, once nothing but a race or a fault could stop the publication. */
+    bool (*confirm)(void *context, struct error *err);
+    void *context;
 };
 
 #define IF_VERSION_DOC "An object from name to version, 0 for absent. Anything else is `conflict`."

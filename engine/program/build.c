@@ -136,6 +136,9 @@ static void build_call(struct program *program, struct step *step)
     if (!graph->failed)
         operands_bring(graph, step->operands, allows_transfer(program, step));
     graph->devices = call->op->splits && call->devices.count > 1 ? &call->devices : NULL;
+    if (call->op->conclude && graph->context->dry_run)
+        graph_fail(graph, ERROR_INVALID_ARGUMENT, "dry_run",
+                   "%s involves other ranks, so it has no dry run", call->op->name);
     if (!graph->failed && call->op->prepare)
         call->op->prepare(call);
     if (graph->failed || (call->op->measure && !measure(program, step)))
@@ -147,6 +150,19 @@ static void build_call(struct program *program, struct step *step)
     const bool is_weak = call->op->keeps_weak && operands_are_weak(step->operands);
     for (int i = 0; !graph->failed && i < step->out_count; i++)
         store_result(program, step, i, is_weak, false);
+}
+
+/* A step runs at once, so that all ranks meet in one order wherever else their programs are cut. */
+static void build_collective(struct program *program, struct step *step)
+{
+    program->execution.call_context = step->call.args;
+    build_call(program, step);
+    if (step->call.is_alone)
+        return;
+    cut_prepare(program);
+    cut_evaluate(program);
+    step->call.op->conclude(&step->call);
+    cut_finish(program, program->graph.step + 1);
 }
 
 /* Data that came with the call goes to the device here, once for all the steps that use it. The
@@ -185,7 +201,9 @@ static int build_step(struct program *program, int index)
     if (program->loop && step->kind != STEP_ALIAS &&
         !graph_require(graph, step_rewind(step, &program->arena) || error_no_memory(graph->err)))
         return -1;
-    if (step->kind == STEP_CALL)
+    if (step->kind == STEP_CALL && step->call.op->conclude)
+        build_collective(program, step);
+    else if (step->kind == STEP_CALL)
         build_call(program, step);
     else if (step->kind == STEP_ALIAS)
         build_alias(program, step);

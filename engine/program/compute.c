@@ -6,6 +6,7 @@
 #include "engine/program/evaluate.h"
 #include "engine/program/expand.h"
 #include "engine/program/function_table.h"
+#include "engine/program/lockstep.h"
 #include "engine/program/recipe.h"
 #include "engine/program/results.h"
 #include "engine/program/snapshot.h"
@@ -97,6 +98,8 @@ struct value *compute_call(struct engine *engine, const struct request *request,
         if (!program.graph.failed)
             reply = finish_call(&program, request->arena);
     }
+    if (!op->conclude)
+        lockstep_end(&program, reply != NULL);
     program_end(&program);
     return reply;
 }
@@ -171,6 +174,7 @@ static bool bind_program(struct program *program, const struct op *op)
         ok = script_read_eval(&reader, program->request.args, call_params, &script, graph->err);
     else
         ok = read_function_call(program, &reader, &script);
+    program->functions = finder.uses;
     return graph_require(graph, ok) && expand_script(program, &script, op != &op_run) &&
            (!program->call || !program->call->overwritten ||
             graph_fail(graph, ERROR_INVALID_ARGUMENT, "overwrite",
@@ -197,6 +201,7 @@ static void scout(struct program *program)
         dry.common.explain = false;
         if (build_program(&dry))
             evaluate_graph(&dry);
+        lockstep_end(&dry, true);
     }
     program_end(&dry);
 }
@@ -224,6 +229,7 @@ static struct value *answer(struct program *program, const struct op *op)
         reply = program->call ? finish_call(program, arena) : finish_run(program, arena);
     else
         expand_blame(program);
+    lockstep_end(program, reply != NULL);
     program_end(program);
     return reply;
 }

@@ -177,7 +177,7 @@ static bool is_one_graph(const struct program *program)
     for (int i = 0; i < program->step_count; i++) {
         const struct step *step = program->steps[i];
 
-        if (step->loop || step->call.op->measure)
+        if (step->loop || step->call.op->measure || step->call.op->prepare || step->common.group)
             return false;
     }
     return true;

@@ -84,6 +84,9 @@ bool evaluate_plan(struct program *program, struct arena *arena)
         warnings_add(&program->execution.context.warnings, program->plan->warnings.items[i]);
     if (program->common.explain)
         results_explain(program);
+    if (program->plan->sharding.digest)
+        program->digest =
+            hash_bytes(program->digest, &program->plan->sharding.digest, sizeof program->digest);
     program->outputs = run_plan(&program->execution, program->plan, &program->graph, arena);
     fft_set_release(&program->ffts);
     return program->outputs != NULL;

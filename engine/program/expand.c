@@ -73,6 +73,7 @@ static struct step *bind_call(const struct site *site, enum step_kind kind, cons
     if (!step || !graph_require(&program->graph,
                                 step_bind(step, &program->graph, &program->arena, op, args, form)))
         return NULL;
+    step->call.context = program;
     if (site->caller)
         inherit_placement(step, site->caller);
     if (form != STEP_IN_PROGRAM) {
@@ -260,11 +261,8 @@ bool expand_call(struct program *program, const struct op *op, const struct valu
         program, &(struct script){&(struct statement){.op = op, args, .position = -1}, 1}, true);
 
     program->script = (struct script){0};
-    if (ok) {
-        program->call->call.context = program;
+    if (ok)
         program->call->call.is_alone = true;
-        program->execution.call_context = program->call->call.args;
-    }
     return ok;
 }
 

@@ -37,7 +37,7 @@ struct function {
     struct function_use *uses;        /* those that its own steps call, each once */
     struct function_access *accesses; /* with those of the functions that it uses */
     int access_count;
-    bool is_one_graph; /* it has no loop, and no step whose shape depends on data */
+    bool is_one_graph; /* it has no loop, and no step that depends on data or on other ranks */
 };
 
 struct function *function_retain(struct function *function);

@@ -106,7 +106,8 @@ static void note_step(struct scan *scan, const struct step *step)
         for (const struct operand *operand = step->operands; operand; operand = operand->next)
             if (operand->symbol)
                 note_read(scan, operand->symbol, operand->param->name);
-    if (scan->loop && (step->kind == STEP_LOOP || (step->call.op && step->call.op->measure)))
+    if (scan->loop && (step->kind == STEP_LOOP ||
+                       (step->call.op && (step->call.op->measure || step->call.op->conclude))))
         scan->loop->is_cut = true;
     for (int i = 0; i < step->out_count; i++)
         if (step->out_symbols[i])

@@ -85,8 +85,8 @@ struct tensor *program_read(struct program *program, struct symbol *symbol, cons
     if (symbol_has_value(symbol))
         return scope_read(&program->scope, symbol, graph);
     graph_fail(graph, ERROR_INVALID_ARGUMENT, param,
-               "\"%s\" has no value, since the loop that assigns it made no pass; give it one "
-               "before the loop",
+               "\"%s\" has no value, since the loop that assigns it made no pass, or its rank "
+               "received nothing; give it one before",
                symbol->name);
     return &graph->placeholder;
 }

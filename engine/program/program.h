@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/base/state.h"
+#include "engine/groups/rendezvous.h"
 #include "engine/program/function.h"
 #include "engine/program/program_budget.h"
 #include "engine/program/scope.h"
@@ -45,6 +46,13 @@ struct program {
     /* Optional. It is called before the first graph that has to be compiled. */
     void (*scout)(struct program *program);
     struct program *scouts_for; /* which keeps this one's new plans, in place of the cache */
+    const struct function_use *functions; /* that its own steps call */
+
+    /* See lockstep.h. */
+    struct rendezvous rendezvous; /* with the group that it names */
+    struct members *members;
+    uint64_t digest; /* of what its plans have sent between nodes, and left on them */
+    bool is_in_lockstep, is_confirmed;
 
     /* Of the latest graph that has been evaluated. */
     struct plan *plan;

@@ -48,6 +48,9 @@ struct value *results_publish(struct program *program)
                        names_publish(program->engine, &program->request, &program->common.keeping,
                                      items, count, graph->err)))
         return NULL;
+    if (count == 0 && program->common.keeping.confirm &&
+        !program->common.keeping.confirm(program, graph->err))
+        return NULL;
     for (int i = 0; i < count; i++)
         value_set(infos, copy_name(arena, items[i].name), stored_describe(arena, &items[i]));
     return infos;

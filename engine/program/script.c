@@ -71,7 +71,7 @@ static bool append(struct reading *reading, struct statement model)
 static bool append_call(struct reading *reading, const struct op *op, const struct value *args,
                         int column)
 {
-    if (!op->infer || op->conclude)
+    if (!op->infer || op->is_never_step)
         return error_invalid(reading->err, "op", "%s cannot be a step of a program", op->name);
     return append(reading, (struct statement){.op = op, args, .column = column});
 }

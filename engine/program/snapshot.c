@@ -1,5 +1,6 @@
 #include "engine/program/snapshot.h"
 
+#include "engine/program/lockstep.h"
 #include "engine/program/operands.h"
 
 /* Needs the store's lock. */
@@ -34,7 +35,9 @@ static struct device *choose_device(const struct program *program)
         if (symbol->held && symbol->first_read > 0)
             tally_add(&tally, &(struct operand){0}, &symbol->held->type);
     struct device *device = tally_winner(&tally, program->engine->pool);
-    device = device ? device : program->idle_device;
+    device = device             ? device
+             : program->members ? program->members->devices.items[0]
+                                : program->idle_device;
     return device ? device : scheduler_least_loaded(program->engine->scheduler);
 }
 
@@ -50,7 +53,8 @@ bool snapshot_take_turn(struct program *program)
 }
 
 /* A program that writes a name it has read holds its turn from before the read. One that only
- * writes needs it just to publish, and one that only reads never waits. */
+ * writes needs it just to publish, unless it has a group's turn by then. One that only reads never
+ * waits. */
 static bool take_turn_to_update(struct program *program)
 {
     struct turn *turn = &program->turn;
@@ -62,7 +66,7 @@ static bool take_turn_to_update(struct program *program)
          symbol = symbol->next)
         if (symbol_is_published(symbol)) {
             turn->names[turn->count++] = symbol->name;
-            updates |= symbol->loaded_for != NULL;
+            updates |= symbol->loaded_for || program->is_in_lockstep;
         }
     updates &= !program->common.dry_run && program->request.caller.role >= ROLE_WRITE;
     return !program->graph.failed && (!updates || snapshot_take_turn(program));
@@ -110,6 +114,7 @@ int snapshot_published_count(const struct program *program)
 
 bool snapshot_take(struct program *program)
 {
-    return graph_require(&program->graph, take_turn_to_update(program) && read_names(program) &&
-                                              free_names(program));
+    return graph_require(&program->graph, lockstep_find(program) && take_turn_to_update(program) &&
+                                              lockstep_enter(program) && read_names(program) &&
+                                              free_names(program) && lockstep_open(program));
 }

@@ -3,7 +3,7 @@
 
 #include "engine/program/program.h"
 
-/* Reads the names, applies `free`, and chooses the program's device. */
+/* Reads the names, applies `free`, chooses the program's device, and agrees with its group. */
 bool snapshot_take(struct program *program);
 
 /* Waits until no other call is updating a name that this one writes. */

@@ -23,6 +23,8 @@ enum { WHOLE_CALL_KEYS = 9 };
     {PARAM(common_args, free, PARAM_ANY), .access = ACCESS_WRITES,                                 \
      .doc = "Names to delete once the inputs are read, even if the call then fails."},             \
     KEEPING_PARAMS(common_args),                                                                   \
+    {PARAM(common_args, group, PARAM_NAME),                                                        \
+     .doc = "Run over this group, every node of which gets the same call."},                       \
     {PARAM(common_args, device, PARAM_PLACE),                                                      \
      .doc = "Run here. By default, where most input bytes are, or on the least loaded device."},   \
     {PARAM(common_args, transfer, PARAM_BOOL), .fallback = true,                                   \
@@ -73,6 +75,10 @@ bool common_bind(struct binder *binder, const struct value *args, const char *ow
     if (params_given(table, bindings[1].given, offsetof(struct common_args, shard)) &&
         !shard_key_finish(&common->shard, args, binder->pool, binder->err))
         return false;
+    common->group = value_word(value_find(args, "group"));
+    if (common->group && common->shard.group && strcmp(common->group, common->shard.group) != 0)
+        return error_invalid(binder->err, "shard", "shard must name the group of the call");
+    common->group = common->group ? common->group : common->shard.group;
     return !common->explain || common->dry_run ||
            error_invalid(binder->err, "explain", "explain needs dry_run");
 }
@@ -86,16 +92,17 @@ static bool bind_out(const struct value *value, bool in_program, const char **na
     return name_check(*name + (in_program && **name == '$'), "out", err);
 }
 
-static bool bind_out_list(struct step *step, struct error *err)
+static bool bind_out_list(struct step *step, bool in_program, struct error *err)
 {
     const struct value *out = step->common.out;
 
     if (out->kind != VALUE_LIST)
-        return bind_out(out, false, &step->outs[step->out_count++], err);
+        return bind_out(out, in_program, &step->outs[step->out_count++], err);
     if (out->count > POOL_MAX_DEVICES)
         return error_invalid(err, "out", "out has more names than a server has ranks");
     VALUE_FOR_EACH (name, out) {
-        if (name->kind != VALUE_NULL && !bind_out(name, false, &step->outs[step->out_count], err))
+        if (name->kind != VALUE_NULL &&
+            !bind_out(name, in_program, &step->outs[step->out_count], err))
             return false;
         step->out_count++;
     }
@@ -133,7 +140,8 @@ static bool bind_outs(struct step *step, bool in_program, struct error *err)
         return error_invalid(err, "out", "%s returns nothing, so it takes no out", op->name);
     if (!op->lists_results && step->call.result_count == 1)
         return bind_out(step->common.out, in_program, &step->outs[step->out_count++], err);
-    if (!(op->lists_results ? bind_out_list(step, err) : bind_out_object(step, in_program, err)))
+    if (!(op->lists_results ? bind_out_list(step, in_program, err)
+                            : bind_out_object(step, in_program, err)))
         return false;
     for (int i = 0; i < step->out_count; i++)
         for (int j = 0; step->outs[i] && j < i; j++)
@@ -238,14 +246,11 @@ bool step_bind(struct step *step, struct graph *graph, struct arena *arena, cons
     read_options(step);
     if (!bind_placement(step, graph))
         return false;
-    if (op->conclude && step->common.dry_run)
-        return error_invalid(graph->err, "dry_run", "%s involves other ranks, so it has no dry run",
-                             op->name);
     if (step->common.out && !bind_outs(step, in_program, graph->err))
         return false;
     if (step->overwritten)
         return bind_overwrite(step, in_program, graph->err);
-    return step->common.out || step->call.result_count == 0 ||
+    return step->common.out || step->call.result_count == 0 || op->conclude ||
            !(in_program || op->needs_out || step->common.has_out_device ||
              step->common.shard.is_given) ||
            error_invalid(graph->err, "out", "%s needs \"out\" here, to name its result", op->name);

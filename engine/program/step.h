@@ -14,6 +14,7 @@ struct common_args {
     struct int_list devices;
     struct device *device, *out_device;
     struct shard_key shard;
+    const char *group; /* also if it is the operation's own argument, or that of `shard` */
     bool transfer;
     const struct value *out, *free;
     bool has_max_device_memory, has_device, has_out_device, has_transfer;

@@ -27,6 +27,10 @@ struct execution {
     struct arena_budget *budget;
     void *call_context;            /* see struct run_services */
     struct repetition *repetition; /* for the next run; may be NULL */
+    /* Set if the call has a group. Runs a task of the plan in which data crosses between nodes. */
+    bool (*exchange)(struct execution *execution, const struct plan *plan,
+                     const struct invocation *invocation, struct error *err);
+    uint64_t shared_draws; /* the random numbers that it has taken from its members' stream */
 
     int64_t queue_us, run_us;
     int64_t replayed_count; /* of tasks */

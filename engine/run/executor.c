@@ -244,6 +244,13 @@ static bool run_tiles(const struct invocation *invocation, struct error *err)
                      err);
 }
 
+static bool exchange(const struct invocation *invocation, struct error *err)
+{
+    const struct executor *executor = (const struct executor *)invocation->services;
+
+    return executor->execution->exchange(executor->execution, executor->plan, invocation, err);
+}
+
 void executor_begin(struct executor *executor, struct execution *execution, struct graph *graph,
                     struct run_memory *memory, const struct fft_plan *const *ffts)
 {
@@ -252,7 +259,7 @@ void executor_begin(struct executor *executor, struct execution *execution, stru
         graph_alloc(graph, (size_t)graph->parameters.count * sizeof *parameters);
 
     *executor = (struct executor){
-        {run_tiles, NULL, execution->call_context},
+        {run_tiles, exchange, execution->call_context},
         execution,
         graph,
         plan,
@@ -266,6 +273,19 @@ void executor_begin(struct executor *executor, struct execution *execution, stru
     };
 }
 
+/* The nodes of a group draw the same numbers, as one machine would. */
+static uint64_t draw(struct execution *execution, const struct parameter *parameter)
+{
+    const struct members *members = execution->context.members;
+
+    if (parameter->source == PARAMETER_RANDOM_KEY)
+        return members ? members->random_key : parameter->stream->random_key;
+    if (!members)
+        return atomic_fetch_add(&parameter->stream->random_counter, parameter->draws);
+    execution->shared_draws += parameter->draws;
+    return execution->shared_draws - parameter->draws;
+}
+
 static void draw_parameters(const struct executor *executor)
 {
     const struct graph *graph = executor->graph;
@@ -277,10 +297,8 @@ static void draw_parameters(const struct executor *executor)
         *value = parameter->value;
         if (parameter->source == PARAMETER_PASS)
             value->i += executor->pass_count;
-        else if (parameter->source == PARAMETER_RANDOM_KEY)
-            value->u = parameter->stream->random_key;
-        else if (parameter->source == PARAMETER_RANDOM_COUNTER)
-            value->u = atomic_fetch_add(&parameter->stream->random_counter, parameter->draws);
+        else if (parameter->stream)
+            value->u = draw(executor->execution, parameter);
     }
 }
 

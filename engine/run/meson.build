@@ -10,7 +10,6 @@ engine_sources += files(
   'run.c',
   'scheduler.c',
   'shard_key.c',
-  '../names/saved_shards.c',
   'spill.c',
   'tiles.c',
 )

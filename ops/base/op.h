@@ -177,6 +177,7 @@ struct op {
     bool keeps_weak; /* of numbers without a dtype, it makes another, as Python's arithmetic does */
     bool splits;     /* it makes use of `devices` */
     bool stacks;     /* small calls that differ only in their one array may run as one */
+    bool is_never_step;
     bool lists_results; /* one for each rank, so `out` is a list too */
 
     /* For what has an effect of its own, such as agreeing with other ranks. It comes first. */
@@ -188,8 +189,8 @@ struct op {
     /* Checks the arguments, builds the nodes and sets the results, with no other effect. Failures
      * are recorded in the graph. NULL for an operation on the service's own state. */
     void (*infer)(struct call *call);
-    /* For an operation that others take part in, and that therefore cannot be a step. Called once
-     * the arguments are bound, after the call has run or failed, and before anything is kept. */
+    /* For an operation that others take part in. Called after the call has run or failed, and
+     * before anything is kept. A program is cut after such a step. */
     void (*conclude)(struct call *call);
 };
 

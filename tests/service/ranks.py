@@ -56,6 +56,32 @@ def check_every_shape(call, rng, size):
             check_collective(call, rng, size, op, "float32", shape)
 
 
+def expected_along(op, inputs, root, axis):
+    size = len(inputs)
+    if op == "all_to_all":
+        pieces = [np.array_split(x, size, axis) for x in inputs]
+        return [np.concatenate([own[rank] for own in pieces], axis) for rank in range(size)]
+    if "scatter" in op:
+        return np.array_split(inputs[root] if op == "scatter" else sum(inputs), size, axis)
+    whole = np.concatenate(inputs, axis)
+    return [whole if op == "all_gather" or rank == root else None for rank in range(size)]
+
+
+def check_unequal_lengths(call, rng, size):
+    for op in ["gather", "scatter", "all_gather", "all_to_all", "reduce_scatter"]:
+        for axis, most in [(0, 2), (-1, 9), (0, 40_000)]:
+            lengths = rng.integers(most, size=size if op != "reduce_scatter" else 1)
+            shapes = [(n, 3) if axis == 0 else (3, n) for n in np.resize(lengths, size)]
+            inputs = [rng.integers(-99, 99, shape, np.int16) for shape in shapes]
+            root = int(rng.integers(size))
+            results = call(op, x=inputs, axis=axis, **({"root": root} if op in ROOTED else {}))
+            for actual, wanted in zip(results, expected_along(op, inputs, root, axis), strict=True):
+                if wanted is None:
+                    assert actual is None
+                else:
+                    assert_same(actual, wanted, f"{op} {shapes}")
+
+
 def check_every_dtype(call, rng, size, dtypes):
     for dtype in dtypes:
         for op in MOVING + REDUCING:

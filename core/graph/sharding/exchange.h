@@ -1,12 +1,18 @@
 /* The task in which a server sends arrays to other nodes, and receives theirs. */
 #pragma once
 
-#include "core/graph/tensor.h"
+#include "core/graph/primitive.h"
 
 /* One of the two members is on this server. */
 struct crossing {
     int from, to;
-    struct tensor **tensor; /* dense if it is sent; otherwise a stand-in, which is replaced */
+    struct device *receiver; /* NULL if it is sent */
+    struct tensor *
+        *tensor; /* not empty. Dense if it is sent; otherwise a stand-in, which is replaced */
 };
 
-void exchange_build(struct graph *graph, const struct crossing *crossings, int count);
+extern const struct primitive primitive_exchange;
+
+/* `device` is any of this server's members. */
+void exchange_build(struct graph *graph, struct device *device, const struct crossing *crossings,
+                    int count);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/graph/sharded.h"
 #include "core/graph/sharding/exchange.h"
 #include "core/graph/sharding/recompute.h"
 
@@ -18,6 +19,7 @@ struct delivery {
 
 struct fetch {
     struct partition *partition;
+    bool follows_exchanges;
     GRAPH_LIST(struct delivery) deliveries;
 };
 
@@ -113,13 +115,17 @@ static void exchange(struct fetch *fetch)
 
     FOR_EACH_DELIVERY(delivery, fetch)
     if (crossings && delivery->route <= ROUTE_RECEIVED) {
-        crossings[count++] =
-            (struct crossing){delivery->from, delivery->want->member, &delivery->tensor};
+        const int to = delivery->want->member;
+
+        crossings[count++] = (struct crossing){
+            delivery->from, to, graph_member_device(partition->local, to), &delivery->tensor};
         partition->received_bytes +=
             delivery->route == ROUTE_RECEIVED ? tensor_bytes(delivery->tensor) : 0;
     }
-    if (count > 0)
-        exchange_build(partition->local, crossings, count);
+    /* Every server attends the first, at which they confirm that they are ready. */
+    if (count > 0 || (partition->has_exchanges && !fetch->follows_exchanges))
+        exchange_build(partition->local, partition->local->context->members->devices.items[0],
+                       crossings, count);
 }
 
 static int by_turn(const void *a, const void *b)
@@ -172,7 +178,7 @@ static void assemble(struct fetch *fetch)
 
 void wants_fetch(struct partition *partition, struct want *wants, size_t count)
 {
-    struct fetch fetch = {partition};
+    struct fetch fetch = {partition, partition->has_exchanges};
 
     for (size_t i = 0; wants && i < count; i++)
         if (wants[i].from)

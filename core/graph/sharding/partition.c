@@ -107,8 +107,6 @@ static bool take_boundary(struct partition *partition, const struct tensor *node
         lay_shards(partition, node, result);
     else if (x && node->primitive == &primitive_unshard)
         *result = spread_of_plain(spread_gather(partition, x, node->device));
-    else if (x && node->primitive == &primitive_shard_part)
-        *result = spread_of_plain(x->holdings[*(const int64_t *)node->params].tensor);
     else
         return false;
     return true;
@@ -255,7 +253,7 @@ struct plan_sharding graph_partition(struct graph *whole, struct graph *local)
     local->device = whole->device = device;
     local->step = whole->step = -1;
     return (struct plan_sharding){walk.outputs.items, walk.outputs.count, walk.partition.digest,
-                                  walk.partition.received_bytes, walk.partition.has_exchanges};
+                                  walk.partition.received_bytes};
 }
 
 static void *keep(struct plan *plan, const void *bytes, size_t size_bytes)

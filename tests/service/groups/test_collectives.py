@@ -7,7 +7,7 @@ import pytest
 
 import arrayd
 from oracle import assert_same
-from ranks import check_every_dtype, check_every_shape, check_nan_wins, codes, together
+from ranks import check_unequal_lengths, check_every_dtype, check_every_shape, check_nan_wins, codes, together
 from samples import DTYPES
 
 
@@ -81,6 +81,10 @@ def test_barrier(pool, group):
         ("broadcast", {"x": [[1], [1]], "root": 2}, "root"),
         ("scatter", {"x": [[1, 2, 3], None]}, "x"),
         ("all_to_all", {"x": [1, 2]}, "x"),
+        ("all_gather", {"x": [[1], [1, 2]]}, "x"),
+        ("all_gather", {"x": [[[1]], [[1, 2]]], "axis": 0}, "x"),
+        ("all_gather", {"x": [[1], [1, 2]], "axis": 1}, "axis"),
+        ("reduce_scatter", {"x": [[1], [1, 2]], "axis": 0}, "x"),
         ("all_gather", {"x": [np.ones((1,) * 16)] * 2}, "x"),
     ],
 )
@@ -91,8 +95,36 @@ def test_bad_input(pool, op, args, param):
     assert pool.list() == []
 
 
-def test_a_collective_is_not_a_step(refuse):
-    refuse("run", {"steps": [{"op": "barrier", "out": "$t"}]}, "op")
+def test_unequal_lengths(pool, rng):
+    check_unequal_lengths(functools.partial(pool.call, devices=[2, 0, 1]), rng, 3)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_collectives_are_steps(pool, group, named):
+    for rank in range(3):
+        pool.put(f"x{rank}", np.full(4, rank + 1.0), device=rank)
+    carried = ["$a", "$b", "$c"]
+    average = {"op": "all_reduce", "x": carried, "out": carried, **(group if named else {})}
+    steps = [
+        *["$a = x0", "$b = x1 * 2", "$c = x2"],
+        {"op": "loop", "times": 3, "steps": [average, "$a = $a + 1"]},
+        {"op": "barrier"},
+        {"op": "gather", "x": carried, "axis": 0, "root": 1, "out": [None, "all", None]},
+    ]
+    pool.functions.put("f", steps)
+    for call in (lambda: pool.run(steps), pool.functions["f"].call, pool.functions["f"].call):
+        call()
+        assert_same(pool.get("all"), np.repeat([77.0, 76, 76], 4))
+        pool.delete("all")
+
+
+def test_what_cannot_be_a_step(pool, group, refuse):
+    refuse("run", {"steps": [{"op": "recv", "peer": 0, "group": "g", "out": "$t"}]}, "op")
+    refuse("run", {"steps": [{"op": "barrier"}], "dry_run": True}, "dry_run")
+    with pytest.raises(arrayd.InvalidArgumentError, match="one group"):
+        pool.run([{"op": "barrier", **group}, {"op": "barrier", "group": "other"}])
+    with pytest.raises(arrayd.InvalidArgumentError, match="received nothing"):
+        pool.run([{"op": "gather", "x": [1, 2], "devices": [0, 1], "out": ["$a", "$b"]}, "c = $b"])
 
 
 def test_send_and_recv(pool, group):

@@ -10,57 +10,22 @@ import pytest
 import arrayd
 from harness import ON_GPU, Server, logical_devices
 from oracle import assert_same, assert_same_bits
-from ranks import check_every_dtype, check_every_shape, check_nan_wins, codes, together
+from nodes import assert_usable, node_flags
+from ranks import check_unequal_lengths, check_every_dtype, check_every_shape, check_nan_wins, codes, together
 from samples import DTYPES, sample_bits
 
 WORLD = {"group": "world"}
 FAILED = "collective_failed"
 
 
-def node_flags(name):
-    # NCCL refuses two ranks on one GPU unless it takes them for different hosts.
-    env = {"NCCL_HOSTID": name}
-    return {"env": env, "devices": logical_devices(1), "device_memory": "256MiB"}
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with contextlib.ExitStack() as running:
-        started = []
-        for index in range(4):
-            started.append(Server(tmp_path_factory.mktemp("node"), **node_flags(f"node{index}")))
-            running.callback(started[-1].stop)
-        yield started
-
-
-@pytest.fixture
-def nodes(servers):
-    yield [server.client for server in servers]
-    for server in servers:
-        server.clear()
-
-
-@pytest.fixture(params=[2, 4], ids=["two-nodes", "four-nodes"])
-def group(request, nodes):
-    with arrayd.join(nodes[: request.param]) as joined:
-        yield joined
-
-
-@pytest.fixture
-def pair(nodes):
-    with arrayd.join(nodes[:2]) as joined:
-        yield joined
-
-
-def assert_usable(group):
-    for total in group.call("all_reduce", x=[[1]] * group.world_size):
-        assert_same(total, [group.world_size])
-
-
 def test_every_collective(group, rng):
     check_every_shape(group.call, rng, group.world_size)
     check_every_dtype(group.call, rng, group.world_size, DTYPES)
     check_nan_wins(group.call, group.world_size)
+
+
+def test_unequal_lengths(group, rng):
+    check_unequal_lengths(group.call, rng, group.world_size)
 
 
 def test_results_stay_on_their_nodes(pair):

@@ -8,12 +8,16 @@ from random_steps import ROWS
 from sharded_programs import check_sharded
 
 COUNT = 8 if ON_GPU else 120
+SMALL, LARGE = Scale(elements=60, devices=3), Scale(elements=20_000, rows=12, devices=3)
 
 
 @pytest.mark.timeout(0)  # the run can be made any length, and each call has its own deadline
 @pytest.mark.parametrize(
     ("scale", "count"),
-    [(Scale(elements=60, devices=3), COUNT), (Scale(elements=20_000, rows=12, devices=3), COUNT / 8)],
+    [
+        (Scale(elements=60, devices=3), COUNT),
+        (Scale(elements=20_000, rows=12, devices=3), COUNT / 8),
+    ],
     ids=["small", "large"],
 )
 def test_on_a_pool(pool, scale, count):

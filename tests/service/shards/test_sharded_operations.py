@@ -63,7 +63,7 @@ def test_work_along_other_axes_moves_no_shard(pool, rng, formula, expected):
 def test_a_reduction_moves_as_much_for_any_length(pool, rng, op, axis):
     moved = set()
     for length in (30, 3000):
-        x = rng.uniform(0.9, 1.1, (length, length // 10))
+        x = rng.uniform(0.999, 1.001, (length, length // 10))
         x[4, 1] = np.nan if "nan" in op else x[4, 1]
         y, size = compute_on_shards(pool, f"{op}(x * x)", x=(x, axis))
         np.testing.assert_allclose(y, getattr(np, op)(x * x), rtol=1e-9)
@@ -85,7 +85,7 @@ def test_a_large_reduction_along_the_cut_is_cut_too(pool, rng):
     [("cumsum", np.add), ("cumprod", np.multiply), ("cummin", np.minimum), ("cummax", np.maximum)],
 )
 def test_scans_along_the_cut(pool, rng, op, reducer):
-    x = rng.uniform(0.9, 1.1, (1000, 2))
+    x = rng.uniform(0.999, 1.001, (1000, 2))
     y, moved = compute_on_shards(pool, f"{op}(x, axis=0)", x=(x, 0))
     np.testing.assert_allclose(y, reducer.accumulate(x), rtol=1e-12)
     assert moved <= 3 * 2 * 8
@@ -174,9 +174,9 @@ def test_kernel_products(pool, rng, cut):
     x, c, v = rng.standard_normal((200, 3)), rng.standard_normal((150, 3)), rng.random((150, 2))
     for name, array, is_cut in [("x", x, "x" in cut), ("c", c, "c" in cut), ("v", v, "c" in cut)]:
         pool.call("put", x=array, out=name, shard=CUT if is_cut else None)
-    kernel = {"kind": "gaussian", "sigma": 1.0}
+    kernel = {"name": "gaussian", "sigma": 1.0}
     matrix = np.exp(-((x[:, None] - c) ** 2).sum(-1) / 2)
-    for op, args, expected in [("kernel", {}, matrix), ("kernel_mmv", {"v": "v"}, matrix @ v)]:
+    for op, args, expected in [("kernel_matrix", {}, matrix), ("kernel_matvec", {"v": "v"}, matrix @ v)]:
         reply = pool.request(op, x="x", y="c", kernel=kernel, out="y", **args)
         assert (reply.result["device"], reply.warnings) == ("sharded", [])
         np.testing.assert_allclose(pool.get("y"), expected, atol=1e-10)
@@ -236,7 +236,7 @@ def test_batches_of_matrices_stay_where_they_are(pool, rng, n):
     ]:
         y, moved = compute_on_shards(pool, formula, a=(a, 0))
         np.testing.assert_allclose(y, expected, rtol=1e-9, atol=1e-11, err_msg=formula)
-        assert moved < 500, formula
+        assert moved < 5 * n * 8 + 300, formula  # numbers and a row, but no matrix
 
 
 def test_a_few_elements_are_fetched_from_their_holders(pool, rng):

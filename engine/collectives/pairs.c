@@ -1,7 +1,8 @@
 /* send, recv and send_recv, which involve only two ranks of a group. */
 #include <inttypes.h>
 
-#include "engine/groups/rendezvous.h"
+#include "engine/collectives/collectives.h"
+#include "engine/program/lockstep.h"
 #include "engine/program/operands.h"
 
 struct pair_args {
@@ -24,9 +25,12 @@ static bool attend(struct call *call)
 {
     struct pair_args *args = call->args;
     struct rendezvous *rendezvous = &args->rendezvous;
+    struct program *program = call->context;
+    struct error later, *err = call->graph->failed ? &later : call->graph->err;
 
-    if (!rendezvous_find(rendezvous, call->context, args->group, NULL))
-        return false;
+    *rendezvous = lockstep_new_rendezvous(program);
+    if (!rendezvous_find(rendezvous, args->group, NULL, NULL, err))
+        return graph_require(call->graph, false);
     const struct group *group = rendezvous->group;
     const bool has_rank = call_has(call, &args->rank);
     const int64_t local_rank = has_rank ? args->rank - group->first_rank : 0;
@@ -40,7 +44,8 @@ static bool attend(struct call *call)
     rendezvous->local_rank = (int)local_rank;
     rendezvous->peer = (int)args->peer;
     rendezvous->proposal = proposal_make(call->op->name, args->tag, 0, 0);
-    return is_to_self(rendezvous) || rendezvous_enter(rendezvous, rendezvous->proposal);
+    return is_to_self(rendezvous) || rendezvous_enter(rendezvous, 2, err) ||
+           graph_require(call->graph, false);
 }
 
 static bool receives(const struct call *call)
@@ -54,7 +59,8 @@ static bool take_parcel(struct pair_args *args, struct graph *graph)
     struct rendezvous *rendezvous = &args->rendezvous;
 
     args->parcel = (struct parcel){rendezvous->peer, rendezvous->proposal.tag};
-    return group_take_parcel(rendezvous->group, &args->parcel, &rendezvous->request, graph->err) &&
+    return group_take_parcel(rendezvous->group, &args->parcel, rendezvous_wait(rendezvous),
+                             graph->err) &&
            (arena_defer(graph->arena, buffer_release, args->parcel.array.buffer) ||
             error_no_memory(graph->err));
 }
@@ -110,8 +116,8 @@ static bool launch_exchange(struct invocation *call, struct error *err)
         swap.sent_bytes = shape_bytes(&call->inputs->shape, call->inputs->dtype);
     }
     return rendezvous_confirm(rendezvous, err) &&
-           group_exchange(rendezvous->group, rendezvous->local_rank, &swap, &rendezvous->request,
-                          err);
+           group_exchange(rendezvous->group, rendezvous->local_rank, &swap,
+                          rendezvous_wait(rendezvous), err);
 }
 
 static const struct primitive exchange = {"exchange", .launch = launch_exchange,
@@ -148,14 +154,15 @@ static void conclude_pair(struct call *call)
     struct rendezvous *rendezvous = &args->rendezvous;
     struct graph *graph = call->graph;
 
-    if (!rendezvous->program)
+    if (!rendezvous->call && !graph->context->dry_run)
         attend(call);
     if (!graph->failed && is_to_self(rendezvous) && !receives(call)) {
-        args->parcel.array.buffer = rendezvous->program->outputs[args->sent_output].buffer;
+        args->parcel.array.buffer =
+            ((struct program *)call->context)->outputs[args->sent_output].buffer;
         graph_require(graph, group_post_parcel(rendezvous->group, args->parcel,
-                                               &rendezvous->request.caller, graph->err));
+                                               &rendezvous->call->caller, graph->err));
     }
-    rendezvous_close(rendezvous);
+    rendezvous_close(rendezvous, graph->err->code);
 }
 
 static const struct param pair_params[] = {
@@ -173,8 +180,9 @@ static const struct param pair_params[] = {
 #define PAIR(op_name, text, data, table, receives)                                                 \
     {                                                                                              \
         (op_name), (text), "{" data "\"group\": \"world\", \"rank\": 0, \"peer\": 1}", (table),    \
-            sizeof(struct pair_args), .variant = &(const bool){receives}, .prepare = prepare_pair, \
-                                      .infer = infer_pair, .conclude = conclude_pair               \
+            sizeof(struct pair_args), .variant = &(const bool){receives}, .is_never_step = true,   \
+                                      .prepare = prepare_pair, .infer = infer_pair,                \
+                                      .conclude = conclude_pair                                    \
     }
 
 const struct op pair_ops[] = {

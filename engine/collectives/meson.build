@@ -1,0 +1,5 @@
+engine_sources += files(
+  'collectives.c',
+  'pairs.c',
+  'shard_join.c',
+)
