@@ -5,10 +5,23 @@
 #include "engine/calls/jobs.h"
 #include "engine/calls/stack.h"
 #include "engine/commands/command.h"
+#include "engine/commands/watcher.h"
 #include "engine/functions/warmth.h"
 #include "engine/program/compute.h"
 #include "engine/program/function_table.h"
 #include "engine/program/program_budget.h"
+
+/* Data that was read from a name comes with its version, which is a watcher's next `after`. */
+static struct value *answer_command(struct engine *engine, const struct request *request,
+                                    const struct op *op, struct error *err)
+{
+    struct value *reply = command_answer(engine, request, (const struct command *)op, err);
+    const struct value *result = value_find(reply, "result");
+
+    if (result && result->kind == VALUE_ARRAY && result->array->version)
+        value_set(reply, "version", value_int(request->arena, result->array->version));
+    return reply;
+}
 
 struct value *engine_dispatch(struct engine *engine, const struct request *request,
                               struct error *err)
@@ -23,7 +36,7 @@ struct value *engine_dispatch(struct engine *engine, const struct request *reque
     else if (op && op->infer)
         reply = compute_call(engine, request, op, err);
     else if (op)
-        reply = command_answer(engine, request, (const struct command *)op, err);
+        reply = answer_command(engine, request, op, err);
     return !request->arena->exhausted || error_no_memory(err) ? reply : NULL;
 }
 
@@ -95,8 +108,10 @@ static struct value *route(struct engine *engine, struct request request, struct
     const struct op *op = catalog_find(engine->catalog, request.op, err);
     bool async = false, overwrite = false;
     int64_t timeout_ms = 0;
+    struct watcher watcher;
 
-    if (!op)
+    if (!op ||
+        (watcher_read(&watcher, engine, &request) && !watcher_await(&watcher, &request, err)))
         return NULL;
     if (op->infer || op_takes_program(op)) {
         peek(&request, "async", PARAM_BOOL, &async);

@@ -43,6 +43,7 @@ static void init_shared_limits(struct engine *engine)
                  [LIMIT_KEPT_JOBS] = limits->jobs_kept,
                  [LIMIT_JOB_BYTES] = (int64_t)amount_of(limits->job_memory, host_bytes),
                  [LIMIT_TRANSIT_BYTES] = (int64_t)amount_of(limits->transit_memory, host_bytes),
+                 [LIMIT_WATCHERS] = limits->max_watchers,
                  [LIMIT_CHAINS] = limits->chains_kept,
                  [LIMIT_FUNCTIONS] = limits->max_functions,
                  [LIMIT_FUNCTION_BYTES] = (int64_t)amount_of(limits->function_memory, host_bytes)},

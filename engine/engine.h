@@ -4,6 +4,7 @@
 #include "engine/base/state.h"
 #include "engine/bind/name.h"
 #include "engine/commands/uploads.h"
+#include "engine/commands/watcher.h"
 #include "engine/dispatch.h"
 #include "engine/namespaces.h"
 #include "engine/operations.h"

@@ -73,8 +73,7 @@ struct share *namespace_share(struct name_space *space)
 int64_t namespace_version(struct name_space *space, const char *name)
 {
     store_lock(space->store);
-    const struct stored *stored = store_find(space->store, name);
-    const int64_t version = stored && !stored_has_expired(stored) ? stored->version : 0;
+    const int64_t version = store_version(space->store, name);
     store_unlock(space->store);
     return version;
 }

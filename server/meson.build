@@ -19,6 +19,7 @@ server_sources = files(
   'http/fields.c',
   'http/http.c',
   'http/interrupt.c',
+  'http/origins.c',
   'http/raw.c',
   'http/reply.c',
   'http/routes.c',
@@ -45,6 +46,7 @@ server_sources = files(
   'zmq/order.c',
   'zmq/peers.c',
   'zmq/router.c',
+  'zmq/waiters.c',
   'zmq/workers.c',
 )
 

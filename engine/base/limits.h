@@ -46,6 +46,7 @@ struct engine_limits {
     int64_t chains_kept;           /* --chains-kept */
     int64_t compiled_bytes;        /* --compiled-memory */
     int64_t max_functions;         /* --max-functions */
+    int64_t max_watchers;          /* --max-watchers */
     struct amount function_memory; /* --function-memory */
     struct amount job_memory;      /* --job-memory */
     struct amount transit_memory;  /* --transit-memory */

@@ -28,6 +28,8 @@ static const struct {
     [LIMIT_FUNCTION_BYTES] =
         {ERROR_TOO_LARGE, NULL, "bytes of functions",
          "delete some, keep large constants as arrays, or raise --function-memory"},
+    [LIMIT_WATCHERS] = {ERROR_OVERLOADED, "after", "calls that wait for a change",
+                        "retry later or raise --max-watchers"},
 };
 
 bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err)

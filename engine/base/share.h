@@ -24,6 +24,7 @@ enum limit {
     LIMIT_CHAINS,         /* --chains-kept */
     LIMIT_FUNCTIONS,      /* --max-functions */
     LIMIT_FUNCTION_BYTES, /* --function-memory */
+    LIMIT_WATCHERS,       /* --max-watchers */
     LIMIT_COUNT
 };
 

@@ -16,7 +16,7 @@ struct engine {
     _Atomic(struct name_space *) spaces; /* newest first */
     struct name_space *default_namespace;
     _Atomic int64_t recent_calls; /* since the janitor last looked */
-    atomic_bool lost;
+    atomic_bool lost, refuses_watchers;
     struct jobs *jobs;
     struct janitor *janitor;
     struct data_dir *data_dir; /* may be NULL */

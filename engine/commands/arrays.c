@@ -3,11 +3,16 @@
 #include <string.h>
 
 #include "engine/commands/command.h"
+#include "engine/commands/watcher.h"
+
+struct get_args {
+    struct watcher_args watcher;
+    int order;
+    int64_t offset, length;
+};
 
 struct name_args {
     const char *name;
-    int order;
-    int64_t offset, length;
     const struct value *names, *if_version;
 };
 
@@ -21,7 +26,7 @@ enum { MAX_PAGE = 10000 };
 
 static bool read_name(const struct command_call *call, struct stored *stored, struct error *err)
 {
-    const struct name_args *args = call->call.args;
+    const struct watcher_args *args = call->call.args;
 
     return command_read(call, args->name, "name", stored, err);
 }
@@ -45,7 +50,7 @@ static bool make_column_major(const struct command_call *call, struct value_arra
 static bool select_bytes(const struct command_call *call, struct value_array *array,
                          struct error *err)
 {
-    const struct name_args *args = call->call.args;
+    const struct get_args *args = call->call.args;
     const int64_t size = (int64_t)shape_bytes(&array->shape, array->dtype);
     const int64_t length =
         call_has(&call->call, &args->length) ? args->length : size - args->offset;
@@ -53,7 +58,7 @@ static bool select_bytes(const struct command_call *call, struct value_array *ar
     if (args->offset > size || length > size - args->offset)
         return error_invalid(err, args->offset > size ? "offset" : "length",
                              "the range passes the end of \"%s\", which has %" PRId64 " bytes",
-                             args->name, size);
+                             args->watcher.name, size);
     if (array->buffer)
         array->offset_bytes = (size_t)args->offset;
     else
@@ -66,7 +71,7 @@ static bool select_bytes(const struct command_call *call, struct value_array *ar
 
 static struct value *serve_get(const struct command_call *call, struct error *err)
 {
-    const struct name_args *args = call->call.args;
+    const struct get_args *args = call->call.args;
     struct stored stored;
 
     if (!read_name(call, &stored, err))
@@ -174,9 +179,16 @@ static struct value *serve_list(const struct command_call *call, struct error *e
     return result;
 }
 
-#define NAME_PARAM PARAM(name_args, name, PARAM_NAME), .required = true, .doc = "A resident array."
+/* clang-format off */
+#define WATCHER_PARAMS                                                                             \
+    {PARAM(watcher_args, name, PARAM_NAME), .required = true, .doc = "A resident array."},         \
+    {PARAM(watcher_args, after, PARAM_INT), AT_LEAST(0), .no_default = true,                       \
+     .doc = "First wait until the name has another version than this. 0 stands for absent."},      \
+    {PARAM(watcher_args, timeout_ms, PARAM_INT), AT_LEAST(1), .no_default = true,                  \
+     .doc = "Fail with `timeout` after waiting this long."}
+/* clang-format on */
 
-static const struct param name_params[] = {{NAME_PARAM}, {0}};
+static const struct param info_params[] = {WATCHER_PARAMS, {0}};
 
 static const struct param delete_params[] = {
     {PARAM(name_args, name, PARAM_NAME), .access = ACCESS_WRITES,
@@ -196,11 +208,11 @@ static const struct param renew_params[] = {
 };
 
 static const struct param get_params[] = {
-    {NAME_PARAM},
-    {PARAM(name_args, order, PARAM_ENUM), .choices = order_names,
+    WATCHER_PARAMS,
+    {PARAM(get_args, order, PARAM_ENUM), .choices = order_names,
      .doc = "Row-major or column-major bytes."},
-    {PARAM(name_args, offset, PARAM_INT), AT_LEAST(0), .doc = "Give bytes from here, as uint8."},
-    {PARAM(name_args, length, PARAM_INT), .no_default = true, AT_LEAST(0),
+    {PARAM(get_args, offset, PARAM_INT), AT_LEAST(0), .doc = "Give bytes from here, as uint8."},
+    {PARAM(get_args, length, PARAM_INT), .no_default = true, AT_LEAST(0),
      .doc = "Give this many bytes, as uint8."},
     {0},
 };
@@ -214,10 +226,10 @@ static const struct param list_params[] = {
 };
 
 const struct command array_commands[] = {
-    {{"get", "Read a resident array.", "{\"name\": \"x\"}", get_params, sizeof(struct name_args)},
+    {{"get", "Read a resident array.", "{\"name\": \"x\"}", get_params, sizeof(struct get_args)},
      serve_get},
-    {{"info", "Describe a resident array.", "{\"name\": \"x\"}", name_params,
-      sizeof(struct name_args)},
+    {{"info", "Describe a resident array.", "{\"name\": \"x\"}", info_params,
+      sizeof(struct watcher_args)},
      serve_info},
     {{"delete", "Remove one name or many. Calls that are using their arrays are not disturbed.",
       "{\"name\": \"x\"}", delete_params, sizeof(struct name_args)},

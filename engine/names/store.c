@@ -22,6 +22,7 @@ struct store {
     pthread_mutex_t mutex;
     struct node *head;
     struct expiries expiries;
+    struct watches watches;
     int64_t last_version;
     uint64_t random; /* hidden from clients, who could otherwise delete just the tall nodes */
 };
@@ -57,6 +58,7 @@ struct store *store_create(struct error *err)
         return NULL;
     }
     store->head = head;
+    watches_init(&store->watches);
     store->random = (uintptr_t)head ^ (uint64_t)monotonic_us();
     pthread_mutex_init(&store->mutex, NULL);
     /* Starting from the time keeps a restarted server from repeating a version. Microseconds stay
@@ -141,6 +143,18 @@ struct stored *store_find(struct store *store, const char *name)
     struct node *node = seek(store, name, before);
 
     return node ? &node->stored : NULL;
+}
+
+int64_t store_version(struct store *store, const char *name)
+{
+    const struct stored *stored = store_find(store, name);
+
+    return stored && !stored_has_expired(stored) ? stored->version : 0;
+}
+
+struct watches *store_watches(struct store *store)
+{
+    return &store->watches;
 }
 
 void store_visit(struct store *store, const char *first, bool (*visit)(struct stored *, void *),
@@ -257,6 +271,7 @@ bool store_publish(struct store *store, struct stored *items, int count,
         node->stored.name = name;
         buffer_retain(item->array.buffer);
         link_node(store, node, &removed);
+        watches_note_version(&store->watches, name, item->version);
     }
     store_unlock(store);
     free_nodes(spare);
@@ -272,6 +287,7 @@ void store_remove(struct store *store, const char *name)
     struct node *node = seek(store, name, before);
     if (node)
         unlink_node(store, node, before, &removed);
+    watches_note_version(&store->watches, name, 0);
     if (store->expiries.count == 0)
         expiries_clear(&store->expiries);
     store_unlock(store);

@@ -4,6 +4,7 @@
 
 #include "core/base/arena.h"
 #include "engine/names/stored.h"
+#include "engine/names/watches.h"
 
 /* The most names that long work handles while others wait. It is more than a page of `list`, so
  * that a page normally shows one state of the store. */
@@ -23,6 +24,10 @@ bool store_read(struct store *store, struct arena *arena, const char *name, cons
                 struct stored *stored, struct error *err);
 /* Needs the lock. NULL if there is no such name; one that has expired may still be found. */
 struct stored *store_find(struct store *store, const char *name);
+/* Needs the lock. 0 for a name that is absent or has expired. */
+int64_t store_version(struct store *store, const char *name);
+/* Needs the lock. The store tells them of each write and removal. */
+struct watches *store_watches(struct store *store);
 /* Needs the lock. Calls visit for each name from `first` on, until it returns false. */
 void store_visit(struct store *store, const char *first, bool (*visit)(struct stored *, void *),
                  void *context);

@@ -152,6 +152,8 @@ bool prometheus_write(struct text *text, struct service *service, struct error *
     write_plans(&writer, service->pool);
     write_gauge(&writer, "queued_calls", engine_shared_limits(service->engine)->used[LIMIT_CALLS],
                 "Calls that wait or run.");
+    write_gauge(&writer, "watchers", engine_shared_limits(service->engine)->used[LIMIT_WATCHERS],
+                "Calls that wait for a name to change.");
     write_gauge(&writer, "jobs", engine_unfinished_jobs(service->engine),
                 "Asynchronous jobs that wait or run.");
     write_gauge(&writer, "ready", service_is_ready(service, &(struct error){0}),

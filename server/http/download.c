@@ -106,13 +106,25 @@ static bool send_body(struct exchange *exchange, enum format format, const struc
     return reply_send_range(exchange, range, fields, err);
 }
 
+/* A client that says what it has is told that this is still current, when its wait is in vain. */
+static struct value *read_result(struct exchange *exchange, struct error *err)
+{
+    struct value *reply = exchange_call(exchange, err);
+
+    if (!reply && err->code == ERROR_TIMEOUT &&
+        exchange_header(exchange, MHD_HTTP_HEADER_IF_NONE_MATCH) &&
+        value_take(exchange->args, "after"))
+        reply = exchange_call(exchange, err);
+    return value_find(reply, "result");
+}
+
 bool download_respond(struct exchange *exchange, struct error *err)
 {
     enum format format;
 
     if (!choose_format(exchange, &format, err))
         return false;
-    struct value *result = value_find(exchange_call(exchange, err), "result");
+    struct value *result = read_result(exchange, err);
     if (!result || !conditions_check_read(exchange, result->array->version, err))
         return false;
     const struct entity_tag tag = make_tag(exchange, format, result->array);
@@ -124,7 +136,7 @@ bool download_respond(struct exchange *exchange, struct error *err)
 /* An info has no tag of its own: its device and expiry change while the version stays. */
 bool download_respond_with_info(struct exchange *exchange, struct error *err)
 {
-    const struct value *info = value_find(exchange_call(exchange, err), "result");
+    const struct value *info = read_result(exchange, err);
 
     if (!info)
         return false;

@@ -135,6 +135,12 @@ const char *exchange_header_list(struct exchange *exchange, const char *name)
     return all ? all : first;
 }
 
+struct origin_fields exchange_origin_fields(const struct exchange *exchange)
+{
+    return origins_fields(exchange->service->limits.origins,
+                          exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN));
+}
+
 int64_t exchange_content_length(const struct exchange *exchange)
 {
     const char *text = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);

@@ -5,14 +5,10 @@
 
 #include "core/base/text.h"
 #include "server/http/connections.h"
-#include "server/http/fields.h"
+#include "server/http/origins.h"
 #include "server/service/service.h"
 #include "server/wire/charge.h"
 #include "server/wire/parts.h"
-
-#define HEADER_LENGTH_FIELD "Arrayd-Header-Length"
-#define ALIGN_FIELD "Arrayd-Align"
-#define REQUEST_ID_FIELD "X-Request-Id"
 
 struct exchange {
     struct service *service;
@@ -83,5 +79,7 @@ const char *exchange_header(const struct exchange *exchange, const char *name);
 /* As exchange_header, for a field that may come in several lines, which it joins in the call's
  * arena. Without memory for that, it gives the first. */
 const char *exchange_header_list(struct exchange *exchange, const char *name);
+/* What a reply to this request's Origin needs. */
+struct origin_fields exchange_origin_fields(const struct exchange *exchange);
 /* -1 for a chunked body. */
 int64_t exchange_content_length(const struct exchange *exchange);

@@ -5,6 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define HEADER_LENGTH_FIELD "Arrayd-Header-Length"
+#define ALIGN_FIELD "Arrayd-Align"
+#define REQUEST_ID_FIELD "X-Request-Id"
+
+/* A list of these ends with a NULL name. A NULL value leaves the field out. */
+struct reply_field {
+    const char *name, *value;
+};
+
 enum range_kind {
     RANGE_WHOLE, /* also for several ranges or a malformed field, which a server may ignore */
     RANGE_PARTIAL,

@@ -76,9 +76,11 @@ static bool check_caller(const struct http *http, const struct exchange *exchang
                          "the server --tokens if a proxy serves it under that name",
                          host, http->url);
     return !origin || field_is_same_origin(origin, host) ||
+           origins_admit(http->service->limits.origins, origin) ||
            error_set(err, ERROR_FORBIDDEN, NULL,
                      "web pages from the Origin \"%.100s\" may not call this server, whose Host is "
-                     "\"%.100s\"; a proxy must pass on the Host that the browser sent",
+                     "\"%.100s\"; name the Origin in --allow-origin, or have a proxy pass on the "
+                     "Host that the browser sent",
                      origin, host ? host : "");
 }
 
@@ -245,7 +247,8 @@ struct http *http_start(struct service *service, const struct http_options *opti
     http->service = service;
     connections_init(&http->connections, service);
     http->busy_poll.limit_us = options->busy_poll_ms * 1000;
-    if (tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
+    if (origins_check(service->limits.origins, err) &&
+        tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
         start(http, options->address, err))
         return http;
     http_stop(http);

@@ -21,15 +21,19 @@ static void send_directly(struct MHD_Connection *connection, const struct text *
 void interrupt_with_failure(struct exchange *exchange)
 {
     const unsigned status = exchange_failure_status(exchange);
+    const struct origin_fields for_origin = exchange_origin_fields(exchange);
     struct text reply = {0};
 
     if (!reply_set_error(exchange, &exchange->err))
         return;
+    text_printf(&reply, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
+    for (const struct reply_field *field = for_origin.items; field->name; field++)
+        if (field->value)
+            text_printf(&reply, "%s: %s\r\n", field->name, field->value);
     text_printf(&reply,
-                "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: " TYPE_JSON
-                "\r\n" REQUEST_ID_FIELD ": %s\r\nContent-Length: %zu\r\n\r\n%s",
-                status, MHD_get_reason_phrase_for(status), exchange->id.text, exchange->text.length,
-                exchange->text.bytes);
+                "Connection: close\r\nContent-Type: " TYPE_JSON "\r\n" REQUEST_ID_FIELD
+                ": %s\r\nContent-Length: %zu\r\n\r\n%s",
+                exchange->id.text, exchange->text.length, exchange->text.bytes);
     if (!reply.failed)
         send_directly(exchange->connection, &reply);
     text_clear(&reply);

@@ -181,15 +181,24 @@ static struct MHD_Response *create_response(struct exchange *exchange, struct ra
     return response;
 }
 
+static bool add_fields(struct MHD_Response *response, const struct reply_field *fields)
+{
+    for (; fields->name; fields++)
+        if (fields->value && !MHD_add_response_header(response, fields->name, fields->value))
+            return false;
+    return true;
+}
+
 static bool queue(struct exchange *exchange, unsigned status, struct range range,
                   const struct reply_field *fields, struct error *err)
 {
     struct MHD_Response *response = create_response(exchange, range, err);
-    bool ok = response && MHD_add_response_header(response, REQUEST_ID_FIELD, exchange->id.text);
+    const struct origin_fields for_origin = exchange_origin_fields(exchange);
+    const bool ok = response &&
+                    MHD_add_response_header(response, REQUEST_ID_FIELD, exchange->id.text) &&
+                    add_fields(response, fields) && add_fields(response, for_origin.items) &&
+                    MHD_queue_response(exchange->connection, status, response);
 
-    for (; ok && fields->name; fields++)
-        ok = !fields->value || MHD_add_response_header(response, fields->name, fields->value);
-    ok = ok && MHD_queue_response(exchange->connection, status, response);
     if (response)
         MHD_destroy_response(response);
     return ok;
@@ -220,6 +229,13 @@ bool reply_not_modified(struct exchange *exchange, const struct reply_field *fie
                         struct error *err)
 {
     return queue(exchange, MHD_HTTP_NOT_MODIFIED, whole(exchange), fields, err);
+}
+
+bool reply_preflight(struct exchange *exchange, struct error *err)
+{
+    text_add(&exchange->text, "");
+    return (!exchange->text.failed || error_no_memory(err)) &&
+           queue(exchange, MHD_HTTP_NO_CONTENT, whole(exchange), preflight_fields, err);
 }
 
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err)

@@ -7,11 +7,6 @@
 #define TYPE_BINARY "application/octet-stream"
 #define TYPE_NPY "application/x-npy"
 
-/* A list of these ends with a NULL name. A NULL value leaves the field out. */
-struct reply_field {
-    const char *name, *value;
-};
-
 /* Reads the request's Arrayd-Align, which reply_json and reply_parts honour. */
 bool reply_choose_alignment(struct exchange *exchange, struct error *err);
 
@@ -33,6 +28,9 @@ bool reply_send(struct exchange *exchange, const char *content_type, struct erro
 /* Sends status 304, with the body's length but not the body. */
 bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
                         struct error *err);
+
+/* Sends status 204, for a preflight from an origin that is allowed. */
+bool reply_preflight(struct exchange *exchange, struct error *err);
 
 /* Each of these sets the body and sends it. */
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err);

@@ -156,6 +156,16 @@ static const struct route routes[] = {
     {"GET", "/", respond_with_index, .access = ACCESS_PUBLIC},
 };
 
+/* A browser sends one without the token, and for any path. */
+static const struct route preflight = {.respond = reply_preflight, .access = ACCESS_PUBLIC};
+
+static bool is_preflight(const struct exchange *exchange, const char *method)
+{
+    return strcmp(method, "OPTIONS") == 0 &&
+           origins_admit(exchange->service->limits.origins,
+                         exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN));
+}
+
 /* Gives where the subject starts, or NULL if the pattern has none. */
 static bool path_matches(const char *pattern, const char *path, const char **subject)
 {
@@ -176,6 +186,11 @@ static bool find_route(struct exchange *exchange, const char *method, const char
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     char allow[sizeof exchange->allow] = "";
 
+    if (is_preflight(exchange, method)) {
+        exchange->route = &preflight;
+        *subject = NULL;
+        return true;
+    }
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!path_matches(route->path, path, subject))
             continue;

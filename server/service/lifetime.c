@@ -100,6 +100,7 @@ void lifetime_run(struct service *service)
         continue;
     const int64_t signal_us = monotonic_us();
     service->phase = PHASE_DRAINING;
+    watchers_release(service->engine);
     log_line(LOG_INFO, "stopping: calls have %" PRId64 " ms to finish", service->limits.drain_ms);
     if (wait_until_idle(service, service->limits.drain_ms, 0))
         return;

@@ -1,12 +1,21 @@
 #include "server/service/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "server/base/log.h"
 
-static enum log_level level_of(const struct error *err)
+/* A watcher whose time is up has only found that nothing changed. */
+static bool is_routine(const char *op, const struct error *err)
 {
-    if (!err)
+    return !err ||
+           (err->code == ERROR_TIMEOUT && (strcmp(op, "get") == 0 || strcmp(op, "info") == 0) &&
+            strcmp(err->param, "timeout_ms") == 0);
+}
+
+static enum log_level level_of(const char *op, const struct error *err)
+{
+    if (is_routine(op, err))
         return LOG_DEBUG;
     if (err->code == ERROR_INTERNAL || err->code == ERROR_DEVICE_LOST)
         return LOG_ERROR;
@@ -28,9 +37,9 @@ static void note(struct op_metrics *op, const struct call_record *record)
 
     if (err)
         op->errors[err->code]++;
-    if (!log_wants(level_of(err)))
+    if (!log_wants(level_of(op->name, err)))
         return;
-    log_begin(&entry, level_of(err), err ? err->message : "done");
+    log_begin(&entry, level_of(op->name, err), err ? err->message : "done");
     log_add_text(&entry, "request_id", record->request_id);
     log_add_text(&entry, "namespace", record->space);
     log_add_text(&entry, "op", op->name);

@@ -9,6 +9,7 @@ struct service_limits {
     int64_t json_bytes, json_depth, json_elements, npy_header_bytes, parts;
     int64_t connections, stall_ms, drain_ms;
     int64_t frame_bytes, window_calls, window_bytes, workers;
+    const char *origins; /* may be NULL */
 };
 
 /* The server only ever moves down this list. */

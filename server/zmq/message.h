@@ -9,12 +9,20 @@
 
 enum { CHAIN_MAX_BYTES = 128, MESSAGES_MAX_TOGETHER = 256 };
 
-enum message_stage { MESSAGE_RECEIVED, MESSAGE_DECODED, MESSAGE_ANSWERED };
+enum message_stage { MESSAGE_RECEIVED, MESSAGE_DECODED, MESSAGE_WAITING, MESSAGE_ANSWERED };
 
 /* The part of a peer that its messages see, from any thread. */
 struct sender {
     struct borrower borrower;
     atomic_bool gone;
+};
+
+/* For waiters.c. */
+struct waiting {
+    struct watcher watcher;
+    struct link link;
+    struct inbox *woken;
+    uint64_t connection;
 };
 
 struct message {
@@ -40,6 +48,7 @@ struct message {
     struct value *args, *id;
     struct pending_call pending;
     struct reach reach;
+    struct waiting waiting;
 
     /* For the peer's bookkeeping. */
     char

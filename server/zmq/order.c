@@ -130,11 +130,17 @@ bool order_enter(struct order *order, struct ticket *ticket, const struct access
     return true;
 }
 
-void order_leave(struct order *order, struct ticket *ticket)
+void order_keep_only(struct order *order, struct ticket *ticket, size_t count)
 {
-    for (size_t i = 0; i < ticket->claim_count; i++) {
+    for (size_t i = count; i < ticket->claim_count; i++) {
         ticket->claims[i].lock->holders--;
         settle(order, ticket->claims[i].lock);
     }
+    ticket->claim_count = count;
+}
+
+void order_leave(struct order *order, struct ticket *ticket)
+{
+    order_keep_only(order, ticket, 0);
     free(ticket->claims);
 }

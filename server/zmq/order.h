@@ -24,5 +24,7 @@ bool order_enter(struct order *order, struct ticket *ticket, const struct access
                  struct error *err);
 /* Whether a call that has entered, and not yet left, has any of these names. */
 bool order_has_any(const struct order *order, const struct access *accesses);
+/* As order_leave, which must still follow, but keeps the names of the first `count` accesses. */
+void order_keep_only(struct order *order, struct ticket *ticket, size_t count);
 /* For a ticket that has been taken from order->ready. Those that waited for it join that list. */
 void order_leave(struct order *order, struct ticket *ticket);

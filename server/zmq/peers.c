@@ -1,5 +1,6 @@
 /* A message goes from its peer's intake, in the order of arrival, to the order, a worker and the
- * outbox. One that fails on the way goes straight to the outbox.
+ * outbox. One that fails on the way goes straight to the outbox. A watcher waits between the order
+ * and its worker.
  *
  * Which names a call touches depends on the functions that it uses. So while an earlier call that
  * puts or deletes one of those is unfinished, it cannot enter the order, and holds back the rest.
@@ -30,7 +31,7 @@ struct peer {
     bool is_held;          /* the first of those waits for the next function_turn */
     int64_t function_turn; /* counts the calls that claimed a function's name, as they end */
     struct order order;
-    int64_t running;
+    int64_t running, waiting;
     struct link outbox;
 
     int64_t window_calls, refusals; /* together, every message that has not been sent */
@@ -180,7 +181,8 @@ static void decode(struct peers *peers, struct peer *peer, struct message *messa
 {
     message->stage = MESSAGE_RECEIVED;
     if (message_is_slow_to_decode(message) ||
-        (peer->window_calls >= DEEP_WINDOW_CALLS && peer->refusals == 0 && !message->is_read)) {
+        (peer->window_calls - peer->waiting >= DEEP_WINDOW_CALLS && peer->refusals == 0 &&
+         !message->is_read)) {
         hand_over_intake(peers, peer, message);
     } else {
         message->function_turn = peer->function_turn;
@@ -270,11 +272,20 @@ static void start_calls(struct peers *peers, struct peer *peer)
                             (link = list_pop(&peer->order.ready));) {
         struct message *message = LINK_OWNER(link, struct message, ticket.link);
 
-        if (is_still_wanted(peers, message, &message->err)) {
+        switch (is_still_wanted(peers, message, &message->err)
+                    ? waiters_offer(peers->waiters, message)
+                    : WATCHER_REFUSED) {
+        case WATCHER_READY:
             start_with_followers(peers, peer, message);
-        } else {
+            break;
+        case WATCHER_WAITS: /* it holds back only its chain */
+            order_keep_only(&peer->order, &message->ticket, *message->chain ? 1 : 0);
+            peer->waiting++;
+            break;
+        case WATCHER_REFUSED:
             leave_order(peer, message);
             answer_failed(peers, peer, message);
+            break;
         }
     }
 }
@@ -368,6 +379,17 @@ void peers_on_received(struct peers *peers, struct message *message)
     advance(peers, peer);
 }
 
+static void end_wait(struct peers *peers, struct peer *peer, struct message *message)
+{
+    peer->waiting--;
+    if (waiters_take_back(peers->waiters, message)) {
+        list_append(&peer->order.ready, &message->ticket.link);
+    } else {
+        leave_order(peer, message);
+        answer_failed(peers, peer, message);
+    }
+}
+
 void peers_on_worked(struct peers *peers, struct message *message)
 {
     struct peer *peer = LINK_OWNER(message->sender, struct peer, sender);
@@ -376,6 +398,8 @@ void peers_on_worked(struct peers *peers, struct message *message)
         note_decoded(peer, message);
         if (--peer->decoding > 0)
             return;
+    } else if (message->stage == MESSAGE_WAITING) {
+        end_wait(peers, peer, message);
     } else {
         peer->running -= !message->follows;
         leave_order(peer, message);
@@ -409,5 +433,6 @@ void peers_drop_all(struct peers *peers)
         mark_gone(peers, peer);
         advance(peers, peer);
     }
+    waiters_inspect(peers->waiters);
     chains_clear(&peers->chains);
 }

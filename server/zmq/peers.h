@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/zmq/chains.h"
+#include "server/zmq/waiters.h"
 #include "server/zmq/workers.h"
 
 struct peers {
@@ -10,6 +11,7 @@ struct peers {
     void *socket;
     struct workers *workers;
     struct inbox *returns;
+    struct waiters *waiters;
 
     void *by_identity; /* a tsearch tree of the peers that have not gone */
     struct link all;
@@ -18,7 +20,7 @@ struct peers {
     int64_t sequence, message_count;
 };
 
-/* The first four members are the caller's to set. */
+/* The first five members are the caller's to set. */
 void peers_init(struct peers *peers);
 
 /* Each takes the message over. */

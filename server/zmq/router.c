@@ -21,6 +21,7 @@ struct router {
     void *context;
     char endpoint[ADDRESS_TEXT_BYTES];
     struct inbox worked, returns;
+    struct waiters waiters;
     pthread_t thread;
     bool has_thread;
     int64_t retry_ms, retry_at_us;
@@ -80,15 +81,18 @@ static void take_turn(struct router *router, bool receiving)
     zmq_pollitem_t items[] = {
         {.fd = router->worked.fd, .events = ZMQ_POLLIN},
         {.fd = router->returns.fd, .events = ZMQ_POLLIN},
+        {.fd = router->waiters.timer_fd, .events = ZMQ_POLLIN},
         {.socket = router->peers.socket, .events = ZMQ_POLLIN},
     };
 
-    zmq_poll(items, receiving ? 3 : 2, retry_blocked(router));
+    zmq_poll(items, receiving ? 4 : 3, retry_blocked(router));
     if (items[0].revents)
         take_worked(router);
     if (items[1].revents)
         take_returns(router);
     if (items[2].revents)
+        waiters_inspect(&router->waiters);
+    if (items[3].revents)
         take_requests(&router->peers);
 }
 
@@ -147,7 +151,7 @@ static bool start(struct router *router, const char *endpoint, const char *curve
 {
     const bool has_worked = inbox_init(&router->worked), has_returns = inbox_init(&router->returns);
 
-    if (!has_worked || !has_returns)
+    if (!waiters_init(&router->waiters, &router->worked) || !has_worked || !has_returns)
         return error_set(err, ERROR_INTERNAL, NULL, "no file descriptor is left for ZeroMQ");
     if (!open_socket(router, endpoint, err) ||
         (curve_key_path && !curve_enable(router->peers.socket, curve_key_path, err)) ||
@@ -169,7 +173,8 @@ struct router *router_start(struct service *service, const char *endpoint,
         error_no_memory(err);
         return NULL;
     }
-    router->peers = (struct peers){.service = service, .returns = &router->returns};
+    router->peers = (struct peers){
+        .service = service, .returns = &router->returns, .waiters = &router->waiters};
     peers_init(&router->peers);
     if (start(router, endpoint, curve_key_path, err))
         return router;
@@ -196,6 +201,7 @@ void router_stop(struct router *router)
     if (router->context)
         zmq_ctx_term(router->context);
     take_returns(router); /* the last loans, and with them the last peers */
+    waiters_destroy(&router->waiters);
     inbox_destroy(&router->returns);
     inbox_destroy(&router->worked);
     free(router);

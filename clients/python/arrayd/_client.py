@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
-from typing import Any, overload
+from typing import Any, cast, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -27,6 +27,7 @@ from ._operands import operand
 from ._program import Program
 from ._ragged import Ragged, map_fields
 from ._recorder import Recording
+from ._reply import Info
 from ._saved import Functions
 from ._scratch import Scratch
 from ._trace import Trace
@@ -127,6 +128,21 @@ class Client(Caller):
                 raise
             return False
         return True
+
+    def info(self, name: str, *, after: int | None = None, timeout_ms: int | None = None) -> Info:
+        """With `after`, first waits until the name has another version. 0 stands for absent."""
+        if after is None:
+            return super().info(name)
+        return cast(Info, self.call("info", name=name, after=after, timeout_ms=timeout_ms))
+
+    def get(self, name: str, *, after: int | None = None, timeout_ms: int | None = None) -> Array:
+        """One version of the array, after waiting as `info` does.
+
+        It is a `conflict` if that is replaced between two pieces.
+        """
+        if after is not None:
+            self.info(name, after=after, timeout_ms=timeout_ms)
+        return super().get(name)
 
     def asarray(
         self, x: ArrayLike, dtype: DTypeLike | None = None, device: int | str | None = None
