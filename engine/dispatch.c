@@ -15,9 +15,14 @@
 static struct value *answer_command(struct engine *engine, const struct request *request,
                                     const struct op *op, struct error *err)
 {
-    struct value *reply = command_answer(engine, request, (const struct command *)op, err);
-    const struct value *result = value_find(reply, "result");
+    struct value warnings = {VALUE_LIST};
+    struct request call = *request;
 
+    call.warnings = &warnings;
+    struct value *reply = command_answer(engine, &call, (const struct command *)op, err);
+    const struct value *result = value_find(reply, "result");
+    VALUE_FOR_EACH (warning, &warnings)
+        value_append(value_find(reply, "warnings"), value_borrow(request->arena, warning));
     if (result && result->kind == VALUE_ARRAY && result->array->version)
         value_set(reply, "version", value_int(request->arena, result->array->version));
     return reply;

@@ -24,6 +24,7 @@ engine_sources = files(
   'calls/jobs.c',
   'calls/stack.c',
   'commands/arrays.c',
+  'commands/bundle_file.c',
   'commands/catalog.c',
   'commands/command.c',
   'commands/devices.c',
@@ -35,6 +36,7 @@ engine_sources = files(
   'commands/watcher.c',
   'dispatch.c',
   'engine.c',
+  'files/bundle.c',
   'files/data_dir.c',
   'files/data_walk.c',
   'files/directory.c',
@@ -43,7 +45,12 @@ engine_sources = files(
   'files/npy.c',
   'files/npy_file.c',
   'files/npy_rows.c',
+  'files/npz.c',
+  'files/npz_write.c',
+  'files/safetensors.c',
+  'files/unpack.c',
   'files/value_file.c',
+  'files/zip_bytes.c',
   'functions/archive.c',
   'functions/keep.c',
   'functions/record.c',
@@ -69,7 +76,12 @@ engine_sources = files(
 subdir('groups')
 subdir('program')
 subdir('run')
+engine_needs = [
+  ops_dep,
+  dependency('libcjson', include_type: 'system'),
+  dependency('libzip', include_type: 'system'),
+]
 engine_dep = declare_dependency(
-  link_with: static_library('engine', engine_sources, dependencies: ops_dep),
-  dependencies: ops_dep,
+  link_with: static_library('engine', engine_sources, dependencies: engine_needs),
+  dependencies: engine_needs,
 )

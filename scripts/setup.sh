@@ -8,7 +8,7 @@ build_dir=$(realpath -m "${ARRAYD_BUILD_DIR:-$root/build}")
 # The CUDA toolkit is not among them: Meson builds that backend where it finds one.
 server_packages=(
     build-essential meson ninja-build pkg-config
-    libcjson-dev libgnutls28-dev libmicrohttpd-dev libzmq3-dev
+    libcjson-dev libgnutls28-dev libmicrohttpd-dev libzip-dev libzmq3-dev
 )
 cpu_packages=(libfftw3-dev liblapacke-dev libopenblas-dev)
 build_packages=("${server_packages[@]}" "${cpu_packages[@]}")

@@ -34,6 +34,8 @@ struct engine_limits {
     int64_t max_upload_ranges;     /* --max-upload-ranges */
     int64_t upload_idle_ms;        /* --upload-idle */
     int64_t npy_header_bytes;      /* --max-npy-header */
+    int64_t max_members;           /* --max-members */
+    int64_t member_index_bytes;    /* --max-member-index */
     int64_t file_threads;          /* --file-threads */
     const char *exchange_dir;      /* --exchange-dir; may be NULL */
     const char *data_dir;          /* --data-dir; may be NULL */

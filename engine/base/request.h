@@ -40,6 +40,7 @@ struct request {
     /* Optional. Functions that the call names, as they were when it was accepted. Their references
      * last as long as the reply. */
     struct function_use *functions;
+    struct value *warnings; /* only a command has this list, which joins its reply */
     atomic_int *commitment; /* only a job has one */
 };
 

@@ -1,9 +1,11 @@
-/* The operations that move .npy files under --exchange-dir. */
+/* The operations that move files under --exchange-dir. */
+#include <stdio.h>
 #include <unistd.h>
 
-#include "engine/commands/command.h"
+#include "engine/commands/bundle_file.h"
 #include "engine/files/exchange_dir.h"
 #include "engine/files/npy_file.h"
+#include "engine/files/unpack.h"
 
 struct file_args {
     const char *path, *out, *x;
@@ -26,11 +28,31 @@ static bool find_dir(const struct command_call *call, struct exchange_dir **dir,
     return *dir && (arena_defer(call->arena, close_dir, *dir) || error_no_memory(err));
 }
 
+static bool is_npy(int fd)
+{
+    char start[BUNDLE_MAGIC_BYTES];
+    const ssize_t length = pread(fd, start, sizeof start, 0);
+
+    return length > 0 && npy_has_magic(start, (size_t)length);
+}
+
+static struct value *read_npy(const struct command_call *call, int fd, const char *out,
+                              struct error *err)
+{
+    struct value_array array;
+
+    if (!npy_file_load(call->engine, call->request, fd, value_find(call->request->args, "device"),
+                       &array, err))
+        return NULL;
+    if (out)
+        return command_keep(call, &array, out, err);
+    return array.fortran ? command_copy(call, &array, err) : value_array(call->arena, &array);
+}
+
 static struct value *serve_read(const struct command_call *call, struct error *err)
 {
     const struct file_args *args = call->call.args;
     struct exchange_dir *dir;
-    struct value_array array;
 
     if (!names_admit(call->engine, call->request, &args->keeping, args->out, err) ||
         !find_dir(call, &dir, err))
@@ -38,14 +60,11 @@ static struct value *serve_read(const struct command_call *call, struct error *e
     const int fd = exchange_dir_read(dir, args->path, err);
     if (fd < 0)
         return NULL;
-    const bool ok = npy_file_load(call->engine, call->request, fd,
-                                  value_find(call->request->args, "device"), &array, err);
+    struct value *result = (is_npy(fd) ? read_npy : bundle_file_read)(call, fd, args->out, err);
     close(fd);
-    if (!ok)
-        return NULL;
-    if (args->out)
-        return command_keep(call, &array, args->out, err);
-    return array.fortran ? command_copy(call, &array, err) : value_array(call->arena, &array);
+    if (!result && err->code == ERROR_INVALID_FORMAT)
+        snprintf(err->param, sizeof err->param, "path");
+    return result;
 }
 
 static struct value *serve_write(const struct command_call *call, struct error *err)
@@ -74,7 +93,7 @@ static struct value *serve_write(const struct command_call *call, struct error *
 static const struct param read_params[] = {
     {PATH_PARAM, .access = ACCESS_READS},
     {PARAM(file_args, out, PARAM_NAME), .access = ACCESS_WRITES,
-     .doc = "Keep it under this name, instead of returning it."},
+     .doc = "Keep it under this name, instead of returning it. Members are kept as `out.member`."},
     {PARAM(file_args, device, PARAM_PLACE), .doc = PLACE_DOC},
     KEEPING_PARAMS(file_args),
     {0},
@@ -87,7 +106,7 @@ static const struct param write_params[] = {
 };
 
 const struct command file_commands[] = {
-    {{"read_file", "Load a .npy file that is on the server's machine.",
+    {{"read_file", "Load a .npy, .npz or safetensors file that is on the server's machine.",
       "{\"path\": \"x.npy\", \"out\": \"x\"}", read_params, sizeof(struct file_args)},
      serve_read},
     {{"write_file", "Save an array as a .npy file there. It appears whole or not at all.",

@@ -1,12 +1,15 @@
 /* Every body is a head, which is collected and then parsed, followed by the binary data that the
- * head announces. JSON is all head, and raw bytes are all data unless a length must be inferred. */
+ * head announces. JSON is all head, and raw bytes are all data unless a length must be inferred.
+ * Forms and files of several arrays are handed on whole, once their first bytes have told. */
 #include "server/http/body.h"
 
 #include <string.h>
 
 #include "engine/files/npy.h"
+#include "engine/files/unpack.h"
 #include "engine/program/function_table.h"
 #include "engine/program/program_ops.h"
+#include "server/http/attachments.h"
 #include "server/http/raw.h"
 #include "server/http/upload.h"
 #include "server/wire/foreign.h"
@@ -22,6 +25,7 @@ struct body {
     size_t head_bytes; /* how much to collect before the next step */
     bool in_data;
 
+    struct web_form *files;
     struct raw raw;
     struct upload upload;
     size_t data_bytes, received_bytes;
@@ -132,10 +136,36 @@ static bool read_npy_header(struct body *body, struct error *err)
     return begin_data(body, err);
 }
 
+static bool open_files(struct body *body, bool is_multipart, struct error *err)
+{
+    body->form = FORM_FILES;
+    body->in_data = true;
+    if (body->role == BODY_ARRAY && !caller_could_keep(&body->exchange->request.caller, 0, err))
+        return false;
+    body->files = form_open(body->exchange, is_multipart, err);
+    return body->files && form_write(body->files, body->head.bytes, body->head.length, err);
+}
+
+static bool finish_files(struct body *body, struct error *err)
+{
+    const struct form_field *fields = form_finish(body->files, err);
+    const struct op *callee = fields ? find_callee(body->exchange, err) : NULL;
+    const bool ok = callee && (body->role == BODY_ARRAY
+                                   ? attachments_put(body->exchange, fields, err)
+                                   : attachments_pass(body->exchange, callee, fields, err));
+
+    form_clear(body->files);
+    return ok;
+}
+
 static bool choose_form(struct body *body, struct error *err)
 {
     const struct service_limits *limits = &body->exchange->service->limits;
 
+    if (form_is_multipart(body->exchange, body->head.bytes, body->head.length))
+        return open_files(body, true, err);
+    if (unpack_has_magic(body->head.bytes, body->head.length))
+        return open_files(body, false, err);
     if (npy_has_magic(body->head.bytes, body->head.length)) {
         body->form = FORM_NPY;
         return npy_measure(body->head.bytes, body->head.length, (size_t)limits->npy_header_bytes,
@@ -189,6 +219,7 @@ static bool take_head(struct body *body, struct error *err)
                              HEADER_LENGTH_FIELD " is %zu, but the whole body has %zu bytes",
                              body->head_bytes, body->head.length);
         return read_json(body, err) && begin_data(body, err);
+    case FORM_FILES: /* it has no head */
     case FORM_RAW:
         break;
     }
@@ -286,6 +317,8 @@ bool body_write(struct body *body, const char *bytes, size_t length, struct erro
         if (body->head.length >= body->head_bytes && !take_head(body, err))
             return false;
     }
+    if (body->files)
+        return form_write(body->files, bytes, length, err);
     body->received_bytes += length;
     if (body->received_bytes > body->data_bytes)
         return refuse_length(body, body->received_bytes, true, err);
@@ -316,6 +349,8 @@ bool body_finish(struct body *body, struct error *err)
     while (!body->in_data)
         if (!take_head(body, err))
             return false;
+    if (body->files)
+        return finish_files(body, err);
     return body->received_bytes == body->data_bytes ||
            refuse_length(body, body->received_bytes, false, err);
 }

@@ -1,5 +1,6 @@
 /* Reads a request's body, piece by piece, into the exchange's arguments. curl mislabels bodies, so
- * the form is told from the other headers, the query and the first bytes, never Content-Type. */
+ * the form is told from the other headers, the query and the first bytes. Content-Type only gives a
+ * multipart form its boundary. */
 #pragma once
 
 #include "server/http/exchange.h"
@@ -10,7 +11,8 @@ enum body_role {
     BODY_ARRAY, /* the argument `x` */
 };
 
-enum body_form { FORM_UNKNOWN, FORM_JSON, FORM_NPY, FORM_RAW, FORM_PARTS };
+/* FORM_FILES is a multipart form, .npz or safetensors. */
+enum body_form { FORM_UNKNOWN, FORM_JSON, FORM_NPY, FORM_RAW, FORM_PARTS, FORM_FILES };
 
 /* Sets exchange->body, which lives in the exchange's arena. */
 bool body_open(struct exchange *exchange, enum body_role role, struct error *err);

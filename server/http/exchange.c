@@ -28,6 +28,7 @@ struct exchange *exchange_create(struct service *service, struct MHD_Connection 
         .id = service_next_request_id(service),
         .identity = {&service->auth.anonymous},
         .charge = {service->pool, &exchange->request.caller},
+        .warnings = {VALUE_LIST},
         .align_bytes = 1,
         .text_charge = {service->pool, &exchange->request.caller},
         .request = {.arena = &exchange->arena,
@@ -54,6 +55,8 @@ struct value *exchange_call(struct exchange *exchange, struct error *err)
 {
     struct value *reply = engine_call(exchange->service->engine, &exchange->request, err);
 
+    VALUE_FOR_EACH (warning, &exchange->warnings)
+        value_append(value_find(reply, "warnings"), value_borrow(&exchange->arena, warning));
     exchange->was_called = true;
     exchange->is_reported = !reply;
     return reply;
@@ -84,6 +87,7 @@ void exchange_release_call(struct exchange *exchange)
     exchange->subject = NULL;
     exchange->args = NULL;
     exchange->body = NULL;
+    exchange->warnings = (struct value){VALUE_LIST};
     exchange->parts = (struct parts){0};
 }
 

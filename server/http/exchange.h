@@ -31,7 +31,9 @@ struct exchange {
     const struct op *op;
     const char *subject; /* the segment of the path that names an array, a job or the like */
     struct value *args;
-    struct body *body; /* NULL if the route takes none */
+    struct body *body;     /* NULL if the route takes none */
+    struct value warnings; /* a list, about the body */
+    bool keeps_members;    /* it is a PUT of a .npz or safetensors file */
     bool admitted;
     bool accepted; /* it goes on as a job */
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/files/npy.h"
+#include "engine/files/npz_write.h"
 #include "server/wire/json_write.h"
 
 /* Up to this size a body is gathered, to leave in one write together with the headers. */
@@ -48,6 +49,12 @@ static bool pad_json(struct exchange *exchange, struct error *err)
     return !text->failed || error_no_memory(err);
 }
 
+static bool reserve_text(struct exchange *exchange, size_t size_bytes, struct error *err)
+{
+    return charge_add(&exchange->text_charge,
+                      size_bytes - MIN(size_bytes, exchange->text_charge.used_bytes), err);
+}
+
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
     const int64_t max_elements = exchange->service->limits.json_elements;
@@ -61,8 +68,7 @@ bool reply_reserve_json(struct exchange *exchange, const struct value *value, st
                          " elements, and --max-json-elements allows %" PRId64
                          "; keep the result with \"out\" and download it as .npy",
                          cost.elements, max_elements);
-    const size_t reserved_bytes = MIN(cost.size_bytes, exchange->text_charge.used_bytes);
-    return charge_add(&exchange->text_charge, cost.size_bytes - reserved_bytes, err);
+    return reserve_text(exchange, cost.size_bytes, err);
 }
 
 bool reply_set_json(struct exchange *exchange, const struct value *value, struct error *err)
@@ -80,6 +86,17 @@ bool reply_set_array(struct exchange *exchange, struct value *array, bool as_npy
     exchange->parts = (struct parts){1, &array->array};
     exchange->align_bytes = 1; /* a file ends with its data */
     return !exchange->text.failed || error_no_memory(err);
+}
+
+bool reply_reserve_npz(struct exchange *exchange, const struct value *result, struct error *err)
+{
+    return reserve_text(exchange, npz_write_cost(result), err);
+}
+
+bool reply_set_npz(struct exchange *exchange, const struct value *result, struct error *err)
+{
+    return reply_reserve_npz(exchange, result, err) &&
+           npz_write(&exchange->text, &exchange->arena, result, err);
 }
 
 size_t reply_size(const struct exchange *exchange)
@@ -222,6 +239,21 @@ bool reply_send(struct exchange *exchange, const char *content_type, struct erro
 {
     const struct reply_field fields[] = {{MHD_HTTP_HEADER_CONTENT_TYPE, content_type}, {0}};
 
+    return reply_send_range(exchange, whole(exchange), fields, err);
+}
+
+bool reply_send_file(struct exchange *exchange, const char *content_type, const struct value *reply,
+                     struct error *err)
+{
+    const struct value *warnings = value_find(reply, "warnings");
+    char codes[256] = "";
+    const struct reply_field fields[] = {{MHD_HTTP_HEADER_CONTENT_TYPE, content_type},
+                                         {WARNINGS_FIELD, warnings->first ? codes : NULL},
+                                         {0}};
+
+    VALUE_FOR_EACH (warning, warnings)
+        snprintf(codes + strlen(codes), sizeof codes - strlen(codes), "%s%s", *codes ? ", " : "",
+                 value_word(value_find(warning, "code")));
     return reply_send_range(exchange, whole(exchange), fields, err);
 }
 

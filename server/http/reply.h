@@ -6,6 +6,7 @@
 #define TYPE_JSON "application/json"
 #define TYPE_BINARY "application/octet-stream"
 #define TYPE_NPY "application/x-npy"
+#define TYPE_NPZ "application/x-npz"
 
 /* Reads the request's Arrayd-Align, which reply_json and reply_parts honour. */
 bool reply_choose_alignment(struct exchange *exchange, struct error *err);
@@ -16,6 +17,9 @@ bool reply_set_json(struct exchange *exchange, const struct value *value, struct
 /* `array` is a VALUE_ARRAY, which is borrowed. */
 bool reply_set_array(struct exchange *exchange, struct value *array, bool as_npy,
                      struct error *err);
+/* These two are for a call's result that has arrays. The first charges the memory. */
+bool reply_reserve_npz(struct exchange *exchange, const struct value *result, struct error *err);
+bool reply_set_npz(struct exchange *exchange, const struct value *result, struct error *err);
 /* Reports the failure, ends the call and replaces any body that was set. */
 bool reply_set_error(struct exchange *exchange, const struct error *failure);
 
@@ -25,6 +29,9 @@ size_t reply_size(const struct exchange *exchange);
 bool reply_send_range(struct exchange *exchange, struct range range,
                       const struct reply_field *fields, struct error *err);
 bool reply_send(struct exchange *exchange, const char *content_type, struct error *err);
+/* A file has no place for the warnings of the call's reply, so a header field gives their codes. */
+bool reply_send_file(struct exchange *exchange, const char *content_type, const struct value *reply,
+                     struct error *err);
 /* Sends status 304, with the body's length but not the body. */
 bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
                         struct error *err);

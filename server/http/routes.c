@@ -10,6 +10,7 @@
 #include "server/http/conditions.h"
 #include "server/http/download.h"
 #include "server/http/reply.h"
+#include "server/http/results.h"
 #include "server/status/page.h"
 #include "server/wire/query.h"
 
@@ -28,55 +29,6 @@ struct route {
     enum body_role body;
     enum access access;
 };
-
-static bool send_result(struct exchange *exchange, const struct value *reply, struct error *err)
-{
-    const struct value *result = value_find(reply, "result");
-
-    exchange->accepted = reply && !result;
-    return reply && reply_json(exchange, result ? result : reply, err);
-}
-
-static bool respond_with_result(struct exchange *exchange, struct error *err)
-{
-    return send_result(exchange, exchange_call(exchange, err), err);
-}
-
-static bool respond_to_write(struct exchange *exchange, struct error *err)
-{
-    return send_result(exchange, conditions_write(exchange, err), err);
-}
-
-static bool prepare_json(void *exchange, struct value *arrays, struct error *err)
-{
-    return reply_reserve_json(exchange, arrays, err);
-}
-
-static bool prepare_parts(void *context, struct value *arrays, struct error *err)
-{
-    struct exchange *exchange = context;
-
-    return transit_cover(&exchange->unread, &exchange->request.caller, arrays, false, err);
-}
-
-/* The reply takes the form that the request had. */
-static bool respond_to_call(struct exchange *exchange, struct error *err)
-{
-    exchange->request.prepare_reply =
-        body_form(exchange->body) == FORM_PARTS ? prepare_parts : prepare_json;
-    struct value *reply = exchange_call(exchange, err);
-    struct value *result = value_find(reply, "result");
-
-    if (!reply)
-        return false;
-    exchange->accepted = !result;
-    if (body_form(exchange->body) == FORM_PARTS)
-        return prepare_parts(exchange, reply, err) && reply_parts(exchange, reply, err);
-    if (body_form(exchange->body) == FORM_NPY && result && result->kind == VALUE_ARRAY)
-        return prepare_parts(exchange, result, err) &&
-               reply_set_array(exchange, result, true, err) && reply_send(exchange, TYPE_NPY, err);
-    return reply_json(exchange, reply, err);
-}
 
 static bool reply_constant(struct exchange *exchange, const char *json, struct error *err)
 {

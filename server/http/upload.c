@@ -31,14 +31,15 @@ static bool is_definition(const struct upload *upload)
 static bool open_buffer(struct upload *upload, struct value_array *array, struct error *err)
 {
     struct exchange *exchange = upload->exchange;
+    const struct value *device = find_argument(upload, "device");
 
-    if (!upload->device)
-        upload->device = find_argument(upload, "device");
-    if (!engine_place_part(exchange->service->engine, &exchange->request, upload->device, array,
-                           err))
+    if (!device && upload->home &&
+        shape_bytes(&array->shape, array->dtype) <= upload->home->ledger.budget_bytes)
+        device = value_int(&exchange->arena, upload->home->index);
+    if (!engine_place_part(exchange->service->engine, &exchange->request, device, array, err))
         return false;
-    if (!upload->device && array->buffer->home)
-        upload->device = value_int(&exchange->arena, array->buffer->home->index);
+    if (!upload->home)
+        upload->home = array->buffer->home;
     if (upload->big_endian)
         upload->stage = arena_alloc(&exchange->arena, STAGE_BYTES);
     return !exchange->arena.exhausted || error_no_memory(err);

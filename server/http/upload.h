@@ -14,7 +14,7 @@ struct upload {
     size_t filled_bytes; /* of that part */
     char *memory;        /* where it goes, unless it has a buffer */
     char *stage;         /* where bytes wait to be swapped on their way to a buffer */
-    const struct value *device;
+    struct device *home; /* of the first that went to a device, which the others follow */
 };
 
 /* The caller sees to it that no more bytes come than the parts hold. */

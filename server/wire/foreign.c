@@ -86,7 +86,9 @@ static const struct format {
     {AT(4, "ftyp"), "an MP4 or HEIF file", DECODE},
 };
 
-static const struct format multipart = {.name = "a multipart form", .advice = NPY_CURL_HINT};
+static const struct format multipart = {
+    .name = "a multipart form",
+    .advice = "send it with its Content-Type, which gives the boundary"};
 
 struct sample {
     const char *bytes;
@@ -193,8 +195,8 @@ static bool has_several_fields(struct sample sample)
 
 static void refuse(const char *name, const char *advice, struct error *err)
 {
-    error_record(err, ERROR_INVALID_FORMAT, NULL, "expected .npy or JSON, but the body is %s; %s",
-                 name, advice);
+    error_record(err, ERROR_INVALID_FORMAT, NULL,
+                 "expected .npy, .npz, safetensors or JSON, but the body is %s; %s", name, advice);
 }
 
 static void refuse_unknown(struct error *err)

@@ -53,9 +53,7 @@ struct value *query_read(struct arena *arena, enum param_kind kind, const char *
     return read_word(arena, text, strlen(text));
 }
 
-/* An unknown key is an array for `eval` and for a function. Otherwise it stays a string, for the
- * route to take or for the engine to refuse. */
-static enum param_kind kind_of(const struct op *op, const char *key)
+enum param_kind query_kind_of(const struct op *op, const char *key)
 {
     const struct param *const tables[] = {op->params, engine_common_params(op)};
 
@@ -70,5 +68,5 @@ void query_add(struct arena *arena, struct value *args, const struct op *op, con
                const char *text)
 {
     if (*key || text) /* a stray `&` has neither */
-        value_set(args, key, query_read(arena, kind_of(op, key), text ? text : ""));
+        value_set(args, key, query_read(arena, query_kind_of(op, key), text ? text : ""));
 }

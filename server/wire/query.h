@@ -9,6 +9,10 @@
  * Returns NULL only when the arena is exhausted. */
 struct value *query_read(struct arena *arena, enum param_kind kind, const char *text);
 
+/* An unknown key is an array for `eval` and for a function. Otherwise it stays a string, for the
+ * route to take or for the engine to refuse. */
+enum param_kind query_kind_of(const struct op *op, const char *key);
+
 /* Adds one argument of the operation. The key is borrowed; `text` is NULL if it has no `=`. */
 void query_add(struct arena *arena, struct value *args, const struct op *op, const char *key,
                const char *text);

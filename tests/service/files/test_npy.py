@@ -1,7 +1,5 @@
 """The .npy format, and the files that people send in its place."""
 
-import io
-
 import numpy as np
 import pytest
 
@@ -20,12 +18,6 @@ PUBLIC_FILES = [
     "example_f64_little_endian_fortran.npy",
     "nans_inf.npy",
 ]
-
-
-def npz():
-    file = io.BytesIO()
-    np.savez(file, x=np.arange(3))
-    return file.getvalue()
 
 
 DAMAGED = {
@@ -49,7 +41,6 @@ OVERSIZED = {
     "17-dimensions": with_shape((1,) * 17, bytes(8)),
 }
 FOREIGN = {
-    "npz": npz(),
     "object": to_npy(np.array([{}, None])),
     "structured": to_npy(np.zeros(2, [("a", "f4"), ("b", "i4")])),
     "csv": b"time,value\n0,1.5\n1,2.5\n",
@@ -105,11 +96,6 @@ def test_public_files(server, client, data_dir, name):
     server.http("PUT", "/v1/arrays/x", (data_dir / name).read_bytes()).json()
     expected = np.load(data_dir / name)
     assert_same(client.get("x"), expected.astype(expected.dtype.name))
-
-
-def test_public_npz(reject, data_dir):
-    for error in reject((data_dir / "compressed.npz").read_bytes(), "invalid_format"):
-        assert "npz" in error["message"]
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -55,7 +55,7 @@ FILES = [
     ("FITS", b"SIMPLE  =                    T".ljust(2880)),
     ("DICOM", bytes(128) + b"DICM" + bytes(8)),
     ("MATLAB", saved(lambda file: scipy.io.savemat(file, {"x": [1.0]}))),
-    ("safetensors", struct.pack("<Q", len(TENSORS)) + TENSORS + bytes(4)),
+    ("safetensors", struct.pack("<Q", len(TENSORS)) + TENSORS + bytes(3)),
     ("gzip", gzip.compress(to_npy([1]))),
     ("bzip2", bz2.compress(to_npy([1]))),
     ("xz", lzma.compress(to_npy([1]))),
