@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/base/value_copy.h"
 #include "engine/program/function_table.h"
 #include "engine/program/program_ops.h"
 #include "server/describe/catalog.h"
@@ -21,6 +22,56 @@ static const char *const kind_schemas[PARAM_ANY + 1] = {
     [PARAM_NUMBERS] = "Literal", [PARAM_SLICES] = "Slices",       [PARAM_ARRAY] = "Array",
     [PARAM_ARRAYS] = "Arrays",   [PARAM_REAL_OR_ENUM] = "Number",
 };
+
+struct named_schema {
+    const char *name, *schema;
+};
+
+/* Those of the parameters that take any value, by their names. */
+static const struct named_schema any_schemas[] = {
+    {"out", "Out"},
+    {"steps", "Steps"},
+    {"return", "Names"},
+    {"inputs", "Names"},
+    {"free", "Names"},
+    {"names", "Names"},
+    {"if_version", "Versions"},
+    {"defaults", "Defaults"},
+    {"args", "Object"},
+    {0},
+};
+
+/* Those of the commands' results. Any other is just an object. */
+static const struct named_schema result_schemas[] = {
+    {"get", "Result"},
+    {"info", "Info"},
+    {"delete", "Deleted"},
+    {"list", "ArrayPage"},
+    {"upload_begin", "Upload"},
+    {"upload_commit", "Info"},
+    {"upload_abort", "Upload"},
+    {"read_file", "FileResults"},
+    {"job", "Job"},
+    {"job_cancel", "Job"},
+    {"jobs", "Jobs"},
+    {"devices", "Devices"},
+    {"plans", "Plans"},
+    {"plans_configure", "Plans"},
+    {"plans_clear", "Plans"},
+    {"ops", "Ops"},
+    {"function_put", "Function"},
+    {"function_get", "Function"},
+    {"function_delete", "Deleted"},
+    {"function_list", "FunctionPage"},
+    {0},
+};
+
+static const char *find_schema(const struct named_schema *table, const char *name)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    return table->schema;
+}
 
 static struct value *add_object(struct arena *arena, struct value *parent, const char *key)
 {
@@ -49,20 +100,40 @@ static struct value *enum_schema(struct arena *arena, const char *const *choices
 static struct value *object_schema(struct arena *arena, const struct param *own,
                                    const struct param *common);
 
+/* A generated client would send a `default` as if its user had, and that can mean something else,
+ * as for `offset` or beside `lower`. So the default is only described. */
+static struct value *describe_param(struct arena *arena, const struct param *param)
+{
+    const struct value *fallback = catalog_default(arena, param);
+    struct text text = {0};
+
+    text_add(&text, param->doc ? param->doc : "");
+    if (fallback) {
+        text_add(&text, " Default: ");
+        json_write(&text, fallback, &(struct error){0});
+        text_add(&text, ".");
+    }
+    arena->exhausted |= text.failed;
+    struct value *description = value_string(arena, text.bytes);
+    text_clear(&text);
+    return description;
+}
+
 static struct value *param_schema(struct arena *arena, const struct param *param)
 {
+    const char *named = param->kind == PARAM_ANY ? find_schema(any_schemas, param->name)
+                                                 : kind_schemas[param->kind];
     struct value *schema = value_new(arena, VALUE_OBJECT);
 
-    value_set(schema, "description", value_string(arena, param->doc));
-    value_set(schema, "default", catalog_default(arena, param));
+    value_set(schema, "description", describe_param(arena, param));
     if (param->has_min)
         value_set(schema, "minimum", value_int(arena, param->min));
-    if (param->kind == PARAM_ANY)
+    if (param->kind == PARAM_ANY && !named)
         return schema;
 
     struct value *forms = value_set(schema, "anyOf", value_new(arena, VALUE_LIST));
-    if (kind_schemas[param->kind])
-        value_append(forms, reference(arena, "schemas", kind_schemas[param->kind]));
+    if (named)
+        value_append(forms, reference(arena, "schemas", named));
     if (param->varies)
         value_append(forms, reference(arena, "schemas", "NumberArray"));
     if (param->choices)
@@ -123,21 +194,55 @@ static const char *add_schemas(struct arena *arena, struct value *schemas, const
     return name ? name : "";
 }
 
-/* Returns the description of the JSON body, which has no schema yet. */
-static struct value *add_call(struct arena *arena, struct value *document, const char *path,
-                              const char *id, const char *summary, bool may_be_job)
+/* Adds a copy of the component called Reply. */
+static struct value *copy_reply(struct arena *arena, struct value *section, const char *name)
+{
+    return value_set(section, name, value_clone(arena, value_find(section, "Reply")));
+}
+
+/* Returns the name of the response whose `result` is the command's, which it adds if need be. */
+static const char *add_response(struct arena *arena, struct value *components, const char *command)
+{
+    const char *listed = find_schema(result_schemas, command), *result = listed ? listed : "Object";
+    const char *name = arena_printf(arena, "reply.%s", result);
+
+    if (!name || value_find(value_find(components, "responses"), name))
+        return name ? name : "";
+    struct value *properties =
+        value_find(copy_reply(arena, value_find(components, "schemas"), name), "properties");
+    value_take(properties, "kept");
+    value_take(properties, "result");
+    value_set(properties, "result", reference(arena, "schemas", result));
+    struct value *content =
+        value_find(copy_reply(arena, value_find(components, "responses"), name), "content");
+    struct value *json = value_find(content, "application/json");
+    value_take(json, "schema");
+    value_set(json, "schema", reference(arena, "schemas", name));
+    return name;
+}
+
+static struct value *add_post(struct arena *arena, struct value *document, const char *path,
+                              const char *id, const char *summary)
 {
     struct value *post =
         add_object(arena, add_object(arena, value_find(document, "paths"), path), "post");
 
     value_set(post, "operationId", value_string(arena, id));
     value_set(post, "summary", value_string(arena, summary));
-    value_append(value_set(post, "parameters", value_new(arena, VALUE_LIST)),
-                 reference(arena, "parameters", "align"));
+    return post;
+}
+
+/* Returns the description of the JSON body, which has no schema yet. */
+static struct value *add_call(struct arena *arena, struct value *post, const char *response)
+{
+    struct value *parameters = value_set(post, "parameters", value_new(arena, VALUE_LIST));
+
+    value_append(parameters, reference(arena, "parameters", "align"));
+    value_append(parameters, reference(arena, "parameters", "format"));
     struct value *content = add_object(arena, add_object(arena, post, "requestBody"), "content");
     struct value *responses = add_object(arena, post, "responses");
-    value_set(responses, "200", reference(arena, "responses", "Reply"));
-    if (may_be_job)
+    value_set(responses, "200", reference(arena, "responses", response));
+    if (strcmp(response, "Reply") == 0) /* it computes, and so may be a job */
         value_set(responses, "202", reference(arena, "responses", "Accepted"));
     value_set(responses, "default", reference(arena, "responses", "Error"));
     return add_object(arena, content, "application/json");
@@ -146,9 +251,13 @@ static struct value *add_call(struct arena *arena, struct value *document, const
 static bool add_operation(struct arena *arena, struct value *document, const struct op *op,
                           struct error *err)
 {
-    struct value *schemas = value_find(value_find(document, "components"), "schemas");
-    struct value *json = add_call(arena, document, arena_printf(arena, "/v1/ops/%s", op->name),
-                                  op->name, op->summary, engine_common_params(op)->name);
+    struct value *components = value_find(document, "components");
+    struct value *schemas = value_find(components, "schemas");
+    struct value *post = add_post(arena, document, arena_printf(arena, "/v1/ops/%s", op->name),
+                                  op->name, op->summary);
+    struct value *json = add_call(
+        arena, post,
+        engine_common_params(op)->name ? "Reply" : add_response(arena, components, op->name));
 
     value_set(json, "schema", reference(arena, "schemas", add_schemas(arena, schemas, op)));
     return value_set(json, "example",
@@ -159,11 +268,14 @@ static bool add_operation(struct arena *arena, struct value *document, const str
 /* The keys that calls share have their schemas already, from the operation that calls functions. */
 static void add_function(struct arena *arena, struct value *document, const struct op *function)
 {
-    struct value *json =
-        add_call(arena, document, arena_printf(arena, "/v1/functions/%s", function->name),
-                 arena_printf(arena, "function.%s", function->name), function->summary, true);
+    struct value *post =
+        add_post(arena, document, arena_printf(arena, "/v1/functions/%s", function->name),
+                 arena_printf(arena, "function.%s", function->name), function->summary);
 
-    value_set(json, "schema",
+    /* Generators make a module of each tag, where function.get cannot clash with function_get. */
+    value_append(value_set(post, "tags", value_new(arena, VALUE_LIST)),
+                 value_string(arena, "functions"));
+    value_set(add_call(arena, post, "Reply"), "schema",
               object_schema(arena, function->params, engine_common_params(&op_function_call)));
 }
 

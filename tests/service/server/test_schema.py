@@ -18,8 +18,10 @@ def examples(server):
 
 
 @pytest.mark.usefixtures("plans")
-def test_examples_run(server, examples):
-    failures = {}
+def test_examples_run_and_their_replies_match_the_schema(server, examples):
+    jsonschema = pytest.importorskip("jsonschema")
+    document = server.http("GET", "/openapi.json").json()
+    components, failures = document["components"], {}
     for name, example in examples.items():
         if name in ("group_join", "read_file"):  # these need another server's id, and a directory
             continue
@@ -28,6 +30,11 @@ def test_examples_run(server, examples):
         names_an_absent_array = error and error["code"] == "not_found" and error["param"] in example
         if error and not names_an_absent_array:
             failures[name] = error
+        if not error:
+            declared = document["paths"][f"/v1/ops/{name}"]["post"]["responses"]["200"]["$ref"]
+            content = components["responses"][declared.split("/")[-1]]["content"]
+            schema = {**content["application/json"]["schema"], "components": components}
+            jsonschema.Draft202012Validator(schema).validate(response.json())
     assert failures == {}
 
 
