@@ -123,6 +123,7 @@ static bool run_pool(struct options *options, struct watchdog *watchdog, struct 
 {
     /* Counting on from the clock keeps request ids apart across restarts. */
     struct service service = {.limits = options->limits,
+                              .busy_poll = {options->limits.busy_poll_ms * 1000},
                               .last_request_id = (uint64_t)realtime_ms() << 20};
 
     if (!devices_choose(options->devices, GPU_BACKEND, CPU_BACKEND, &options->pool, err))

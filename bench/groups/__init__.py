@@ -27,6 +27,7 @@ from groups import (
     rows,
     scaling,
     sweep,
+    zeromq,
 )
 from study import Setting, Study
 
@@ -57,6 +58,7 @@ STUDIES: dict[str, Study] = {
     "lanes": lanes.study,
     "out_of_core": out_of_core.study,
     "network": network.study,
+    "zeromq": zeromq.study,
     "collectives": collectives.study,
     "scaling": scaling.study,
 }

@@ -18,6 +18,7 @@ struct trial {
     size_t size_bytes;
     float complex *signal, *spectrum;
     void *zmq;
+    bool is_echo;
     void (*converse)(struct trial *trial, long client, float complex *input);
     pthread_barrier_t connected;
     pthread_mutex_t mutex;
@@ -81,6 +82,17 @@ static void check_output(const struct trial *trial, long client, long call, cons
     }
     if (wrong)
         fail("call %ld of client %ld has a wrong result", call, client);
+}
+
+static void check_echo(const struct trial *trial, long client, long call, const char *bytes,
+                       size_t size_bytes)
+{
+    float complex first = 0;
+
+    memcpy(&first, bytes, MIN(size_bytes, sizeof first));
+    if (size_bytes != trial->size_bytes ||
+        first != trial->signal[0] + tag_of(trial, client, call, 0))
+        fail("call %ld of client %ld has a wrong echo", call, client);
 }
 
 static void start_together(struct trial *trial)
@@ -192,7 +204,8 @@ static void converse_zmq(struct trial *trial, long client, float complex *input)
         } else {
             id = receive_call(socket, &data);
             const bool more = note_reply(trial, client, sent_s[id % window]);
-            check_output(trial, client, id, zmq_msg_data(&data), zmq_msg_size(&data));
+            (trial->is_echo ? check_echo : check_output)(trial, client, id, zmq_msg_data(&data),
+                                                         zmq_msg_size(&data));
             closed += !more;
             if (!more)
                 continue;
@@ -257,12 +270,47 @@ void measure_http_calls(const struct settings *settings)
     measure((struct trial){settings, .converse = converse_http});
 }
 
-void measure_zmq_calls(const struct settings *settings)
+static void measure_zmq(const struct settings *settings, bool is_echo)
 {
     void *zmq = zmq_ctx_new();
 
     zmq_ctx_set(zmq, ZMQ_MAX_SOCKETS, (int)settings->clients + 1);
     zmq_ctx_set(zmq, ZMQ_IO_THREADS, (int)MIN(settings->clients, 4));
-    measure((struct trial){settings, .zmq = zmq, .converse = converse_zmq});
+    measure((struct trial){settings, .zmq = zmq, .is_echo = is_echo, .converse = converse_zmq});
     zmq_ctx_term(zmq);
+}
+
+void measure_zmq_calls(const struct settings *settings)
+{
+    measure_zmq(settings, false);
+}
+
+static void *echo(void *socket)
+{
+    zmq_msg_t frame;
+
+    zmq_msg_init(&frame);
+    while (zmq_msg_recv(&frame, socket, 0) >= 0)
+        zmq_msg_send(&frame, socket, zmq_msg_more(&frame) ? ZMQ_SNDMORE : 0);
+    zmq_msg_close(&frame);
+    zmq_close(socket);
+    return NULL;
+}
+
+/* The echo has a context of its own, as a server has. */
+void measure_zmq_echo(const struct settings *settings)
+{
+    void *zmq = zmq_ctx_new(), *socket = zmq_socket(zmq, ZMQ_ROUTER);
+    char endpoint[64];
+    struct settings own = *settings;
+    pthread_t thread;
+
+    if (zmq_bind(socket, "tcp://127.0.0.1:*") != 0 ||
+        zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint}) != 0 ||
+        pthread_create(&thread, NULL, echo, socket) != 0)
+        fail("cannot start the echo: %s", zmq_strerror(zmq_errno()));
+    own.address = endpoint;
+    measure_zmq(&own, true);
+    zmq_ctx_term(zmq);
+    pthread_join(thread, NULL);
 }

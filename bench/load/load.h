@@ -14,6 +14,7 @@ struct settings {
 /* Each prints one line of JSON. */
 void measure_http_calls(const struct settings *settings);
 void measure_zmq_calls(const struct settings *settings);
+void measure_zmq_echo(const struct settings *settings);
 void measure_transfers(const struct settings *settings);
 void measure_raw_tcp(const struct settings *settings);
 

@@ -14,6 +14,7 @@ static const char usage[] =
     "Loads a server, checks every reply, and prints the figures as JSON.\n\n"
     "  http HOST:PORT      complex64 FFT calls, with the data both ways: rate, p50 and p99\n"
     "  zmq ENDPOINT        the same over ZeroMQ\n"
+    "  echo                the same messages, sent back by a bare ROUTER, without a server\n"
     "  transfer HOST:PORT  uploads and downloads the array \"load\", a share on each connection\n"
     "  tcp                 the same bytes over bare loopback TCP, without a server\n\n"
     "  --clients N         connections [1]\n"
@@ -131,9 +132,8 @@ int main(int argc, char **argv)
         int address_count;
         void (*measure)(const struct settings *settings);
     } modes[] = {
-        {"http", 1, measure_http_calls},
-        {"zmq", 1, measure_zmq_calls},
-        {"transfer", 1, measure_transfers},
+        {"http", 1, measure_http_calls}, {"zmq", 1, measure_zmq_calls},
+        {"echo", 0, measure_zmq_echo},   {"transfer", 1, measure_transfers},
         {"tcp", 0, measure_raw_tcp},
     };
     struct settings settings = {.clients = 1,

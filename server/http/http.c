@@ -8,7 +8,6 @@
 
 #include "server/base/address.h"
 #include "server/http/body.h"
-#include "server/http/busy_poll.h"
 #include "server/http/interrupt.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
@@ -29,7 +28,6 @@ struct http {
     char url[ADDRESS_TEXT_BYTES + sizeof "https://"];
     bool checks_host;
     unsigned stall_s;
-    struct busy_poll busy_poll;
     struct connections connections;
 };
 
@@ -152,7 +150,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 
     (void)version;
     if (!*exchange) {
-        busy_poll_note_request(&http->busy_poll, &pace, monotonic_us());
+        busy_poll_note_request(&http->service->busy_poll, &pace, monotonic_us());
         *exchange = connection_of(connection) ? exchange_create(http->service, connection) : NULL;
         return *exchange && begin(http, *exchange, method, path) ? MHD_YES : MHD_NO;
     }
@@ -179,7 +177,7 @@ static void complete(void *context, struct MHD_Connection *connection, void **ex
     exchange_destroy(*exchange);
     *exchange = NULL;
     if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        busy_poll_after_reply(&http->busy_poll, &pace, connection_socket(connection),
+        busy_poll_after_reply(&http->service->busy_poll, &pace, connection_socket(connection),
                               monotonic_us());
 }
 
@@ -246,7 +244,6 @@ struct http *http_start(struct service *service, const struct http_options *opti
     }
     http->service = service;
     connections_init(&http->connections, service);
-    http->busy_poll.limit_us = options->busy_poll_ms * 1000;
     if (origins_check(service->limits.origins, err) &&
         tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
         start(http, options->address, err))

@@ -8,7 +8,6 @@ struct http;
 struct http_options {
     const char *address;
     const char *certificate_path, *key_path; /* NULL for plain HTTP */
-    int64_t busy_poll_ms;
 };
 
 /* The service must outlive the transport. */

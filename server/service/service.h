@@ -2,12 +2,13 @@
 #pragma once
 
 #include "server/auth/auth.h"
+#include "server/service/busy_poll.h"
 #include "server/service/metrics.h"
 
 /* options.c gives each its flag and its default. */
 struct service_limits {
     int64_t json_bytes, json_depth, json_elements, npy_header_bytes, parts;
-    int64_t connections, stall_ms, drain_ms;
+    int64_t connections, stall_ms, drain_ms, busy_poll_ms;
     int64_t frame_bytes, window_calls, window_bytes, workers;
     const char *origins; /* may be NULL */
 };
@@ -26,6 +27,7 @@ struct service {
     struct service_limits limits;
     struct auth auth;
     struct metrics metrics;
+    struct busy_poll busy_poll;
     _Atomic enum phase phase;
     _Atomic int64_t exchanges; /* HTTP requests whose replies have not left yet */
     _Atomic uint64_t last_request_id;

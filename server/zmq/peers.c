@@ -241,6 +241,11 @@ static bool is_still_wanted(const struct peers *peers, const struct message *mes
                      "an earlier call of this chain failed; start again under a new chain name");
 }
 
+static bool has_one_call(const struct peers *peers)
+{
+    return peers->message_count - peers->waiters->count == 1;
+}
+
 /* Ready calls of the same kind go along, to be batched. */
 static void start_with_followers(struct peers *peers, struct peer *peer, struct message *first)
 {
@@ -263,7 +268,10 @@ static void start_with_followers(struct peers *peers, struct peer *peer, struct 
         messages[count++] = message;
     }
     peer->running++;
-    workers_submit(peers->workers, messages, count);
+    if (has_one_call(peers))
+        peers->lone = first;
+    else
+        workers_submit(peers->workers, messages, count);
 }
 
 static void start_calls(struct peers *peers, struct peer *peer)
@@ -355,10 +363,27 @@ void peers_init(struct peers *peers)
     chains_init(&peers->chains);
 }
 
+void peers_submit_lone(struct peers *peers)
+{
+    if (peers->lone)
+        workers_submit(peers->workers, &peers->lone, 1);
+    peers->lone = NULL;
+}
+
+struct message *peers_take_lone(struct peers *peers)
+{
+    if (!has_one_call(peers))
+        peers_submit_lone(peers);
+    struct message *lone = peers->lone;
+    peers->lone = NULL;
+    return lone;
+}
+
 void peers_on_received(struct peers *peers, struct message *message)
 {
     struct peer *peer = find_peer(peers, &message->request.items[0]);
 
+    peers_submit_lone(peers);
     message->in_window =
         peer && !message->failed && fits_window(peers, peer, message, &message->err);
     if (!peer || (!message->in_window && peer->refusals >= MAX_UNREAD_REFUSALS)) {

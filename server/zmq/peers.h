@@ -18,6 +18,7 @@ struct peers {
     struct link blocked; /* those whose queue in libzmq was full */
     struct chains chains;
     int64_t sequence, message_count;
+    struct message *lone; /* a call that was the only one when it started, and has no worker yet */
 };
 
 /* The first five members are the caller's to set. */
@@ -26,6 +27,11 @@ void peers_init(struct peers *peers);
 /* Each takes the message over. */
 void peers_on_received(struct peers *peers, struct message *message);
 void peers_on_worked(struct peers *peers, struct message *message);
+
+/* One of these two must follow the others before the thread sleeps. The first gives the lone call,
+ * if there is one and it is still alone, for the caller to answer and pass to peers_on_worked. */
+struct message *peers_take_lone(struct peers *peers);
+void peers_submit_lone(struct peers *peers);
 
 void peers_on_loan_returned(struct peers *peers, struct link *loan);
 

@@ -7,6 +7,7 @@
 #include "server/base/address.h"
 #include "server/zmq/curve.h"
 #include "server/zmq/peers.h"
+#include "server/zmq/relay.h"
 
 /* Replies get their turn after this many requests. */
 enum { RECEIVE_BATCH = 64 };
@@ -22,8 +23,10 @@ struct router {
     char endpoint[ADDRESS_TEXT_BYTES];
     struct inbox worked, returns;
     struct waiters waiters;
-    pthread_t thread;
-    bool has_thread;
+    struct relay relay;
+    pthread_t threads[2];
+    int thread_count;
+    struct pace pace;
     int64_t retry_ms, retry_at_us;
 };
 
@@ -84,8 +87,10 @@ static void take_turn(struct router *router, bool receiving)
         {.fd = router->waiters.timer_fd, .events = ZMQ_POLLIN},
         {.socket = router->peers.socket, .events = ZMQ_POLLIN},
     };
+    const long sleep_ms = retry_blocked(router);
 
-    zmq_poll(items, receiving ? 4 : 3, retry_blocked(router));
+    peers_submit_lone(&router->peers);
+    zmq_poll(items, receiving ? 4 : 3, sleep_ms);
     if (items[0].revents)
         take_worked(router);
     if (items[1].revents)
@@ -96,16 +101,66 @@ static void take_turn(struct router *router, bool receiving)
         take_requests(&router->peers);
 }
 
-static void *serve(void *context)
+/* The socket's descriptor signals only what arrives after this has said no. */
+static bool has_request(const struct router *router)
 {
-    struct router *router = context;
+    int events = 0;
 
-    while (router->peers.service->phase != PHASE_CLOSING)
+    zmq_getsockopt(router->peers.socket, ZMQ_EVENTS, &events, &(size_t){sizeof events});
+    return events & ZMQ_POLLIN;
+}
+
+/* Returns whether this thread still has the socket. */
+static bool answer_lone_call(struct router *router)
+{
+    struct peers *peers = &router->peers;
+    struct busy_poll *busy = &peers->service->busy_poll;
+
+    if (peers->lone && (!relay_may_leave(&router->relay) || has_request(router)))
+        peers_submit_lone(peers);
+    struct message *message = peers_take_lone(peers);
+    if (!message)
+        return true;
+    busy_poll_note_request(busy, &router->pace, monotonic_us());
+    relay_leave(&router->relay);
+    workers_stand_in(peers->workers, message);
+    if (!relay_come_back(&router->relay)) {
+        inbox_put(&router->worked, &message->link);
+        return false;
+    }
+    peers_on_worked(peers, message);
+    if (!has_request(router))
+        busy_poll_after_reply(busy, &router->pace, router->relay.input_fd, monotonic_us());
+    return true;
+}
+
+/* Returns when the other thread has taken over, or the transport has ended. */
+static void serve(struct router *router)
+{
+    while (router->peers.service->phase != PHASE_CLOSING) {
         take_turn(router, true);
+        if (!answer_lone_call(router))
+            return;
+    }
     peers_drop_all(&router->peers);
     while (router->peers.message_count > 0)
         take_turn(router, false);
+    relay_end(&router->relay);
+}
+
+static void *stand_by(void *context)
+{
+    struct router *router = context;
+
+    while (relay_stand_by(&router->relay))
+        serve(router);
     return NULL;
+}
+
+static void *serve_first(void *router)
+{
+    serve(router);
+    return stand_by(router);
 }
 
 static bool set_option(void *socket, int option, int value)
@@ -146,22 +201,36 @@ static bool bind_socket(struct router *router, const char *endpoint, struct erro
                          endpoint, zmq_strerror(errno));
 }
 
+static bool start_threads(struct router *router, struct error *err)
+{
+    void *(*const starts[])(void *) = {serve_first, stand_by};
+    int socket_fd = -1;
+
+    zmq_getsockopt(router->peers.socket, ZMQ_FD, &socket_fd, &(size_t){sizeof socket_fd});
+    const int fds[] = {socket_fd, router->worked.fd, router->returns.fd, router->waiters.timer_fd};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (!relay_add(&router->relay, fds[i]))
+            return error_no_memory(err);
+    for (int *count = &router->thread_count; *count < (int)COUNT_OF(starts); ++*count)
+        if (pthread_create(&router->threads[*count], NULL, starts[*count], router) != 0)
+            return error_set(err, ERROR_INTERNAL, NULL, "cannot start a thread");
+    return true;
+}
+
 static bool start(struct router *router, const char *endpoint, const char *curve_key_path,
                   struct error *err)
 {
     const bool has_worked = inbox_init(&router->worked), has_returns = inbox_init(&router->returns);
+    const bool has_waiters = waiters_init(&router->waiters, &router->worked);
 
-    if (!waiters_init(&router->waiters, &router->worked) || !has_worked || !has_returns)
+    if (!relay_init(&router->relay) || !has_worked || !has_returns || !has_waiters)
         return error_set(err, ERROR_INTERNAL, NULL, "no file descriptor is left for ZeroMQ");
     if (!open_socket(router, endpoint, err) ||
         (curve_key_path && !curve_enable(router->peers.socket, curve_key_path, err)) ||
         !bind_socket(router, endpoint, err))
         return false;
     router->peers.workers = workers_start(router->peers.service, &router->worked, err);
-    if (!router->peers.workers)
-        return false;
-    router->has_thread = pthread_create(&router->thread, NULL, serve, router) == 0;
-    return router->has_thread || error_set(err, ERROR_INTERNAL, NULL, "cannot start a thread");
+    return router->peers.workers && start_threads(router, err);
 }
 
 struct router *router_start(struct service *service, const char *endpoint,
@@ -191,16 +260,16 @@ void router_stop(struct router *router)
 {
     if (!router)
         return;
-    if (router->has_thread) {
-        inbox_wake(&router->worked);
-        pthread_join(router->thread, NULL);
-    }
+    inbox_wake(&router->worked);
+    for (int i = 0; i < router->thread_count; i++)
+        pthread_join(router->threads[i], NULL);
     workers_stop(router->peers.workers);
     if (router->peers.socket)
         zmq_close(router->peers.socket);
     if (router->context)
         zmq_ctx_term(router->context);
     take_returns(router); /* the last loans, and with them the last peers */
+    relay_destroy(&router->relay);
     waiters_destroy(&router->waiters);
     inbox_destroy(&router->returns);
     inbox_destroy(&router->worked);

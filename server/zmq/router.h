@@ -1,4 +1,6 @@
-/* The ZeroMQ transport: a ROUTER socket, the one thread that uses it, and workers for the calls. */
+/* The ZeroMQ transport: a ROUTER socket, a thread that serves it, and workers for the calls. A call
+ * that is the only one runs on that thread, with another standing by to take the socket over. "The
+ * socket's thread" is whichever of the two has it. */
 #pragma once
 
 #include "server/service/service.h"

@@ -26,7 +26,7 @@ static struct traffic *next_traffic(const struct workers *workers)
     for (struct link *link = workers->turns.next; link != &workers->turns; link = link->next) {
         struct traffic *traffic = LINK_OWNER(link, struct traffic, turn);
 
-        if (!is_shared || traffic->busy_workers < workers->idle_count)
+        if ((is_shared ? traffic->busy_workers : 0) < workers->idle_count)
             return traffic;
     }
     return NULL;
@@ -141,6 +141,25 @@ void workers_submit(struct workers *workers, struct message *const *messages, in
     }
     pthread_mutex_unlock(&workers->mutex);
     pthread_cond_signal(&workers->changed);
+}
+
+void workers_stand_in(struct workers *workers, struct message *message)
+{
+    struct traffic *traffic = message->identity.traffic;
+
+    pthread_mutex_lock(&workers->mutex);
+    traffic->busy_workers++;
+    workers->idle_count--;
+    pthread_mutex_unlock(&workers->mutex);
+
+    messages_answer(&message, 1);
+
+    pthread_mutex_lock(&workers->mutex);
+    traffic->busy_workers--;
+    workers->idle_count++;
+    if (next_traffic(workers))
+        pthread_cond_signal(&workers->changed);
+    pthread_mutex_unlock(&workers->mutex);
 }
 
 void workers_stop(struct workers *workers)

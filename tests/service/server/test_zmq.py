@@ -1,11 +1,14 @@
 """The ZeroMQ transport."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import zmq
 
 import arrayd
 from harness import PATIENCE_S, error_codes, wait_until
+from metrics import metric
 from oracle import assert_close, assert_same, assert_same_bits, widen
 from samples import DTYPES, sample, sample_bits
 
@@ -120,6 +123,29 @@ def test_a_peer_that_does_not_read_delays_nobody(connect, stream):
         idle.send({"op": "full", "id": index, "shape": [100_000], "value": 1.0})
     assert stream.call("sum", x=[1, 2]) == 3
     assert sorted(idle.receive()[0]["id"] for _ in range(50)) == list(range(50))
+
+
+def test_a_long_call_that_came_alone_delays_nobody(connect, start_server):
+    server = start_server()
+    endless = {"op": "loop", "times": 10**8, "steps": ["$x = sin($x)"]}
+    alone, other = connect(to=server), connect(to=server)
+    other.send({"op": "info", "name": "x", "after": 0, "timeout_ms": 300})
+    assert wait_until(lambda: metric(server, "watchers") == 1)
+    alone.send({"op": "run", "steps": ["$x = [1.0, 2]", endless], "return": ["$x"]})
+
+    assert error_codes([other.receive()[0]]) == ["timeout"]
+    for peer in (other, alone, other):
+        assert error_codes(peer.exchange([{"op": "sum", "x": [1]}])) == [None]
+    assert metric(server, "queued_calls") == 1
+
+
+def test_peers_that_wait_for_each_reply_get_their_own(connect):
+    def converse(peer):
+        for size in range(1, 300):
+            assert peer.exchange([{"op": "arange", "stop": size}])[0]["result"]["shape"] == [size]
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(converse, [connect(), connect()]))
 
 
 def test_more_unread_replies_than_libzmq_queues(connect, client):

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "core/base/util.h"
-#include "server/http/busy_poll.h"
+#include "server/service/busy_poll.h"
 #include "tests/unit/unit.h"
 
 enum { LIMIT_US = 2000, BRISK_US = 300 };

@@ -20,7 +20,7 @@ struct busy_poll {
     int64_t rests_until_us; /* belongs to the taker */
 };
 
-/* One for a connection, zeroed at first. */
+/* One for an HTTP connection or the ZeroMQ socket, zeroed at first. */
 struct pace {
     int64_t replied_at_us;
     int streak;

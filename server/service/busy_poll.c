@@ -1,4 +1,4 @@
-#include "server/http/busy_poll.h"
+#include "server/service/busy_poll.h"
 
 #include <poll.h>
 #include <sched.h>
