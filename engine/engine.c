@@ -16,6 +16,7 @@
 #include "engine/names/names.h"
 #include "engine/names/uploads.h"
 #include "engine/namespaces.h"
+#include "engine/pipelines/pipelines.h"
 #include "engine/program/plan_cache.h"
 #include "engine/restore.h"
 #include "engine/restore_functions.h"
@@ -44,6 +45,7 @@ static void init_shared_limits(struct engine *engine)
                  [LIMIT_JOB_BYTES] = (int64_t)amount_of(limits->job_memory, host_bytes),
                  [LIMIT_TRANSIT_BYTES] = (int64_t)amount_of(limits->transit_memory, host_bytes),
                  [LIMIT_WATCHERS] = limits->max_watchers,
+                 [LIMIT_PIPELINES] = limits->max_pipelines,
                  [LIMIT_CHAINS] = limits->chains_kept,
                  [LIMIT_FUNCTIONS] = limits->max_functions,
                  [LIMIT_FUNCTION_BYTES] = (int64_t)amount_of(limits->function_memory, host_bytes)},
@@ -58,6 +60,7 @@ static void tidy(struct engine *engine)
 
     jobs_tidy(engine->jobs);
     uploads_tidy(engine->uploads);
+    pipelines_census(engine->pipelines);
     for (struct name_space *space = engine->spaces; space; space = space->next) {
         names_expire(engine, space);
         functions_expire(engine, space);
@@ -68,12 +71,13 @@ static void tidy(struct engine *engine)
 static bool open_parts(struct engine *engine, struct error *err)
 {
     const struct engine_limits *limits = &engine->limits;
+    const struct job_runner runner = {engine, engine_dispatch, engine_observe};
 
     engine->default_namespace = engine_namespace(engine, "default", err);
     engine->uploads = uploads_create(limits, err);
-    engine->jobs = jobs_create(engine->pool, limits,
-                               (struct job_runner){engine, engine_dispatch, engine_observe}, err);
-    if (!engine->default_namespace || !engine->uploads || !engine->jobs)
+    engine->jobs = jobs_create(engine->pool, limits, runner, err);
+    engine->pipelines = pipelines_create(runner, err);
+    if (!engine->default_namespace || !engine->uploads || !engine->jobs || !engine->pipelines)
         return false;
     if (limits->exchange_dir) {
         engine->exchange_dir = exchange_dir_open(limits->exchange_dir, err);
@@ -124,6 +128,7 @@ void engine_close(struct engine *engine)
     if (!engine)
         return;
     janitor_stop(engine->janitor);
+    pipelines_destroy(engine->pipelines);
     warmer_destroy(engine->warmer);
     jobs_destroy(engine->jobs);
     for (struct name_space *space = engine->spaces; space; space = space->next)

@@ -32,6 +32,7 @@ engine_sources = files(
   'commands/functions.c',
   'commands/groups.c',
   'commands/jobs.c',
+  'commands/pipelines.c',
   'commands/uploads.c',
   'commands/watcher.c',
   'dispatch.c',
@@ -70,6 +71,11 @@ engine_sources = files(
   'names/watches.c',
   'namespaces.c',
   'operations.c',
+  'pipelines/conveyor.c',
+  'pipelines/flow.c',
+  'pipelines/pipeline.c',
+  'pipelines/pipelines.c',
+  'pipelines/port.c',
   'restore.c',
   'restore_functions.c',
 )
@@ -80,6 +86,7 @@ engine_needs = [
   ops_dep,
   dependency('libcjson', include_type: 'system'),
   dependency('libzip', include_type: 'system'),
+  dependency('libzmq', include_type: 'system'),
 ]
 engine_dep = declare_dependency(
   link_with: static_library('engine', engine_sources, dependencies: engine_needs),

@@ -106,6 +106,7 @@ static bool run_engine(struct service *service, struct options *options, struct 
                        struct error *err)
 {
     options->engine.npy_header_bytes = options->limits.npy_header_bytes;
+    options->engine.frame_bytes = options->limits.frame_bytes;
     options->engine.hooks = report_hooks(service);
     service->engine = engine_open(service->pool, &options->engine, err);
     if (!service->engine)

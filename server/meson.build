@@ -70,7 +70,6 @@ server_needs = [
   engine_dep,
   dependency('libmicrohttpd', include_type: 'system'),
   dependency('gnutls', include_type: 'system'),
-  dependency('libzmq', include_type: 'system'),
 ]
 server_dep = declare_dependency(
   link_with: static_library('server', server_sources, dependencies: server_needs),

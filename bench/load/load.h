@@ -17,6 +17,8 @@ void measure_zmq_calls(const struct settings *settings);
 void measure_zmq_echo(const struct settings *settings);
 void measure_transfers(const struct settings *settings);
 void measure_raw_tcp(const struct settings *settings);
+void measure_pipelines(const struct settings *settings);
+void measure_raw_push(const struct settings *settings);
 
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Zeroed. */

@@ -16,10 +16,13 @@ static const char usage[] =
     "  zmq ENDPOINT        the same over ZeroMQ\n"
     "  echo                the same messages, sent back by a bare ROUTER, without a server\n"
     "  transfer HOST:PORT  uploads and downloads the array \"load\", a share on each connection\n"
-    "  tcp                 the same bytes over bare loopback TCP, without a server\n\n"
+    "  tcp                 the same bytes over bare loopback TCP, without a server\n"
+    "  pipeline ENDPOINTS  frames of int16 IQ samples through pipelines that give power spectra\n"
+    "                      under a Hann window; a source and a sink for each client, with commas\n"
+    "  push                the same frames from a bare PUSH to a PULL, without a server\n\n"
     "  --clients N         connections [1]\n"
     "  --points N          the length of a transform [1024]\n"
-    "  --rows N            transforms in a call [1]\n"
+    "  --rows N            transforms in a call or a frame [1]\n"
     "  --window N          calls in flight on each ZeroMQ connection [1]\n"
     "  --warm-ms N         calls before the measurement [200]\n"
     "  --measure-ms N      [1000]\n"
@@ -134,7 +137,8 @@ int main(int argc, char **argv)
     } modes[] = {
         {"http", 1, measure_http_calls}, {"zmq", 1, measure_zmq_calls},
         {"echo", 0, measure_zmq_echo},   {"transfer", 1, measure_transfers},
-        {"tcp", 0, measure_raw_tcp},
+        {"tcp", 0, measure_raw_tcp},     {"pipeline", 1, measure_pipelines},
+        {"push", 0, measure_raw_push},
     };
     struct settings settings = {.clients = 1,
                                 .points = 1024,

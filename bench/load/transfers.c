@@ -1,11 +1,14 @@
-/* One large array up and down again, and the same bytes over bare TCP. The client's side is alike
- * in both. The bare server keeps nothing and reuses one small buffer, which no real one can beat.
- */
+/* Bytes in bulk, each beside its bare transport: one large array up and down again, and frames
+ * through pipelines. The client's side is alike in both. A bare server keeps nothing, which no real
+ * one can beat. */
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zmq.h>
 
 #include "bench/load/connection.h"
 
@@ -222,4 +225,165 @@ void measure_raw_tcp(const struct settings *settings)
     }
     const double up_rate = median_rate(&transfer, bare_upload);
     conclude(&transfer, up_rate, median_rate(&transfer, bare_download));
+}
+
+/* Frames take turns, and differ in one loud sample. By Parseval's theorem a spectrum's sum then
+ * tells which frame it is of, so one that is lost, reordered or cut in the wrong place is noticed.
+ */
+enum { DISTINCT_FRAMES = 7, QUEUED_FRAMES = 8, STREAM_PATIENCE_MS = 60000 };
+
+struct streaming {
+    const struct settings *settings;
+    size_t frame_bytes;
+    int16_t *frames[DISTINCT_FRAMES];
+    double powers[DISTINCT_FRAMES];
+    double begin_s, end_s;
+    struct stream {
+        void *contexts[2], *push, *pull;
+        atomic_long frame_count; /* 0 until the last is about to be sent */
+        double frames_per_s;
+    } * streams;
+};
+
+static void make_frames(struct streaming *streaming)
+{
+    const long points = streaming->settings->points, count = 2 * points * streaming->settings->rows;
+
+    streaming->frame_bytes = (size_t)count * sizeof(int16_t);
+    for (int tag = 0; tag < DISTINCT_FRAMES; tag++) {
+        int16_t *frame = streaming->frames[tag] = allocate(streaming->frame_bytes);
+
+        for (long i = 0; i < count; i++) {
+            const double window =
+                0.5 - 0.5 * cos(2 * M_PI * (double)(i / 2 % points) / (double)(points - 1));
+
+            frame[i] = (int16_t)(i == points ? 2000 * (tag + 1) : lrand48() % 17 - 8);
+            streaming->powers[tag] += (double)points * pow(window * frame[i], 2);
+        }
+    }
+}
+
+static void send_frames(const struct streaming *streaming, struct stream *stream)
+{
+    for (long count = 1, timed = 0; !stream->frame_count; count++) {
+        timed += now_s() > streaming->begin_s;
+        if (now_s() > streaming->end_s && timed > 2)
+            stream->frame_count = count;
+        if (zmq_send_const(stream->push, streaming->frames[count % DISTINCT_FRAMES],
+                           streaming->frame_bytes, 0) < 0)
+            fail("cannot send: %s", zmq_strerror(zmq_errno()));
+    }
+}
+
+static bool is_right(const struct streaming *streaming, long tag, zmq_msg_t *frame)
+{
+    const long points = streaming->settings->points;
+    const char *bytes = zmq_msg_data(frame);
+    double sum = 0;
+
+    if (!streaming->settings->address)
+        return zmq_msg_size(frame) == streaming->frame_bytes &&
+               memcmp(bytes, streaming->frames[tag], (size_t)points * sizeof(float)) == 0;
+    if (zmq_msg_size(frame) != (size_t)points * sizeof(float))
+        return false;
+    for (long i = 0; i < points; i++) {
+        float power;
+
+        memcpy(&power, bytes + (size_t)i * sizeof power, sizeof power);
+        sum += power;
+    }
+    return fabs(sum / streaming->powers[tag] - 1) < 1e-3;
+}
+
+static void receive_frames(const struct streaming *streaming, struct stream *stream)
+{
+    zmq_msg_t frame;
+    double first_s = 0;
+    long timed = 0;
+
+    zmq_msg_init(&frame);
+    for (long count = 1; count == 1 || count - 1 != stream->frame_count; count++) {
+        if (zmq_msg_recv(&frame, stream->pull, 0) < 0)
+            fail("cannot receive: %s", zmq_strerror(zmq_errno()));
+        if (!is_right(streaming, count % DISTINCT_FRAMES, &frame))
+            fail("frame %ld has a wrong result", count);
+        if (now_s() > streaming->begin_s && timed++ == 0)
+            first_s = now_s();
+    }
+    stream->frames_per_s = (double)(timed - 1) / (now_s() - first_s);
+    zmq_msg_close(&frame);
+}
+
+static void run_stream_end(void *context, long index)
+{
+    const struct streaming *streaming = context;
+
+    (index % 2 ? receive_frames : send_frames)(streaming, &streaming->streams[index / 2]);
+}
+
+/* Each end has a context, and so a thread of libzmq, as it would in a program of its own. */
+static void *open_stream_end(void **context, int type)
+{
+    *context = zmq_ctx_new();
+    void *socket = zmq_socket(*context, type);
+    if (!socket || zmq_setsockopt(socket, ZMQ_SNDHWM, &(int){QUEUED_FRAMES}, sizeof(int)) != 0 ||
+        zmq_setsockopt(socket, ZMQ_RCVTIMEO, &(int){STREAM_PATIENCE_MS}, sizeof(int)) != 0)
+        fail("cannot open a socket: %s", zmq_strerror(zmq_errno()));
+    return socket;
+}
+
+/* Takes the next two of the endpoints, or without any joins the two ends. */
+static void open_stream(struct stream *stream, char **endpoints)
+{
+    char own[64];
+
+    stream->push = open_stream_end(&stream->contexts[0], ZMQ_PUSH);
+    stream->pull = open_stream_end(&stream->contexts[1], ZMQ_PULL);
+    const char *source = endpoints ? strsep(endpoints, ",") : own;
+    const char *sink = endpoints ? strsep(endpoints, ",") : "tcp://127.0.0.1:*";
+    if (!sink)
+        fail("each client needs two endpoints");
+    if ((endpoints ? zmq_connect : zmq_bind)(stream->pull, sink) != 0 ||
+        zmq_getsockopt(stream->pull, ZMQ_LAST_ENDPOINT, own, &(size_t){sizeof own}) != 0 ||
+        zmq_connect(stream->push, source) != 0)
+        fail("cannot connect: %s", zmq_strerror(zmq_errno()));
+}
+
+static void measure_streams(const struct settings *settings, char **endpoints)
+{
+    struct streaming streaming = {settings};
+    double frames_per_s = 0;
+
+    make_frames(&streaming);
+    streaming.streams = allocate((size_t)settings->clients * sizeof *streaming.streams);
+    for (long i = 0; i < settings->clients; i++)
+        open_stream(&streaming.streams[i], endpoints);
+    streaming.begin_s = now_s() + 1e-3 * (double)settings->warm_ms;
+    streaming.end_s = streaming.begin_s + 1e-3 * (double)settings->measure_ms;
+    run_threads(2 * settings->clients, run_stream_end, &streaming);
+    for (struct stream *at = streaming.streams; at < streaming.streams + settings->clients; at++) {
+        frames_per_s += at->frames_per_s;
+        zmq_close(at->push);
+        zmq_close(at->pull);
+        zmq_ctx_term(at->contexts[0]);
+        zmq_ctx_term(at->contexts[1]);
+    }
+    printf("{\"gb_per_s\": %.4f}\n", frames_per_s * (double)streaming.frame_bytes / 1e9);
+    for (int tag = 0; tag < DISTINCT_FRAMES; tag++)
+        free(streaming.frames[tag]);
+    free(streaming.streams);
+}
+
+void measure_pipelines(const struct settings *settings)
+{
+    const size_t size_bytes = strlen(settings->address) + 1;
+    char *endpoints = memcpy(allocate(size_bytes), settings->address, size_bytes);
+
+    measure_streams(settings, &(char *){endpoints});
+    free(endpoints);
+}
+
+void measure_raw_push(const struct settings *settings)
+{
+    measure_streams(settings, NULL);
 }

@@ -30,6 +30,8 @@ static const struct {
          "delete some, keep large constants as arrays, or raise --function-memory"},
     [LIMIT_WATCHERS] = {ERROR_OVERLOADED, "after", "calls that wait for a change",
                         "retry later or raise --max-watchers"},
+    [LIMIT_PIPELINES] = {ERROR_OVERLOADED, NULL, "pipelines",
+                         "close some or raise --max-pipelines"},
 };
 
 bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err)

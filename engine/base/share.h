@@ -25,6 +25,7 @@ enum limit {
     LIMIT_FUNCTIONS,      /* --max-functions */
     LIMIT_FUNCTION_BYTES, /* --function-memory */
     LIMIT_WATCHERS,       /* --max-watchers */
+    LIMIT_PIPELINES,      /* --max-pipelines */
     LIMIT_COUNT
 };
 

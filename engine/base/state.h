@@ -25,6 +25,7 @@ struct engine {
     struct plan_cache *plans;
     struct batcher *batcher;
     struct uploads *uploads;
+    struct pipelines *pipelines;
     struct exchange_dir *exchange_dir; /* may be NULL */
     sem_t file_permits;
 };

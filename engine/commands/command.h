@@ -24,7 +24,8 @@ struct command {
 
 /* Each ends with an entry whose name is NULL. */
 extern const struct command array_commands[], device_commands[], group_commands[],
-    upload_commands[], file_commands[], job_commands[], catalog_commands[], function_commands[];
+    upload_commands[], file_commands[], job_commands[], catalog_commands[], function_commands[],
+    pipeline_commands[];
 
 enum { ORDER_C, ORDER_F };
 extern const char *const order_names[];

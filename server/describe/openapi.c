@@ -63,6 +63,9 @@ static const struct named_schema result_schemas[] = {
     {"function_get", "Function"},
     {"function_delete", "Deleted"},
     {"function_list", "FunctionPage"},
+    {"pipeline_open", "Pipeline"},
+    {"pipeline_close", "Pipeline"},
+    {"pipeline_list", "Pipelines"},
     {0},
 };
 

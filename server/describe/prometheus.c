@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "core/device/fft_cache.h"
+#include "engine/pipelines/pipelines.h"
 
 struct writer {
     struct text *text;
@@ -142,6 +143,24 @@ static void write_plans(struct writer *writer, struct pool *pool)
     }
 }
 
+static void write_pipelines(struct writer *writer, struct pipelines *pipelines)
+{
+    const struct pipeline_census census = pipelines_census(pipelines);
+
+    begin(writer, "pipelines", "gauge", "Open pipelines.");
+    for (int i = 0; i < PIPELINE_STATES; i++)
+        sample(writer, census.in_state[i], "state=\"%s\"", pipeline_state_names[i]);
+    begin(writer, "pipeline_blocks_total", "counter", "Blocks that pipelines have run.");
+    sample(writer, census.totals[PIPELINE_BLOCKS], "result=\"done\"");
+    sample(writer, census.totals[PIPELINE_FAILED_BLOCKS], "result=\"failed\"");
+    begin(writer, "pipeline_bytes_total", "counter", "Bytes of pipelines' frames.");
+    sample(writer, census.totals[PIPELINE_RECEIVED_BYTES], "direction=\"received\"");
+    sample(writer, census.totals[PIPELINE_SENT_BYTES], "direction=\"sent\"");
+    begin(writer, "pipeline_events_total", "counter", "Sinks that stalled, and peers that left.");
+    sample(writer, census.totals[PIPELINE_STALLS], "event=\"stall\"");
+    sample(writer, census.totals[PIPELINE_DISCONNECTS], "event=\"disconnect\"");
+}
+
 bool prometheus_write(struct text *text, struct service *service, struct error *err)
 {
     struct writer writer = {text};
@@ -150,6 +169,7 @@ bool prometheus_write(struct text *text, struct service *service, struct error *
     write_traffic(&writer, &service->metrics);
     write_memory(&writer, service->pool);
     write_plans(&writer, service->pool);
+    write_pipelines(&writer, service->engine->pipelines);
     write_gauge(&writer, "queued_calls", engine_shared_limits(service->engine)->used[LIMIT_CALLS],
                 "Calls that wait or run.");
     write_gauge(&writer, "watchers", engine_shared_limits(service->engine)->used[LIMIT_WATCHERS],

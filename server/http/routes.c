@@ -94,6 +94,7 @@ static const struct route routes[] = {
     {"GET", "/v1/functions/*", respond_with_result, "function_get", "name"},
     {"DELETE", "/v1/functions/*", respond_with_result, "function_delete", "name"},
     {"GET", "/v1/functions", respond_with_result, "function_list"},
+    {"GET", "/v1/pipelines", respond_with_result, "pipeline_list"},
     {"GET", "/v1/devices", respond_with_result, "devices"},
     {"GET", "/v1/devices/*/plans", respond_with_result, "plans", "device"},
     {"PATCH", "/v1/devices/*/plans", respond_with_result, "plans_configure", "device", BODY_CALL},

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/pipelines/pipelines.h"
 #include "server/base/log.h"
 
 enum {
@@ -154,6 +155,7 @@ void watchdog_dismiss(struct watchdog *watchdog)
 void lifetime_await_jobs(struct service *service)
 {
     engine_cancel_jobs(service->engine);
+    pipelines_close_all(service->engine->pipelines);
     while (engine_unfinished_jobs(service->engine) > 0 || engine_is_warming(service->engine))
         usleep(1000 * DRAINING_POLL_MS);
 }

@@ -9,7 +9,8 @@ void lifetime_block_signals(void);
 
 /* Returns once the calls have finished or been cancelled, and the transports may close. */
 void lifetime_run(struct service *service);
-/* Once the transports have closed: cancels the last jobs, and waits for their threads. */
+/* Once the transports have closed: ends the last jobs and the pipelines, and waits for their
+ * threads. */
 void lifetime_await_jobs(struct service *service);
 
 /* Ends the process, on SIGTERM or SIGINT or at a deadline, while the main thread is in something

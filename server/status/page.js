@@ -7,7 +7,7 @@ const MOST_ROWS = 50;
 const MOST_DOC_CHARACTERS = 80;
 const TOKEN_KEY = "arrayd-token";
 // The page's own polling would hide a quiet server's traffic.
-const POLLED_OPS = new Set(["devices", "list", "function_list", "jobs", "plans"]);
+const POLLED_OPS = new Set(["devices", "list", "function_list", "jobs", "plans", "pipeline_list"]);
 
 class TokenNeeded extends Error {}
 
@@ -122,6 +122,16 @@ function functionsView({ functions, next }) {
   return [table(["function", "results", "size", "doc"], rows, "No functions."), ...more];
 }
 
+function pipelinesView({ pipelines }) {
+  const rows = pipelines.map((info) => [info.name, info.function, info.state, info.blocks,
+    info.failed_blocks, size(info.received_bytes), size(info.sent_bytes), info.stalls, info.disconnects]);
+  const errors = pipelines.filter((info) => info.error).map(({ name, error }) =>
+    element("p", "bad", `${name}, block ${error.details.block}: ${error.message}`));
+  const headings =
+    ["name", "function", "state", "blocks", "failed", "received", "sent", "stalls", "disconnects"];
+  return [table(headings, rows, "No pipelines."), ...errors];
+}
+
 function plansView(caches) {
   const totals = caches.map((cache, id) =>
     note(`Device ${id}: ${cache.curr_size} cached in ${size(cache.curr_memsize)}, ` +
@@ -171,6 +181,7 @@ async function refresh() {
     fill("jobs", jobsView, getJson(`v1/jobs?limit=${MOST_ROWS}`)),
     fill("arrays", arraysView, getJson(`v1/arrays?limit=${MOST_ROWS}`)),
     fill("functions", functionsView, getJson(`v1/functions?limit=${MOST_ROWS}`)),
+    fill("pipelines", pipelinesView, getJson("v1/pipelines")),
     fill("plans", plansView,
       Promise.all(pool.devices.map(({ id }) => getJson(`v1/devices/${id}/plans`)))),
   ]);

@@ -24,7 +24,9 @@ def generate(document, directory):
     (directory / "config.yaml").write_text(CONFIG)
     command = [sys.executable, "-m", "openapi_python_client", "generate", "--path=openapi.json"]
     command += ["--config=config.yaml", "--meta=none", "--output-path=made", "--fail-on-warning"]
-    done = subprocess.run(command, cwd=directory, capture_output=True, text=True, timeout=PATIENCE_S)
+    done = subprocess.run(
+        command, cwd=directory, capture_output=True, text=True, timeout=PATIENCE_S
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import zmq
 
 from browser import Browser
 from kept_functions import adding, put
@@ -52,6 +53,28 @@ def test_page_shows_functions_and_their_docs_as_text(browser, server, client):
     assert browser.shows("functions", "shift(x)\ty\t")
     assert doc in browser.text("functions")
     assert browser.evaluate("document.querySelectorAll('img').length") == 0
+
+
+@pytest.mark.slow
+def test_page_shows_a_pipeline_and_its_last_error(browser, start_server):
+    server = start_server(pipeline_endpoints="tcp://127.0.0.1:*")
+    put(server.client, "factor", {"inputs": ["x"], "steps": ["L = cholesky($x)"]})
+    source = {"endpoint": "tcp://127.0.0.1:*", "bind": True}
+    info = server.client.call(
+        "pipeline_open",
+        name="dish",
+        function="factor",
+        dtype="float32",
+        shape=[1, 1],
+        source=source,
+    )
+    browser.open(server.url)
+    assert browser.shows("pipelines", "dish\tfactor\twaiting\t0\t0")
+    with zmq.Context() as context, context.socket(zmq.PUSH) as radio:
+        radio.connect(info["source"]["endpoint"])
+        radio.send(np.float32([1, 4, -1]))
+        assert browser.shows("pipelines", "dish\tfactor\tfailing\t2\t1\t12 B")
+    assert re.search("dish, block 2: .*positive", browser.text("pipelines"))
 
 
 @pytest.mark.slow

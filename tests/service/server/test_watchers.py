@@ -68,7 +68,9 @@ def test_deleting_and_expiry_end_a_wait(server, client, connect):
 
 def test_time_runs_out(server, client, connect, refuse):
     version = client.put("x", [1])["version"]
-    error = refuse("get", {"name": "x", "after": version, "timeout_ms": 20}, "timeout_ms", "timeout")
+    error = refuse(
+        "get", {"name": "x", "after": version, "timeout_ms": 20}, "timeout_ms", "timeout"
+    )
     assert error.details == {"version": version}
     peer = connect()
     peer.send(watch("slow", timeout_ms=300))
