@@ -106,6 +106,7 @@ static bool run_engine(struct service *service, struct options *options, struct 
                        struct error *err)
 {
     options->engine.npy_header_bytes = options->limits.npy_header_bytes;
+    options->engine.frame_bytes = options->limits.frame_bytes;
     options->engine.hooks = report_hooks(service);
     service->engine = engine_open(service->pool, &options->engine, err);
     if (!service->engine)
@@ -123,6 +124,7 @@ static bool run_pool(struct options *options, struct watchdog *watchdog, struct 
 {
     /* Counting on from the clock keeps request ids apart across restarts. */
     struct service service = {.limits = options->limits,
+                              .busy_poll = {options->limits.busy_poll_ms * 1000},
                               .last_request_id = (uint64_t)realtime_ms() << 20};
 
     if (!devices_choose(options->devices, GPU_BACKEND, CPU_BACKEND, &options->pool, err))

@@ -8,7 +8,6 @@
 
 #include "server/base/address.h"
 #include "server/http/body.h"
-#include "server/http/busy_poll.h"
 #include "server/http/interrupt.h"
 #include "server/http/reply.h"
 #include "server/http/routes.h"
@@ -29,7 +28,6 @@ struct http {
     char url[ADDRESS_TEXT_BYTES + sizeof "https://"];
     bool checks_host;
     unsigned stall_s;
-    struct busy_poll busy_poll;
     struct connections connections;
 };
 
@@ -76,9 +74,11 @@ static bool check_caller(const struct http *http, const struct exchange *exchang
                          "the server --tokens if a proxy serves it under that name",
                          host, http->url);
     return !origin || field_is_same_origin(origin, host) ||
+           origins_admit(http->service->limits.origins, origin) ||
            error_set(err, ERROR_FORBIDDEN, NULL,
                      "web pages from the Origin \"%.100s\" may not call this server, whose Host is "
-                     "\"%.100s\"; a proxy must pass on the Host that the browser sent",
+                     "\"%.100s\"; name the Origin in --allow-origin, or have a proxy pass on the "
+                     "Host that the browser sent",
                      origin, host ? host : "");
 }
 
@@ -150,7 +150,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 
     (void)version;
     if (!*exchange) {
-        busy_poll_note_request(&http->busy_poll, &pace, monotonic_us());
+        busy_poll_note_request(&http->service->busy_poll, &pace, monotonic_us());
         *exchange = connection_of(connection) ? exchange_create(http->service, connection) : NULL;
         return *exchange && begin(http, *exchange, method, path) ? MHD_YES : MHD_NO;
     }
@@ -177,7 +177,7 @@ static void complete(void *context, struct MHD_Connection *connection, void **ex
     exchange_destroy(*exchange);
     *exchange = NULL;
     if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        busy_poll_after_reply(&http->busy_poll, &pace, connection_socket(connection),
+        busy_poll_after_reply(&http->service->busy_poll, &pace, connection_socket(connection),
                               monotonic_us());
 }
 
@@ -244,8 +244,8 @@ struct http *http_start(struct service *service, const struct http_options *opti
     }
     http->service = service;
     connections_init(&http->connections, service);
-    http->busy_poll.limit_us = options->busy_poll_ms * 1000;
-    if (tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
+    if (origins_check(service->limits.origins, err) &&
+        tls_load(&http->tls, options->certificate_path, options->key_path, err) &&
         start(http, options->address, err))
         return http;
     http_stop(http);

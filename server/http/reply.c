@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/files/npy.h"
+#include "engine/files/npz_write.h"
 #include "server/wire/json_write.h"
 
 /* Up to this size a body is gathered, to leave in one write together with the headers. */
@@ -48,6 +49,12 @@ static bool pad_json(struct exchange *exchange, struct error *err)
     return !text->failed || error_no_memory(err);
 }
 
+static bool reserve_text(struct exchange *exchange, size_t size_bytes, struct error *err)
+{
+    return charge_add(&exchange->text_charge,
+                      size_bytes - MIN(size_bytes, exchange->text_charge.used_bytes), err);
+}
+
 bool reply_reserve_json(struct exchange *exchange, const struct value *value, struct error *err)
 {
     const int64_t max_elements = exchange->service->limits.json_elements;
@@ -61,8 +68,7 @@ bool reply_reserve_json(struct exchange *exchange, const struct value *value, st
                          " elements, and --max-json-elements allows %" PRId64
                          "; keep the result with \"out\" and download it as .npy",
                          cost.elements, max_elements);
-    const size_t reserved_bytes = MIN(cost.size_bytes, exchange->text_charge.used_bytes);
-    return charge_add(&exchange->text_charge, cost.size_bytes - reserved_bytes, err);
+    return reserve_text(exchange, cost.size_bytes, err);
 }
 
 bool reply_set_json(struct exchange *exchange, const struct value *value, struct error *err)
@@ -80,6 +86,17 @@ bool reply_set_array(struct exchange *exchange, struct value *array, bool as_npy
     exchange->parts = (struct parts){1, &array->array};
     exchange->align_bytes = 1; /* a file ends with its data */
     return !exchange->text.failed || error_no_memory(err);
+}
+
+bool reply_reserve_npz(struct exchange *exchange, const struct value *result, struct error *err)
+{
+    return reserve_text(exchange, npz_write_cost(result), err);
+}
+
+bool reply_set_npz(struct exchange *exchange, const struct value *result, struct error *err)
+{
+    return reply_reserve_npz(exchange, result, err) &&
+           npz_write(&exchange->text, &exchange->arena, result, err);
 }
 
 size_t reply_size(const struct exchange *exchange)
@@ -181,15 +198,24 @@ static struct MHD_Response *create_response(struct exchange *exchange, struct ra
     return response;
 }
 
+static bool add_fields(struct MHD_Response *response, const struct reply_field *fields)
+{
+    for (; fields->name; fields++)
+        if (fields->value && !MHD_add_response_header(response, fields->name, fields->value))
+            return false;
+    return true;
+}
+
 static bool queue(struct exchange *exchange, unsigned status, struct range range,
                   const struct reply_field *fields, struct error *err)
 {
     struct MHD_Response *response = create_response(exchange, range, err);
-    bool ok = response && MHD_add_response_header(response, REQUEST_ID_FIELD, exchange->id.text);
+    const struct origin_fields for_origin = exchange_origin_fields(exchange);
+    const bool ok = response &&
+                    MHD_add_response_header(response, REQUEST_ID_FIELD, exchange->id.text) &&
+                    add_fields(response, fields) && add_fields(response, for_origin.items) &&
+                    MHD_queue_response(exchange->connection, status, response);
 
-    for (; ok && fields->name; fields++)
-        ok = !fields->value || MHD_add_response_header(response, fields->name, fields->value);
-    ok = ok && MHD_queue_response(exchange->connection, status, response);
     if (response)
         MHD_destroy_response(response);
     return ok;
@@ -216,10 +242,32 @@ bool reply_send(struct exchange *exchange, const char *content_type, struct erro
     return reply_send_range(exchange, whole(exchange), fields, err);
 }
 
+bool reply_send_file(struct exchange *exchange, const char *content_type, const struct value *reply,
+                     struct error *err)
+{
+    const struct value *warnings = value_find(reply, "warnings");
+    char codes[256] = "";
+    const struct reply_field fields[] = {{MHD_HTTP_HEADER_CONTENT_TYPE, content_type},
+                                         {WARNINGS_FIELD, warnings->first ? codes : NULL},
+                                         {0}};
+
+    VALUE_FOR_EACH (warning, warnings)
+        snprintf(codes + strlen(codes), sizeof codes - strlen(codes), "%s%s", *codes ? ", " : "",
+                 value_word(value_find(warning, "code")));
+    return reply_send_range(exchange, whole(exchange), fields, err);
+}
+
 bool reply_not_modified(struct exchange *exchange, const struct reply_field *fields,
                         struct error *err)
 {
     return queue(exchange, MHD_HTTP_NOT_MODIFIED, whole(exchange), fields, err);
+}
+
+bool reply_preflight(struct exchange *exchange, struct error *err)
+{
+    text_add(&exchange->text, "");
+    return (!exchange->text.failed || error_no_memory(err)) &&
+           queue(exchange, MHD_HTTP_NO_CONTENT, whole(exchange), preflight_fields, err);
 }
 
 bool reply_json(struct exchange *exchange, const struct value *value, struct error *err)

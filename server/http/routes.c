@@ -10,6 +10,7 @@
 #include "server/http/conditions.h"
 #include "server/http/download.h"
 #include "server/http/reply.h"
+#include "server/http/results.h"
 #include "server/status/page.h"
 #include "server/wire/query.h"
 
@@ -28,55 +29,6 @@ struct route {
     enum body_role body;
     enum access access;
 };
-
-static bool send_result(struct exchange *exchange, const struct value *reply, struct error *err)
-{
-    const struct value *result = value_find(reply, "result");
-
-    exchange->accepted = reply && !result;
-    return reply && reply_json(exchange, result ? result : reply, err);
-}
-
-static bool respond_with_result(struct exchange *exchange, struct error *err)
-{
-    return send_result(exchange, exchange_call(exchange, err), err);
-}
-
-static bool respond_to_write(struct exchange *exchange, struct error *err)
-{
-    return send_result(exchange, conditions_write(exchange, err), err);
-}
-
-static bool prepare_json(void *exchange, struct value *arrays, struct error *err)
-{
-    return reply_reserve_json(exchange, arrays, err);
-}
-
-static bool prepare_parts(void *context, struct value *arrays, struct error *err)
-{
-    struct exchange *exchange = context;
-
-    return transit_cover(&exchange->unread, &exchange->request.caller, arrays, false, err);
-}
-
-/* The reply takes the form that the request had. */
-static bool respond_to_call(struct exchange *exchange, struct error *err)
-{
-    exchange->request.prepare_reply =
-        body_form(exchange->body) == FORM_PARTS ? prepare_parts : prepare_json;
-    struct value *reply = exchange_call(exchange, err);
-    struct value *result = value_find(reply, "result");
-
-    if (!reply)
-        return false;
-    exchange->accepted = !result;
-    if (body_form(exchange->body) == FORM_PARTS)
-        return prepare_parts(exchange, reply, err) && reply_parts(exchange, reply, err);
-    if (body_form(exchange->body) == FORM_NPY && result && result->kind == VALUE_ARRAY)
-        return prepare_parts(exchange, result, err) &&
-               reply_set_array(exchange, result, true, err) && reply_send(exchange, TYPE_NPY, err);
-    return reply_json(exchange, reply, err);
-}
 
 static bool reply_constant(struct exchange *exchange, const char *json, struct error *err)
 {
@@ -142,6 +94,7 @@ static const struct route routes[] = {
     {"GET", "/v1/functions/*", respond_with_result, "function_get", "name"},
     {"DELETE", "/v1/functions/*", respond_with_result, "function_delete", "name"},
     {"GET", "/v1/functions", respond_with_result, "function_list"},
+    {"GET", "/v1/pipelines", respond_with_result, "pipeline_list"},
     {"GET", "/v1/devices", respond_with_result, "devices"},
     {"GET", "/v1/devices/*/plans", respond_with_result, "plans", "device"},
     {"PATCH", "/v1/devices/*/plans", respond_with_result, "plans_configure", "device", BODY_CALL},
@@ -155,6 +108,16 @@ static const struct route routes[] = {
     {"GET", "/openapi.json", respond_with_openapi},
     {"GET", "/", respond_with_index, .access = ACCESS_PUBLIC},
 };
+
+/* A browser sends one without the token, and for any path. */
+static const struct route preflight = {.respond = reply_preflight, .access = ACCESS_PUBLIC};
+
+static bool is_preflight(const struct exchange *exchange, const char *method)
+{
+    return strcmp(method, "OPTIONS") == 0 &&
+           origins_admit(exchange->service->limits.origins,
+                         exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN));
+}
 
 /* Gives where the subject starts, or NULL if the pattern has none. */
 static bool path_matches(const char *pattern, const char *path, const char **subject)
@@ -176,6 +139,11 @@ static bool find_route(struct exchange *exchange, const char *method, const char
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     char allow[sizeof exchange->allow] = "";
 
+    if (is_preflight(exchange, method)) {
+        exchange->route = &preflight;
+        *subject = NULL;
+        return true;
+    }
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!path_matches(route->path, path, subject))
             continue;

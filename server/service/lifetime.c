@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/pipelines/pipelines.h"
 #include "server/base/log.h"
 
 enum {
@@ -100,6 +101,7 @@ void lifetime_run(struct service *service)
         continue;
     const int64_t signal_us = monotonic_us();
     service->phase = PHASE_DRAINING;
+    watchers_release(service->engine);
     log_line(LOG_INFO, "stopping: calls have %" PRId64 " ms to finish", service->limits.drain_ms);
     if (wait_until_idle(service, service->limits.drain_ms, 0))
         return;
@@ -153,6 +155,7 @@ void watchdog_dismiss(struct watchdog *watchdog)
 void lifetime_await_jobs(struct service *service)
 {
     engine_cancel_jobs(service->engine);
+    pipelines_close_all(service->engine->pipelines);
     while (engine_unfinished_jobs(service->engine) > 0 || engine_is_warming(service->engine))
         usleep(1000 * DRAINING_POLL_MS);
 }

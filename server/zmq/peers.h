@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/zmq/chains.h"
+#include "server/zmq/waiters.h"
 #include "server/zmq/workers.h"
 
 struct peers {
@@ -10,20 +11,27 @@ struct peers {
     void *socket;
     struct workers *workers;
     struct inbox *returns;
+    struct waiters *waiters;
 
     void *by_identity; /* a tsearch tree of the peers that have not gone */
     struct link all;
     struct link blocked; /* those whose queue in libzmq was full */
     struct chains chains;
     int64_t sequence, message_count;
+    struct message *lone; /* a call that was the only one when it started, and has no worker yet */
 };
 
-/* The first four members are the caller's to set. */
+/* The first five members are the caller's to set. */
 void peers_init(struct peers *peers);
 
 /* Each takes the message over. */
 void peers_on_received(struct peers *peers, struct message *message);
 void peers_on_worked(struct peers *peers, struct message *message);
+
+/* One of these two must follow the others before the thread sleeps. The first gives the lone call,
+ * if there is one and it is still alone, for the caller to answer and pass to peers_on_worked. */
+struct message *peers_take_lone(struct peers *peers);
+void peers_submit_lone(struct peers *peers);
 
 void peers_on_loan_returned(struct peers *peers, struct link *loan);
 
