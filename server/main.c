@@ -11,6 +11,7 @@
 #include "server/devices.h"
 #include "server/http/http.h"
 #include "server/options.h"
+#include "server/self_test.h"
 #include "server/service/lifetime.h"
 #include "server/service/report.h"
 #include "server/zmq/curve.h"
@@ -113,8 +114,9 @@ static bool run_engine(struct service *service, struct options *options, struct 
         return false;
     auth_init(&service->auth, service->engine, options->tokens,
               engine_default_caller(service->engine));
-    const bool ok =
-        auth_load(&service->auth, err) && run_transports(service, options, watchdog, err);
+    const bool ok = options->self_test ? self_test_run(service->engine, err)
+                                       : auth_load(&service->auth, err) &&
+                                             run_transports(service, options, watchdog, err);
     auth_destroy(&service->auth);
     engine_close(service->engine);
     return ok;
@@ -144,7 +146,10 @@ static bool serve(struct options *options, struct error *err)
 {
     struct watchdog watchdog;
 
-    if (!log_set_level(options->log_level, err) || !check_consent(options, err))
+    if (options->self_test)
+        options->engine.data_dir = NULL;
+    if (!log_set_level(options->log_level, err) ||
+        (!options->self_test && !check_consent(options, err)))
         return false;
     raise_descriptor_limit(options->limits.connections);
     watchdog_guard_start(&watchdog);

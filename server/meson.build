@@ -28,6 +28,7 @@ server_sources = files(
   'http/tls.c',
   'http/upload.c',
   'options.c',
+  'self_test.c',
   'service/busy_poll.c',
   'service/lifetime.c',
   'service/metrics.c',

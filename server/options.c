@@ -122,6 +122,8 @@ static const struct flag flags[] = {
     {"pipeline-endpoints", FLAG_TEXT, AT(engine.pipeline_endpoints), NULL,
      "ZeroMQ endpoints that pipelines may use, with commas between"},
     {"max-pipelines", FLAG_COUNT, AT(engine.max_pipelines), "16", "open pipelines", 1, 4096},
+    {"self-test", FLAG_ACTION, AT(self_test), NULL,
+     "check and time copies, collectives and sharded work on --devices"},
     {"print-openapi", FLAG_ACTION, AT(print_openapi), NULL, "print the OpenAPI document"},
     {"print-reference", FLAG_ACTION, AT(print_reference), NULL, "print the operation reference"},
     {"print-curve-key", FLAG_ACTION, AT(print_curve_key), NULL, "print a new key for --curve-key"},

@@ -13,7 +13,7 @@ struct options {
     struct pool_options pool; /* without the backend and its devices */
     struct engine_limits engine;
     struct service_limits limits;
-    bool print_openapi, print_reference, print_curve_key, help, version;
+    bool self_test, print_openapi, print_reference, print_curve_key, help, version;
 };
 
 /* A flag wins over its variable, and that over the default. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/device/shards.h"
 #include "engine/commands/command.h"
 #include "engine/commands/watcher.h"
 
@@ -35,8 +36,12 @@ static bool read_name(const struct command_call *call, struct stored *stored, st
 static bool make_column_major(const struct command_call *call, struct value_array *array,
                               struct error *err)
 {
+    const struct shards *shards = buffer_shards(array->buffer);
     struct value_array transposed = *array;
 
+    if (shards && *shards->group)
+        return error_invalid(err, "order",
+                             "a node's part of an array over a group is sent in order C");
     transposed.shape = shape_reversed(&array->shape);
     transposed.fortran = true;
     const struct value *copy = command_copy(call, &transposed, err);
@@ -76,7 +81,7 @@ static struct value *serve_get(const struct command_call *call, struct error *er
 
     if (!read_name(call, &stored, err))
         return NULL;
-    struct value_array array = {stored.array.dtype, stored.array.shape,
+    struct value_array array = {stored.array.dtype, array_held_here(&stored.array).shape,
                                 .buffer = stored.array.buffer, .version = stored.version};
     if (args->order == ORDER_F && array.shape.ndim > 1 && !make_column_major(call, &array, err))
         return NULL;

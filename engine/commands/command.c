@@ -43,6 +43,8 @@ struct value *command_answer(struct engine *engine, const struct request *reques
         return NULL;
     struct value *reply = value_new(arena, VALUE_OBJECT);
     value_set(reply, "result", result);
+    if (result->kind == VALUE_ARRAY)
+        stored_describe_part(arena, result->array->buffer, reply);
     value_set(reply, "stats", value_new(arena, VALUE_OBJECT));
     value_set(reply, "warnings", value_new(arena, VALUE_LIST));
     return reply;

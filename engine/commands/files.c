@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/device/shards.h"
 #include "engine/commands/bundle_file.h"
 #include "engine/files/exchange_dir.h"
 #include "engine/files/npy_file.h"
@@ -78,6 +79,8 @@ static struct value *serve_write(const struct command_call *call, struct error *
     if (!command_read(call, args->x, "x", &stored, err) || !find_dir(call, &dir, err))
         return NULL;
     value_set(result, "path", value_string(call->arena, args->path));
+    stored.array = array_held_here(&stored.array);
+    stored_describe_part(call->arena, stored.array.buffer, result);
     value_add_layout(call->arena, result, stored.array.dtype, &stored.array.shape);
     if (call->arena->exhausted || !exchange_dir_draft(dir, args->path, &draft, err))
         return NULL;

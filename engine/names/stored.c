@@ -1,5 +1,7 @@
 #include "engine/names/stored.h"
 
+#include <inttypes.h>
+
 #include "core/device/shards.h"
 
 static struct value *describe_location(struct arena *arena, struct buffer *buffer)
@@ -17,8 +19,11 @@ static void describe_shards(struct arena *arena, const struct shards *shards, st
     value_set(info, "device", value_string(arena, "sharded"));
     value_set(info, "shard_axis",
               is_cut ? value_int(arena, sharding->axis) : value_new(arena, VALUE_NULL));
-    if (*shards->group)
+    if (*shards->group) {
         value_set(info, "group", value_string(arena, shards->group));
+        value_set(info, "stamp",
+                  value_string(arena, arena_printf(arena, "%016" PRIx64, shards->stamp)));
+    }
     struct value *list = value_set(info, "shards", value_new(arena, VALUE_LIST));
     for (int i = 0; i < sharding->count; i++) {
         struct value *item = value_append(list, value_new(arena, VALUE_OBJECT));
@@ -52,4 +57,17 @@ struct value *stored_describe(struct arena *arena, const struct stored *stored)
     if (stored->persisted)
         value_set(info, "persisted", value_bool(arena, true));
     return info;
+}
+
+void stored_describe_part(struct arena *arena, const struct buffer *buffer, struct value *object)
+{
+    const struct shards *shards = buffer_shards(buffer);
+
+    if (!shards || !*shards->group || shards->sharding->axis == REPLICATED)
+        return;
+    const struct shard *first = &shards->sharding->shards[shards->first];
+    struct value *part = value_set(object, "shard", value_new(arena, VALUE_OBJECT));
+    value_set(part, "axis", value_int(arena, shards->sharding->axis));
+    value_set(part, "start", value_int(arena, first->start));
+    value_set(part, "stop", value_int(arena, first[shards->parts.count - 1].stop));
 }

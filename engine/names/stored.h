@@ -20,3 +20,5 @@ static inline bool stored_has_expired(const struct stored *stored)
 
 /* The info that replies give. */
 struct value *stored_describe(struct arena *arena, const struct stored *stored);
+/* If the array is cut over a group, sets the object's "shard" to the range that this node has. */
+void stored_describe_part(struct arena *arena, const struct buffer *buffer, struct value *object);

@@ -159,6 +159,10 @@ static void build_collective(struct program *program, struct step *step)
     build_call(program, step);
     if (step->call.is_alone)
         return;
+    for (int i = 0; i < step->out_count; i++)
+        if (step->out_symbols[i] && symbol_is_published(step->out_symbols[i]))
+            step->out_symbols[i]->last_read =
+                MAX(step->out_symbols[i]->last_read, program->graph.step + 1);
     cut_prepare(program);
     cut_evaluate(program);
     step->call.op->conclude(&step->call);
@@ -255,6 +259,11 @@ static void add_results(struct program *program)
             symbol->result = add_result(program, program_read(program, symbol, "return"),
                                         symbol_is_published(symbol) ? OUTPUT_KEPT : OUTPUT_FETCHED,
                                         symbol->is_placed && symbol_is_published(symbol));
+        /* A node keeps only its own shards, but returns all. */
+        symbol->reply =
+            program->members && symbol->returned && symbol_is_published(symbol) && !graph->failed
+                ? add_result(program, symbol->tensor, OUTPUT_FETCHED, false)
+                : symbol->result;
     }
 }
 

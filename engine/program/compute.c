@@ -65,7 +65,7 @@ static struct value *finish_run(struct program *program, struct arena *arena)
 
     for (const struct symbol *symbol = program->scope.symbols; symbol; symbol = symbol->next)
         if (symbol->returned)
-            value_set(results, symbol->name, results_fetch(program, symbol->result));
+            value_set(results, symbol->name, results_fetch(program, symbol->reply));
     struct value *kept = publish(program, results);
     if (!kept)
         return NULL;

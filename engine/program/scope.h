@@ -33,6 +33,7 @@ struct symbol {
     struct tensor *tensor;       /* its latest value, if that graph has read or written it */
     int input;                   /* of that graph, that `held` has become; or INPUT_UNREAD */
     const struct result *result; /* at the end, if it leaves the program */
+    const struct result *reply;  /* if it is `returned` */
     bool is_weak; /* a number without a dtype, which takes the precision of arrays that it meets */
     bool is_placed; /* see struct graph_output */
 

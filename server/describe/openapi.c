@@ -47,6 +47,7 @@ static const struct named_schema result_schemas[] = {
     {"info", "Info"},
     {"delete", "Deleted"},
     {"list", "ArrayPage"},
+    {"shard_split", "Results"},
     {"upload_begin", "Upload"},
     {"upload_commit", "Info"},
     {"upload_abort", "Upload"},
@@ -163,8 +164,9 @@ static struct value *object_schema(struct arena *arena, const struct param *own,
             value_append(required, value_string(arena, param->name));
     }
     for (const struct param *param = common; param && param->name; param++)
-        value_set(properties, param->name,
-                  reference(arena, "schemas", arena_printf(arena, "common.%s", param->name)));
+        if (!value_find(properties, param->name))
+            value_set(properties, param->name,
+                      reference(arena, "schemas", arena_printf(arena, "common.%s", param->name)));
     return schema;
 }
 

@@ -79,7 +79,7 @@ static bool is_unchanged(struct exchange *exchange, int64_t version, const char 
 }
 
 static bool send_body(struct exchange *exchange, enum format format, const struct entity_tag *tag,
-                      struct error *err)
+                      const char *shard, struct error *err)
 {
     const char *if_range = exchange_header(exchange, MHD_HTTP_HEADER_IF_RANGE);
     const bool resumable = !if_range || field_is_tag(if_range, tag->version, tag->variant);
@@ -93,6 +93,7 @@ static bool send_body(struct exchange *exchange, enum format format, const struc
         {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT},
         {MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes"},
         {MHD_HTTP_HEADER_CONTENT_RANGE, range.kind == RANGE_PARTIAL ? span : NULL},
+        {SHARD_FIELD, shard},
         {0},
     };
     const struct reply_field cache_fields[] = {
@@ -107,7 +108,7 @@ static bool send_body(struct exchange *exchange, enum format format, const struc
 }
 
 /* A client that says what it has is told that this is still current, when its wait is in vain. */
-static struct value *read_result(struct exchange *exchange, struct error *err)
+static struct value *read_reply(struct exchange *exchange, struct error *err)
 {
     struct value *reply = exchange_call(exchange, err);
 
@@ -115,7 +116,17 @@ static struct value *read_result(struct exchange *exchange, struct error *err)
         exchange_header(exchange, MHD_HTTP_HEADER_IF_NONE_MATCH) &&
         value_take(exchange->args, "after"))
         reply = exchange_call(exchange, err);
-    return value_find(reply, "result");
+    return reply;
+}
+
+/* Which part of an array over a group this is, or NULL. */
+static const char *describe_shard(struct arena *arena, const struct value *shard)
+{
+    return shard ? arena_printf(arena, "axis=%" PRId64 ", start=%" PRId64 ", stop=%" PRId64,
+                                value_find(shard, "axis")->integer,
+                                value_find(shard, "start")->integer,
+                                value_find(shard, "stop")->integer)
+                 : NULL;
 }
 
 bool download_respond(struct exchange *exchange, struct error *err)
@@ -124,19 +135,21 @@ bool download_respond(struct exchange *exchange, struct error *err)
 
     if (!choose_format(exchange, &format, err))
         return false;
-    struct value *result = read_result(exchange, err);
+    const struct value *reply = read_reply(exchange, err);
+    struct value *result = value_find(reply, "result");
     if (!result || !conditions_check_read(exchange, result->array->version, err))
         return false;
     const struct entity_tag tag = make_tag(exchange, format, result->array);
     return (format == FORMAT_JSON ? reply_set_json(exchange, result, err)
                                   : reply_set_array(exchange, result, format == FORMAT_NPY, err)) &&
-           send_body(exchange, format, &tag, err);
+           send_body(exchange, format, &tag,
+                     describe_shard(&exchange->arena, value_find(reply, "shard")), err);
 }
 
 /* An info has no tag of its own: its device and expiry change while the version stays. */
 bool download_respond_with_info(struct exchange *exchange, struct error *err)
 {
-    const struct value *info = read_result(exchange, err);
+    const struct value *info = value_find(read_reply(exchange, err), "result");
 
     if (!info)
         return false;

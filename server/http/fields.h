@@ -8,6 +8,7 @@
 #define HEADER_LENGTH_FIELD "Arrayd-Header-Length"
 #define ALIGN_FIELD "Arrayd-Align"
 #define WARNINGS_FIELD "Arrayd-Warnings"
+#define SHARD_FIELD "Arrayd-Shard"
 #define REQUEST_ID_FIELD "X-Request-Id"
 
 /* A list of these ends with a NULL name. A NULL value leaves the field out. */

@@ -40,7 +40,7 @@ struct origin_fields origins_fields(const char *list, const char *origin)
         {"Access-Control-Allow-Origin", origin},
         {"Access-Control-Expose-Headers",
          "Accept-Ranges, Content-Range, ETag, Retry-After, " REQUEST_ID_FIELD
-         ", " HEADER_LENGTH_FIELD ", " ALIGN_FIELD ", " WARNINGS_FIELD},
+         ", " HEADER_LENGTH_FIELD ", " ALIGN_FIELD ", " WARNINGS_FIELD ", " SHARD_FIELD},
     }};
 }
 

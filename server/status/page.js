@@ -108,9 +108,15 @@ function jobsView({ jobs }) {
   return [table(["job", "operation", "state", "progress"], rows, "No jobs.")];
 }
 
+function place({ device, shards, shard_axis: axis, group }) {
+  if (!shards) return device;
+  const members = group ? `the ${shards.length} ranks of ${group}` : shards.map((shard) => shard.device).join(", ");
+  return axis === null ? `whole on ${members}` : `cut along axis ${axis} over ${members}`;
+}
+
 function arraysView({ arrays, next }) {
   const rows = arrays.map((info) =>
-    [info.name, info.dtype, shape(info.shape), size(info.nbytes), info.device]);
+    [info.name, info.dtype, shape(info.shape), size(info.nbytes), place(info)]);
   const more = next ? [note(`These are the first ${MOST_ROWS} by name.`)] : [];
   return [table(["name", "dtype", "shape", "size", "device"], rows, "No arrays."), ...more];
 }

@@ -53,20 +53,53 @@ struct value *query_read(struct arena *arena, enum param_kind kind, const char *
     return read_word(arena, text, strlen(text));
 }
 
+/* The parameter whose name is the first `length` bytes of the key. */
+static const struct param *find_in(const struct param *params, const char *key, size_t length)
+{
+    for (; params->name; params++)
+        if (strncmp(params->name, key, length) == 0 && !params->name[length])
+            return params;
+    return NULL;
+}
+
+static const struct param *find_param(const struct op *op, const char *key, size_t length)
+{
+    const struct param *own = find_in(op->params, key, length);
+
+    return own ? own : find_in(engine_common_params(op), key, length);
+}
+
 enum param_kind query_kind_of(const struct op *op, const char *key)
 {
-    const struct param *const tables[] = {op->params, engine_common_params(op)};
+    const struct param *param = find_param(op, key, strlen(key));
 
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct param *param = tables[i]; param->name; param++)
-            if (strcmp(param->name, key) == 0)
-                return param->kind;
-    return op_takes_any_key(op) ? PARAM_ARRAY : PARAM_STRING;
+    return param ? param->kind : op_takes_any_key(op) ? PARAM_ARRAY : PARAM_STRING;
+}
+
+/* `shard_axis` is the field `axis` of the object `shard`. Returns whether the key is such a one. */
+static bool add_field(struct arena *arena, struct value *args, const struct op *op, const char *key,
+                      const char *text)
+{
+    const char *name = strchr(key, '_');
+    const struct param *owner = name ? find_param(op, key, (size_t)(name++ - key)) : NULL;
+    const struct param *field =
+        owner && owner->fields ? find_in(owner->fields, name, strlen(name)) : NULL;
+
+    if (!field)
+        return false;
+    struct value *object = value_find(args, owner->name);
+    if (!object || object->kind != VALUE_OBJECT)
+        object = value_set(args, owner->name, value_new(arena, VALUE_OBJECT));
+    value_set(object, field->name, query_read(arena, field->kind, text));
+    return true;
 }
 
 void query_add(struct arena *arena, struct value *args, const struct op *op, const char *key,
                const char *text)
 {
-    if (*key || text) /* a stray `&` has neither */
-        value_set(args, key, query_read(arena, query_kind_of(op, key), text ? text : ""));
+    if (!*key && !text) /* a stray `&` has neither */
+        return;
+    text = text ? text : "";
+    if (!add_field(arena, args, op, key, text))
+        value_set(args, key, query_read(arena, query_kind_of(op, key), text));
 }

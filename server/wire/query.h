@@ -13,6 +13,7 @@ struct value *query_read(struct arena *arena, enum param_kind kind, const char *
  * route to take or for the engine to refuse. */
 enum param_kind query_kind_of(const struct op *op, const char *key);
 
-/* Adds one argument of the operation. The key is borrowed; `text` is NULL if it has no `=`. */
+/* Adds one argument of the operation, or a field of one, as in `shard_axis`. The key is borrowed;
+ * `text` is NULL if it has no `=`. */
 void query_add(struct arena *arena, struct value *args, const struct op *op, const char *key,
                const char *text);

@@ -47,17 +47,17 @@ def _leave_server_empty(server):
 
 
 @pytest.fixture(scope="session")
-def _pool_server(tmp_path_factory):
+def pool_server(tmp_path_factory):
     running = Server(tmp_path_factory.mktemp("pool"), devices=logical_devices(3))
     yield running
     running.stop()
 
 
 @pytest.fixture
-def pool(_pool_server):
+def pool(pool_server):
     """A client of a second shared server, which has three devices."""
-    yield _pool_server.client
-    _pool_server.clear()
+    yield pool_server.client
+    pool_server.clear()
 
 
 @pytest.fixture

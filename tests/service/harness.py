@@ -16,6 +16,7 @@ import shlex
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -76,6 +77,13 @@ def refusal(**flags):
     assert done.returncode > 0
     assert "listening" not in done.stdout
     return done.stderr
+
+
+def run_example(name, *args):
+    path = os.pathsep.join(filter(None, [str(ROOT / "clients/python"), os.getenv("PYTHONPATH")]))
+    command = [sys.executable, ROOT / "examples" / name, *args]
+    env = {**os.environ, "PYTHONPATH": path}
+    return subprocess.check_output(command, env=env, text=True, timeout=PATIENCE_S)
 
 
 def logical_devices(count):

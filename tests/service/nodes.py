@@ -13,5 +13,3 @@ def node_flags(name):
 def assert_usable(group):
     for total in group.call("all_reduce", x=[[1]] * group.world_size):
         assert_same(total, [group.world_size])
-
-

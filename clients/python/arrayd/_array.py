@@ -145,7 +145,7 @@ class RemoteArray(Methods, Resident):
 
     @property
     def device(self) -> int | str:
-        """Where it is now: an index into the pool, or "host"."""
+        """Where it is now: an index into the pool, "host" or "sharded"."""
         return self._client.info(self._handle._resident_name())["device"]
 
     def __repr__(self) -> str:

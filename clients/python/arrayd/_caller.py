@@ -8,7 +8,8 @@ import functools
 import http.client
 import io
 import json
-from collections.abc import Callable, Iterable, Mapping
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 from urllib.parse import quote, urlencode
@@ -55,12 +56,24 @@ class Caller(Endpoint, PerProcess):
         *,
         ttl: float | None = None,
         persist: bool = False,
+        shard_axis: int | None = None,
+        shard_devices: Sequence[int] | None = None,
     ) -> Info:
-        """Keeps `array` on the server under `name`, replacing what was there."""
+        """Keeps `array` on the server under `name`, replacing what was there.
+
+        With `shard_axis`, it is cut between `shard_devices`, or by default all.
+        """
         keeping = {"ttl": ttl, "persist": persist or None}
         values = to_array(array)
+        shard = None if shard_axis is None else self._shard_key(shard_axis, shard_devices)
         if values.nbytes > _pieces.PIECE_BYTES:
-            return self._put_in_pieces(name, values, device, keeping)
+            return self._put_in_pieces(
+                name, values, {"device": device} | ({"shard": shard} if shard else {}), keeping
+            )
+        if shard:
+            return cast(
+                Info, self.call("put", x=values, out=name, device=device, shard=shard, **keeping)
+            )
         header = io.BytesIO()
         npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(values))
         path = _array_path(name) + _query(device=device, **keeping)
@@ -136,10 +149,18 @@ class Caller(Endpoint, PerProcess):
         result = self.call("run", **{"steps": list(steps), "return": list(returns)})
         return dict(result or {})
 
+    def _shard_key(self, axis: int, devices: Sequence[int] | None) -> dict[str, Any]:
+        return {"axis": operator.index(axis), "devices": devices and list(map(int, devices))}
+
     def _post(self, op: str, args: Mapping[str, Any]) -> Any:
+        return self._send(op, *self._encode(args))
+
+    def _encode(self, args: Mapping[str, Any]) -> tuple[bytes, builtins.list[memoryview]]:
         if args.get("overwrite") is True and getattr(args.get("x"), "_is_lazy", False):
             raise TypeError("a lazy array shares memory with its copies, so it takes no overwrite")
-        header, parts = _wire.encode(args, self._name_of)
+        return _wire.encode(args, self._name_of)
+
+    def _send(self, op: str, header: bytes, parts: builtins.list[memoryview]) -> Any:
         response = self._connections.exchange(
             "POST", _call_path(op), [header, *parts], {_HEADER_LENGTH: len(header)}
         )
@@ -157,13 +178,13 @@ class Caller(Endpoint, PerProcess):
         return body
 
     def _put_in_pieces(
-        self, name: str, values: Array, device: int | str | None, keeping: Mapping[str, Any]
+        self, name: str, values: Array, place: Mapping[str, Any], keeping: Mapping[str, Any]
     ) -> Info:
         values = values.astype(values.dtype.newbyteorder("<"), copy=False)
         order = "F" if _wire.is_fortran(values) else "C"
         self.call("put", x=0, out=name, dry_run=True, **keeping)  # a refusal spares the transfer
         upload = self.call(
-            "upload_begin", dtype=values.dtype, shape=values.shape, order=order, device=device
+            "upload_begin", dtype=values.dtype, shape=values.shape, order=order, **place
         )["upload"]
 
         def write(offset: int, piece: memoryview) -> None:

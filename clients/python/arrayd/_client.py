@@ -74,7 +74,10 @@ class Client(Caller):
         super().__init__(
             Connections(url, timeout, find_token(token), ca_file, busy_poll), connections, progress
         )
-        self._scratch = Scratch(self._connections, ttl)
+        self._begin([self._connections], ttl)
+
+    def _begin(self, servers: Sequence[Connections], ttl: float) -> None:
+        self._scratch = Scratch(servers, ttl)
         self._layouts = Layouts()
         self._recording = Recording()
         self._namespaces: list[ModuleType] = []  # threads may race to add one, and the first counts
@@ -87,9 +90,12 @@ class Client(Caller):
 
     def close(self) -> None:
         """Frees the unnamed arrays and closes the connections. A later call opens new ones."""
-        ended, self._scratch = self._scratch, Scratch(self._connections, self._scratch.ttl)
-        ended.close()
+        self._end_scratch()
         super().close()
+
+    def _end_scratch(self) -> None:
+        ended, self._scratch = self._scratch, Scratch(self._scratch.servers, self._scratch.ttl)
+        ended.close()
 
     @property
     def fft(self) -> FFT:
@@ -145,9 +151,22 @@ class Client(Caller):
         return super().get(name)
 
     def asarray(
-        self, x: ArrayLike, dtype: DTypeLike | None = None, device: int | str | None = None
+        self,
+        x: ArrayLike,
+        dtype: DTypeLike | None = None,
+        device: int | str | None = None,
+        *,
+        shard_axis: int | None = None,
+        shard_devices: Sequence[int] | None = None,
     ) -> RemoteArray:
-        """Uploads `x` as an unnamed array, unless it is already one of this client's."""
+        """Uploads `x` as an unnamed array, unless it is already one of this client's.
+
+        With `shard_axis`, it is cut between `shard_devices`, or by default all.
+        """
+        if shard_axis is not None:
+            if device is not None:
+                raise ValueError("give either device or shard_axis")
+            return self._shard(x, dtype, shard_axis, shard_devices)
         if isinstance(x, RemoteArray) and x.client is self:
             if isinstance(x, LazyArray):
                 x = x._snapshot()
@@ -158,6 +177,21 @@ class Client(Caller):
         if isinstance(recorder, Trace) and recorder.upload and device is None:
             return RemoteArray(self, recorder.upload(values))
         return RemoteArray(self, self._upload(values, device))
+
+    def _shard(
+        self, x: ArrayLike, dtype: DTypeLike | None, axis: int, devices: Sequence[int] | None
+    ) -> RemoteArray:
+        if isinstance(x, RemoteArray) and x.client is self:
+            shard = self._shard_key(axis, devices)
+            laid: RemoteArray = self.apply("put", x=self.asarray(x, dtype), shard=shard)
+            return laid
+        handle, scratch = Handle(), self._scratch
+        scratch.adopt(handle)
+        scratch.flush()
+        handle.layout = self.put(
+            handle.name, to_array(x, dtype), ttl=scratch.ttl, shard_axis=axis, shard_devices=devices
+        )
+        return RemoteArray(self, handle)
 
     def _upload(self, values: Array, device: int | str | None) -> Handle:
         handle, scratch = Handle(), self._scratch

@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from numpy.typing import ArrayLike, DTypeLike
+
 from . import _warnings, _wire
+from ._array import RemoteArray
 from ._client import Client
-from ._errors import CollectiveFailedError
 from ._forks import PerProcess
+from ._spanning import SpanningClient, on_every_node
 
 
 def join(
@@ -44,7 +47,10 @@ def join(
 
 
 class Group(PerProcess):
-    """What `join` returns. One thread at a time may use it."""
+    """What `join` returns. One thread at a time may use it.
+
+    `client` is a `Client` of all the nodes as one machine.
+    """
 
     def __init__(self, name: str, clients: Sequence[Client], rank_counts: Sequence[int]) -> None:
         self.name = name
@@ -53,6 +59,7 @@ class Group(PerProcess):
         starts = [0, *itertools.accumulate(rank_counts)]
         self._ranks = [slice(start, end) for start, end in itertools.pairwise(starts)]
         self._pid = os.getpid()
+        self.client = SpanningClient(name, self.clients)
         super().__init__()
 
     def _start(self) -> None:
@@ -65,6 +72,12 @@ class Group(PerProcess):
     def __exit__(self, *exception: object) -> None:
         if self._pid == os.getpid():  # a forked child leaves the group to its parent
             self.leave()
+
+    def asarray(
+        self, x: ArrayLike, dtype: DTypeLike | None = None, *, shard_axis: int | None = None
+    ) -> RemoteArray:
+        """Gives each rank its part along `shard_axis`, or without one each node all of `x`."""
+        return self.client.asarray(x, dtype, shard_axis=shard_axis)
 
     def call(
         self,
@@ -103,20 +116,14 @@ class Group(PerProcess):
         ]
 
     def leave(self) -> None:
-        """Takes every server out of the group."""
+        """Takes every server out of the group, and frees its unnamed arrays."""
+        self.client.close()
         with self._threads:
             self._on_every_node(
                 lambda node, _: self.clients[node].call("group_leave", group=self.name)
             )
 
     def _on_every_node(self, call: Callable[[int, slice], Any]) -> list[Any]:
-        """Waits for all, and raises the cause rather than another node's report of it."""
-        futures = [self._threads.submit(call, *node) for node in enumerate(self._ranks)]
-        errors = [error for future in futures if (error := future.exception())]
-        if errors:
-            raise min(errors, key=_is_second_hand)
-        return [future.result() for future in futures]
-
-
-def _is_second_hand(error: BaseException) -> bool:
-    return isinstance(error, CollectiveFailedError)
+        return on_every_node(
+            self._threads, lambda node: call(node, self._ranks[node]), len(self.clients)
+        )

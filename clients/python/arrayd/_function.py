@@ -24,7 +24,7 @@ from ._wire import dtype_name
 _MOST_TRACES = 64
 _KEYS_OF_CALL = frozenset(
     {"out", "out_device", "device", "transfer", "max_device_memory", "timeout_ms", "dry_run"}
-    | {"async", "free", "ttl", "persist", "if_version", "chain", "token"}
+    | {"async", "free", "ttl", "persist", "if_version", "chain", "token", "shard", "group"}
 )
 
 

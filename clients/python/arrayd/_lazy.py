@@ -104,7 +104,7 @@ def _device_of(x: RemoteArray) -> Device:
     if isinstance(x, LazyArray):
         return x.device
     device: Device = (x._handle.layout or {}).get("device", DEFAULT_DEVICE)
-    return device
+    return DEFAULT_DEVICE if device == "sharded" else device
 
 
 def _device_among(arrays: list[RemoteArray]) -> Device:

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 
 class Info(TypedDict):
-    """A resident array. `device` is an index into the pool, or "host"."""
+    """A resident array. `device` is an index into the pool, "host" or "sharded"."""
 
     name: str
     dtype: str

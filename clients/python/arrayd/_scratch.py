@@ -14,6 +14,7 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from ._caller import CALL_FAILURES, Caller
@@ -74,10 +75,11 @@ class _Dropped:
 class Scratch(PerProcess):
     """Any thread may call. Its own thread runs only while there are arrays to look after."""
 
-    def __init__(self, connections: Connections, ttl: float) -> None:
+    def __init__(self, servers: Sequence[Connections], ttl: float) -> None:
+        """The names are the same on each of the servers."""
         self.ttl = ttl
-        self._connections = connections
-        self._caller = Caller(connections, piece_threads=1, progress=False)
+        self.servers = servers
+        self._callers = [Caller(server, piece_threads=1, progress=False) for server in servers]
         super().__init__()
 
     def _start(self) -> None:
@@ -127,7 +129,8 @@ class Scratch(PerProcess):
         """Frees what has been dropped, now. Returns whether that worked."""
         while names := self._dropped.take():
             try:
-                self._caller.delete(names)
+                for caller in self._callers:
+                    caller.delete(names)
             except BaseException as error:
                 self._dropped.put_back(names)
                 if isinstance(error, CALL_FAILURES):
@@ -151,7 +154,8 @@ class Scratch(PerProcess):
         try:
             self._tend()
         finally:
-            self._connections.close_own()
+            for server in self.servers:
+                server.close_own()
 
     def _tend(self) -> None:
         period, pause = self.ttl / _RENEWALS_PER_TTL, _WAIT_FOR_CALL_S
@@ -175,8 +179,7 @@ class Scratch(PerProcess):
                 self._renew(self.ttl)
 
     def _delete_function(self, name: str) -> None:
-        with contextlib.suppress(*CALL_FAILURES):  # it expires, since nothing renews it
-            self._caller.call("function_delete", name=name)
+        self._try_everywhere("function_delete", name=name)  # or else it expires
         self._functions.discard(name)
         with self._lock:
             self._freed += 1
@@ -189,5 +192,9 @@ class Scratch(PerProcess):
             return self._thread is None
 
     def _renew(self, ttl: float) -> None:
-        with contextlib.suppress(*CALL_FAILURES):
-            self._caller.call("renew", prefix=self.prefix, ttl=ttl)
+        self._try_everywhere("renew", prefix=self.prefix, ttl=ttl)
+
+    def _try_everywhere(self, op: str, **args: Any) -> None:
+        for caller in self._callers:
+            with contextlib.suppress(*CALL_FAILURES):
+                caller.call(op, **args)

@@ -14,14 +14,14 @@ from harness import PATIENCE_S
 UNSPLIT = {"x": [1, 2], "devices": [0, 1]}
 
 
-def test_warnings_point_at_the_users_line(_pool_server, pool):  # noqa: PT019
+def test_warnings_point_at_the_users_line(pool_server, pool):  # noqa: PT019
     def block():
         with remote.program():
             kept.append(remote.apply("sum", **UNSPLIT))
 
     kept = []
-    remote = arrayd.connect(_pool_server.url, PATIENCE_S)
-    with remote, arrayd.Stream(_pool_server.endpoint, PATIENCE_S) as stream:
+    remote = arrayd.connect(pool_server.url, PATIENCE_S)
+    with remote, arrayd.Stream(pool_server.endpoint, PATIENCE_S) as stream:
         here, there = remote.asarray([1], device=0), remote.asarray([2], device=1)
         uses = [
             ("not_split", lambda: remote.call("sum", **UNSPLIT)),

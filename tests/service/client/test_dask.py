@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from harness import wait_until
+from nodes import node_flags
 from oracle import assert_close, widen
 from samples import sample
+from traffic import watch
 
 
 @pytest.fixture
@@ -79,3 +81,25 @@ def test_masked_blocks_are_refused(cluster, server, remote):
     ):
         with pytest.raises(ValueError, match="filled"):
             use()
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((23, 6, 5), 0), ((4, 7), -1), ((1, 3), 0)])
+def test_workers_feed_and_drain_their_own_nodes(cluster, start_server, rng, shape, axis):
+    import dask.array as da
+
+    import arrayd.dask
+
+    servers = [start_server(**node_flags(f"node{i}")) for i in range(2)]
+    cluster.register_plugin(arrayd.dask.Pairing({i: each.url for i, each in enumerate(servers)}))
+    x = sample(rng, shape, "complex128")
+    with arrayd.join([server.client for server in servers]) as group:
+        with watch(servers[0].client, every_thread=True) as made:
+            remote = arrayd.dask.to_sharded(da.from_array(x, chunks=5) * 2, group, axis)
+            spectrum = arrayd.dask.from_sharded(np.fft.fftn(remote), block_bytes=1000)
+        assert not any(path.endswith(("/upload_write", "/get")) for path, _ in made)
+        assert_close(spectrum.compute(), np.fft.fftn(2 * x), "complex128", ulps=100)
+        failing = da.from_array(x).map_blocks(np.real, dtype=x.dtype)
+        with pytest.raises(TypeError, match="a block is float64"):
+            arrayd.dask.to_sharded(failing, group)
+        del remote
+        assert wait_until(lambda: not any(server.bytes_held() for server in servers))

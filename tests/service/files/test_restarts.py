@@ -224,14 +224,14 @@ HALF_MIGRATED = {
 
 
 @pytest.mark.parametrize("leftovers", [{}, HALF_MIGRATED])
-def test_format_1_becomes_format_2(restart, directory, leftovers):
+def test_format_1_is_migrated(restart, directory, leftovers):
     write_files(directory, OLD_DIRECTORY | leftovers)
     arrays = {"a": np.array([1, 1]), "b": np.array([2, 2]), "c": np.array([3])}
     client = restart(devices=logical_devices(2)).client
     assert_serves(client, arrays)
     first = places(client)
     assert {first["a"], first["b"]} == {0, 1}
-    assert (directory / "format").read_text() == "arrayd-data 2\n"
+    assert (directory / "format").read_text() == "arrayd-data 3\n"
 
     client = restart(devices=logical_devices(2)).client
     assert_serves(client, arrays)
@@ -239,6 +239,19 @@ def test_format_1_becomes_format_2(restart, directory, leftovers):
     assert [info.get("expires_at") for info in client.list()] == [None, None, 9e9]
     client.call("delete", names=list(arrays))
     assert [path.name for path in directory.rglob("*") if path.is_file()] == ["format"]
+
+
+def test_format_2_is_migrated(restart, directory):
+    write_arrays(directory, {"a": np.array([1]), "b": np.array([2])}, version=2)
+    write_files(
+        directory,
+        {"arrays/default/a.device": b"1\n", "arrays/default/b.device": b"host\n"},
+        version=2,
+    )
+    client = restart(devices=logical_devices(2)).client
+    assert_serves(client, {"a": np.array([1]), "b": np.array([2])})
+    assert places(client) == {"a": 1, "b": "host"}
+    assert (directory / "format").read_text() == "arrayd-data 3\n"
 
 
 def test_a_migration_that_cannot_write_is_postponed(restart, directory):
@@ -249,7 +262,7 @@ def test_a_migration_that_cannot_write_is_postponed(restart, directory):
     keep(server.client, "b", [2], device="host")
     (directory / "format.new").rmdir()
     assert_serves(restart().client, {"a": np.array([1]), "b": np.array([2])})
-    assert (directory / "format").read_text() == "arrayd-data 2\n"
+    assert (directory / "format").read_text() == "arrayd-data 3\n"
 
 
 def test_more_names_than_the_budget_covers(restart, directory):

@@ -34,5 +34,3 @@ def group(request, nodes):
 def pair(nodes):
     with arrayd.join(nodes[:2]) as joined:
         yield joined
-
-

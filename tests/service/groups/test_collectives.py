@@ -7,7 +7,14 @@ import pytest
 
 import arrayd
 from oracle import assert_same
-from ranks import check_unequal_lengths, check_every_dtype, check_every_shape, check_nan_wins, codes, together
+from ranks import (
+    check_every_dtype,
+    check_every_shape,
+    check_nan_wins,
+    check_unequal_lengths,
+    codes,
+    together,
+)
 from samples import DTYPES
 
 
@@ -99,6 +106,7 @@ def test_unequal_lengths(pool, rng):
     check_unequal_lengths(functools.partial(pool.call, devices=[2, 0, 1]), rng, 3)
 
 
+@pytest.mark.filterwarnings("ignore:implicit_transfer")  # the group has its own order
 @pytest.mark.parametrize("named", [False, True])
 def test_collectives_are_steps(pool, group, named):
     for rank in range(3):

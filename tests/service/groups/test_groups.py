@@ -1,6 +1,5 @@
 """Groups across server processes: NCCL on a GPU, Unix sockets on the CPU."""
 
-import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +7,17 @@ import numpy as np
 import pytest
 
 import arrayd
-from harness import ON_GPU, Server, logical_devices
-from oracle import assert_same, assert_same_bits
+from harness import ON_GPU
 from nodes import assert_usable, node_flags
-from ranks import check_unequal_lengths, check_every_dtype, check_every_shape, check_nan_wins, codes, together
+from oracle import assert_same, assert_same_bits
+from ranks import (
+    check_every_dtype,
+    check_every_shape,
+    check_nan_wins,
+    check_unequal_lengths,
+    codes,
+    together,
+)
 from samples import DTYPES, sample_bits
 
 WORLD = {"group": "world"}

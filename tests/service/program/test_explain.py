@@ -65,7 +65,7 @@ def test_operands_without_data(explain):
 def test_devices_and_copies(explain, pool, request):
     pool.put("x", np.ones((512, 1024), np.float32), 1)
     steps = [step("cumsum", "$c", x="x", axis=1), step("sum", "y", x="$c", device=2)]
-    tasks = explain("run", to=request.getfixturevalue("_pool_server"), steps=steps)
+    tasks = explain("run", to=request.getfixturevalue("pool_server"), steps=steps)
     assert (tasks[0]["steps"], tasks[0]["device"]) == ([0], 1)
     assert (tasks[-1]["kernel"], tasks[-1]["device"]) == ("reduce", 2)
     assert [task["bytes"] >= X_BYTES for task in tasks if task["kernel"] == "copy"] == [True]

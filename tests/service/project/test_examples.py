@@ -2,11 +2,9 @@
 
 import itertools
 import json
-import os
 import re
 import shutil
 import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 
@@ -17,17 +15,10 @@ import scipy.signal
 import scipy.sparse.linalg
 import scipy.stats
 
-from harness import BINARY, PATIENCE_S, ROOT
+from harness import BINARY, PATIENCE_S, ROOT, run_example
 from matrices import kernel_matrix
 from oracle import assert_close, assert_same, widen
 from samples import offsets_of, sample
-
-
-def run_example(name, *args):
-    path = os.pathsep.join(filter(None, [str(ROOT / "clients/python"), os.getenv("PYTHONPATH")]))
-    command = [sys.executable, ROOT / "examples" / name, *args]
-    env = {**os.environ, "PYTHONPATH": path}
-    return subprocess.check_output(command, env=env, text=True, timeout=PATIENCE_S)
 
 
 def test_welch(server, tmp_path, rng):

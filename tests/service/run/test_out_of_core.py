@@ -31,8 +31,8 @@ each_device_count = pytest.mark.parametrize("devices", [[0], [1, 0]], ids=["one"
 
 
 @pytest.fixture(scope="module")
-def server(_pool_server):
-    return _pool_server
+def server(pool_server):
+    return pool_server
 
 
 @pytest.fixture(scope="module")

@@ -176,7 +176,10 @@ def test_kernel_products(pool, rng, cut):
         pool.call("put", x=array, out=name, shard=CUT if is_cut else None)
     kernel = {"name": "gaussian", "sigma": 1.0}
     matrix = np.exp(-((x[:, None] - c) ** 2).sum(-1) / 2)
-    for op, args, expected in [("kernel_matrix", {}, matrix), ("kernel_matvec", {"v": "v"}, matrix @ v)]:
+    for op, args, expected in [
+        ("kernel_matrix", {}, matrix),
+        ("kernel_matvec", {"v": "v"}, matrix @ v),
+    ]:
         reply = pool.request(op, x="x", y="c", kernel=kernel, out="y", **args)
         assert (reply.result["device"], reply.warnings) == ("sharded", [])
         np.testing.assert_allclose(pool.get("y"), expected, atol=1e-10)
