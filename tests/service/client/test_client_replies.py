@@ -14,7 +14,7 @@ from harness import PATIENCE_S
 UNSPLIT = {"x": [1, 2], "devices": [0, 1]}
 
 
-def test_warnings_point_at_the_users_line(pool_server, pool):  # noqa: PT019
+def test_warnings_point_at_the_users_line(pool_server, pool):
     def block():
         with remote.program():
             kept.append(remote.apply("sum", **UNSPLIT))

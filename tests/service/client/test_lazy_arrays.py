@@ -144,7 +144,7 @@ def test_threads_use_each_others_arrays(remote):
         assert list(threads.map(float, sums)) == [9900 + 100 * k for k in range(16)]
 
 
-def test_devices(pool_server):  # noqa: PT019
+def test_devices(pool_server):
     with arrayd.connect(pool_server.url, timeout=PATIENCE_S) as remote:
         xp = remote.xp
         assert xp.__array_namespace_info__().devices() == (0, 1, 2)
