@@ -26,6 +26,7 @@ from groups import (
     reductions,
     rows,
     scaling,
+    shards,
     sweep,
     zeromq,
 )
@@ -61,6 +62,7 @@ STUDIES: dict[str, Study] = {
     "zeromq": zeromq.study,
     "collectives": collectives.study,
     "scaling": scaling.study,
+    "shards": shards.study,
 }
 
 

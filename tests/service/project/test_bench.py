@@ -149,7 +149,8 @@ def test_a_wrong_result_gets_no_time():
 
 
 @pytest.mark.parametrize(
-    ("group", "row_counts"), [("calls", [10]), ("overhead", [4, 3]), ("first_call", [3])]
+    ("group", "row_counts"),
+    [("calls", [10]), ("overhead", [4, 3]), ("first_call", [3]), ("shards", [6])],
 )
 def test_calls_by_the_callers_clock(tmp_path, group, row_counts):
     done, figures = figures_of(tmp_path, "--groups", group)
