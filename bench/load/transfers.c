@@ -257,7 +257,7 @@ static void make_frames(struct streaming *streaming)
             const double window =
                 0.5 - 0.5 * cos(2 * M_PI * (double)(i / 2 % points) / (double)(points - 1));
 
-            frame[i] = (int16_t)(i == points ? 2000 * (tag + 1) : lrand48() % 17 - 8);
+            frame[i] = (int16_t)(i == points ? 2000L * (tag + 1) : lrand48() % 17 - 8);
             streaming->powers[tag] += (double)points * pow(window * frame[i], 2);
         }
     }

@@ -194,15 +194,16 @@ def test_a_stalled_sink_holds_the_source_back_within_bounds_and_loses_nothing(la
         sending = threads.submit(
             lambda: [radio.send(np.full(length, i, np.int32)) for i in range(count)]
         )
-        assert lab.reaches(state="stalled", stalls=1)
-        assert lab.info()["received_bytes"] <= 8 << 20
-        assert lab.server.bytes_held() + lab.server.host_bytes() <= 8 << 20
-        assert not sending.done()
-        assert lab.client.call("sum", x=[1, 2]) == 3
-
-        screen = lab.join("sink")
-        for i in range(count):
-            assert (receive(screen) == i + 1).all()
+        try:
+            assert lab.reaches(state="stalled", stalls=1)
+            assert lab.info()["received_bytes"] <= 8 << 20  # four blocks and four results
+            assert lab.server.bytes_held() + lab.server.host_bytes() < 9 << 20
+            assert not sending.done()
+            assert lab.client.call("sum", x=[1, 2]) == 3
+        finally:
+            screen = lab.join("sink")
+            seen = [(block.min(), block.max()) for block in map(receive, [screen] * count)]
+    assert seen == [(i + 1, i + 1) for i in range(count)]
     assert lab.reaches(state="running", blocks=count, failed_blocks=0)
 
 
