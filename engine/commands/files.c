@@ -5,7 +5,6 @@
 #include "engine/commands/bundle_file.h"
 #include "engine/files/exchange_dir.h"
 #include "engine/files/npy_file.h"
-#include "engine/files/unpack.h"
 
 struct file_args {
     const char *path, *out, *x;
@@ -30,7 +29,7 @@ static bool find_dir(const struct command_call *call, struct exchange_dir **dir,
 
 static bool is_npy(int fd)
 {
-    char start[BUNDLE_MAGIC_BYTES];
+    char start[NPY_PREAMBLE_BYTES];
     const ssize_t length = pread(fd, start, sizeof start, 0);
 
     return length > 0 && npy_has_magic(start, (size_t)length);
