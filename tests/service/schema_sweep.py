@@ -7,13 +7,18 @@ from pathlib import Path
 
 import pytest
 
-# These would make the server listen for other ranks, connect to them or wait for them.
-LEFT_OUT = "^/v1/ops/(group_id|group_join|group_create|send|recv|send_recv)$"
+# These would make the server listen for other ranks, connect to them or wait for them. With
+# `after`, the last two would wait for a name that nobody writes.
+LEFT_OUT = "^/v1/ops/(group_id|group_join|group_create|send|recv|send_recv|get|info)$"
 
 # 501 (`unsupported`) and 507 (`out_of_memory`) are proper answers to some valid requests.
 CONFIG = """
 [checks.not_a_server_error]
 expected-statuses = ["2xx", "4xx", "501", "507"]
+
+[[operations]]
+include-operation-id = ["getArray", "getInfo"]
+parameters = { after = 1 }
 """
 CHECKS = [
     "not_a_server_error",

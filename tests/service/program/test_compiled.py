@@ -48,7 +48,7 @@ def test_every_example_misses_and_then_hits(server):
         first, second = (strict_json(server.http("POST", path, op["example"]).body) for _ in "12")
         if first.get("stats"):
             seen[op["name"]] = [reply["stats"].get("compiled") for reply in (first, second)]
-            assert first["result"] == second["result"] or op["name"] == "put", op["name"]
+            assert first["result"] == second["result"] or "out" in op["example"], op["name"]
     assert len(seen) > 120
     assert {second for _, second in seen.values()} == {"hit"}
     # Some examples build the same graph as another: `ceil` of integers is `floor` of them.

@@ -43,7 +43,12 @@ def test_every_result_is_right(tmp_path):
     assert (len(network["tables"]), network["failure"]) == (4, None)
     scaling = json.loads((tmp_path / "figures.json").read_text())["scaling"]
     assert (len(scaling["tables"][0]["rows"]), scaling["failure"]) == (10, None)
-    for study, row_counts in [("lanes", [2]), ("out_of_core", [1, 1]), ("zeromq", [2, 2])]:
+    for study, row_counts in [
+        ("lanes", [2]),
+        ("out_of_core", [1, 1]),
+        ("zeromq", [2, 2]),
+        ("shards", [6]),
+    ]:
         findings = json.loads((tmp_path / "figures.json").read_text())[study]
         assert [len(table["rows"]) for table in findings["tables"]] == row_counts
         assert {row[-1] for t in findings["tables"] for row in t["rows"]} <= {"met", "missed"}
@@ -150,7 +155,7 @@ def test_a_wrong_result_gets_no_time():
 
 @pytest.mark.parametrize(
     ("group", "row_counts"),
-    [("calls", [10]), ("overhead", [4, 3]), ("first_call", [3]), ("shards", [6])],
+    [("calls", [10]), ("overhead", [4, 3]), ("first_call", [3])],
 )
 def test_calls_by_the_callers_clock(tmp_path, group, row_counts):
     done, figures = figures_of(tmp_path, "--groups", group)

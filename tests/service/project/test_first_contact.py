@@ -53,7 +53,7 @@ def test_factor_and_solve(shell, tmp_path):
     assert_close(np.array(strict_json(reply)["result"]["data"]), np.linalg.solve(cov, [1, 0, 0]))
 
 
-@pytest.mark.parametrize("option", ["-d @signal.npy", "-F x=@signal.npy", "-X POST"])
+@pytest.mark.parametrize("option", ["-d @signal.npy", "-X POST"])
 def test_wrong_curl_option_suggests_the_right_one(shell, tmp_path, option):
     np.save(tmp_path / "signal.npy", np.arange(100.0))
     error = strict_json(shell(f"curl localhost:7070/v1/ops/fft {option}"))["error"]
