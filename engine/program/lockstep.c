@@ -217,8 +217,8 @@ void lockstep_end(struct program *program, bool succeeded)
     if (!succeeded && !program->rendezvous.ranks && program->graph.err->code != ERROR_TIMEOUT &&
         program->graph.err->code != ERROR_CANCELLED)
         enter_late(program);
-    if (!succeeded && program->is_confirmed)
-        group_break(program->rendezvous.group,
-                    "the other nodes have kept results that this one could not");
+    struct group *group = program->rendezvous.group;
+    if (!succeeded && program->is_confirmed && group->devices.count < group->world_size)
+        group_break(group, "the other nodes have kept results that this one could not");
     rendezvous_close(&program->rendezvous, succeeded ? ERROR_INTERNAL : program->graph.err->code);
 }

@@ -4,6 +4,7 @@
 
 /* Thinner panels would make slow products, and fewer would leave members idle. */
 enum { LEAST_HEIGHT = 16, FAST_HEIGHT = 512, MOST_HEIGHT = 2048, PANELS_FOR_EACH = 8 };
+#define LEAST_RELAYED_BYTES (64 * KIB)
 
 bool panels_begin(struct panels *panels, struct partition *partition, const struct tensor *node,
                   const struct sharding *members)
@@ -40,9 +41,16 @@ struct want *panels_broadcast(const struct panels *panels, int panel, struct ten
     const struct spread source = spread_of_piece(partition, panels_owner(panels, panel), x);
     const int count = panels->members->count;
     struct want *copies = wants_new(partition, (size_t)count);
+    struct spread relay = source;
 
+    /* The owner's link would carry it once for each member. So each gets a slice, to pass on. */
+    if (MIN(end - first, count) > 3 && tensor_bytes(x) >= LEAST_RELAYED_BYTES)
+        relay =
+            spread_lay(partition, &source,
+                       partition_evenly(partition, panels->members, &x->shape, x->shape.ndim - 2));
     for (int j = first; copies && j < MIN(end, first + count); j++)
-        copies[j % count] = (struct want){&source, panels_owner(panels, j), box_of(&x->shape)};
+        copies[j % count] = (struct want){j % count == panel % count ? &source : &relay,
+                                          panels_owner(panels, j), box_of(&x->shape)};
     wants_fetch(partition, copies, (size_t)count);
     return partition->local->failed ? NULL : copies;
 }

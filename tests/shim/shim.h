@@ -6,8 +6,8 @@
  *
  * ARRAYD_SHIM_FORWARD        1 to forward
  * ARRAYD_SHIM_GPUS           how many there are; default 16
- * ARRAYD_SHIM_DEAL           1 to put the pool's devices on GPUs 1, 2 and so on, whatever --devices
- * says ARRAYD_SHIM_PEERS          one of `enum peers`, in lower case; default all
+ * ARRAYD_SHIM_DEAL           1 to put the pool's devices on GPUs 1, 2 and so on
+ * ARRAYD_SHIM_PEERS          one of `enum peers`, in lower case; default all
  * ARRAYD_SHIM_ARCHITECTURES  those of the first GPUs, such as 70,90
  * ARRAYD_SHIM_DRIVER         the driver's CUDA version, such as 12040; 0 for no driver
  * ARRAYD_SHIM_NCCL_START_MS  how long a communicator takes to start, and so does its first work

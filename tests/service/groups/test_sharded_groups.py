@@ -57,8 +57,8 @@ def test_an_fft_moves_the_array_once(group, rng):
 
 
 def test_cholesky_and_a_solve_are_one_request(group, rng):
-    a, b = rng.standard_normal((130, 130)), rng.standard_normal((130, 2))
-    a = a @ a.T + 130 * np.eye(130)
+    a, b = rng.standard_normal((330, 330)), rng.standard_normal((330, 2))
+    a = a @ a.T + 330 * np.eye(330)
     group.client.put("a", a, shard_axis=0)
     reply = group.client.request(
         "run", steps=["l = cholesky(a)", {"op": "cho_solve", "factor": "l", "b": b, "out": "x"}]

@@ -213,12 +213,38 @@ static void test_loops_and_functions(void **state)
     }
 }
 
+static void test_sharded_calls(void **state)
+{
+    static const char *const calls[][2] = {
+        {"put", "{\"x\": \"s\", \"shard\": {\"axis\": 1}, \"out\": \"y\"}"},
+        {"eval", "{\"formula\": \"sum(abs(fft2(s)))\"}"},
+        {"cholesky", "{\"x\": \"s\", \"out\": \"y\"}"},
+        {"sort", "{\"x\": \"s\", \"axis\": 0}"},
+        {"shard_split", "{\"x\": \"s\", \"out\": [\"y\", \"z\"]}"},
+        {"shard_join", "{\"x\": [\"y\", \"z\"], \"group\": \"g\", \"out\": \"w\"}"},
+        {"run", "{\"group\": \"g\", \"steps\": [{\"op\": \"all_gather\", \"x\": [[1], [2, 3]], "
+                "\"axis\": 0, "
+                "\"out\": [\"$a\", \"z\"]}, \"y = cumsum(w, axis=0) * sum($a)\"]}"},
+    };
+    struct engine *engine = *state;
+
+    prepare(engine, "eye", "{\"n\": 20, \"shard\": {\"axis\": 0}, \"out\": \"s\"}");
+    prepare(engine, "group_create", "{\"group\": \"g\"}");
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        const struct outcome outcome = sweep(engine, calls[i][0], calls[i][1], NULL);
+
+        if (!outcome.succeeded)
+            fail_msg("%s: %s", calls[i][0], outcome.err.message);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_every_example, open_engine, close_engine),
         cmocka_unit_test_setup_teardown(test_larger_calls, open_engine, close_engine),
         cmocka_unit_test_setup_teardown(test_loops_and_functions, open_engine, close_engine),
+        cmocka_unit_test_setup_teardown(test_sharded_calls, open_engine, close_engine),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
