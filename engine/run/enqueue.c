@@ -16,12 +16,13 @@ static bool wait_for(const struct plan *plan, const struct device *first, const 
 }
 
 /* Lets the other devices of a task go on once it is done. */
-static bool hand_back(const struct plan *plan, const struct task *task, struct error *err)
+static bool hand_back(const struct plan *plan, const struct task *task, const struct device *device,
+                      struct error *err)
 {
-    bool ok = !task->others || signal_from(plan, task->device, err);
+    bool ok = !task->others || signal_from(plan, device, err);
 
     POOL_FOR_EACH (other, plan->pool, task->others)
-        ok = ok && wait_for(plan, task->device, other, err);
+        ok = ok && wait_for(plan, device, other, err);
     return ok;
 }
 
@@ -69,8 +70,8 @@ bool enqueue_task(const struct plan *plan, const struct task *task,
              wait_for(plan, other, device, err);
     ok = ok && enqueue_task_on(device->lanes[plan->lane].stream, plan, task, bindings, err) &&
          (!task->signals || signal_from(plan, device, err));
-    if (!task->burst_end)
-        return ok && hand_back(plan, task, err);
+    if (!task->burst_end || !task->device)
+        return ok && hand_back(plan, task, device, err);
     return ok && (task != &plan->tasks[task->burst_end] || end_burst(plan, task, err));
 }
 

@@ -180,7 +180,7 @@ static void build_from_blocks(const struct collective *collective, struct graph 
     }
     if (blocks && collective_uses_wire(collective))
         exchange_blocks(collective, graph, blocks);
-    for (int i = 0; !graph->failed && i < devices->count; i++) {
+    for (int i = 0; blocks && !graph->failed && i < devices->count; i++) {
         graph->device = devices->items[i];
         if (receives(collective, collective->first_rank + i))
             collective->results[i] = combine(collective, graph, &blocks[i * world_size]);

@@ -4,7 +4,7 @@
 
 #include "core/graph/sharding/spread.h"
 
-struct want {
+struct want { // NOLINT(clang-analyzer-optin.performance.Padding): the order of initialisers
     const struct spread *from; /* NULL wants nothing */
     int member;
     struct box box;

@@ -68,7 +68,7 @@ static void build_pieces(struct partition *partition, const struct tensor *node,
                               box_of_input(node, i, result, &holding->box)};
     }
     wants_fetch(partition, wants, count);
-    for (int m = 0; !partition->local->failed && m < result->count; m++) {
+    for (int m = 0; wants && !partition->local->failed && m < result->count; m++) {
         struct holding *holding = &result->holdings[m];
         const struct want *own = &wants[(ptrdiff_t)m * MAX_INPUTS];
         struct tensor *inputs[] = {own[0].tensor, own[1].tensor, own[2].tensor};

@@ -51,7 +51,7 @@ static void copy_node(struct partition *partition, const struct tensor *node,
         is_recomputable &= partition_value(partition, node->inputs[i])->kind != SPREAD_CUT;
         model.inputs[i] = gather_input(partition, node, node->inputs[i]);
     }
-    if (graph->failed)
+    if (!model.inputs || graph->failed)
         return;
     const struct window window = tensor_layout(node);
     struct tensor *x =
@@ -141,7 +141,9 @@ static void take_node(struct partition *partition, const struct tensor *node)
     graph->device = partition->whole->device = node->device ? node->device : graph->device;
     while (!graph->failed && partition->values.count <= node->id)
         (void)GRAPH_APPEND(graph, partition->values, NULL);
-    if (node->kind == NODE_RESULT && !graph->failed) {
+    if (graph->failed || !partition->values.items)
+        return;
+    if (node->kind == NODE_RESULT) {
         partition->values.items[node->id] =
             partition->values.items[node->inputs[0]->id] + node->index;
         return;
@@ -174,9 +176,7 @@ static void catch_up(struct partition *partition)
 
 static void note_output(struct partition *partition, const struct spread *value)
 {
-    const int64_t words[] = {value->dtype, value->shape.ndim};
-
-    partition->digest = hash_bytes(partition->digest, words, sizeof words);
+    partition->digest = hash_bytes(partition->digest, &value->dtype, sizeof value->dtype);
     partition->digest = hash_bytes(partition->digest, value->shape.dims,
                                    (size_t)value->shape.ndim * sizeof *value->shape.dims);
     partition->digest =
@@ -248,7 +248,7 @@ struct plan_sharding graph_partition(struct graph *whole, struct graph *local)
     for (int i = 0; i < whole->outputs.count; i++)
         (void)GRAPH_APPEND(local, local->outputs, whole->outputs.items[i]);
     catch_up(&walk.partition);
-    for (int i = 0; !local->failed && i < whole->outputs.count; i++)
+    for (int i = 0; walk.partition.values.items && !local->failed && i < whole->outputs.count; i++)
         add_output(&walk, i);
     local->device = whole->device = device;
     local->step = whole->step = -1;
