@@ -79,21 +79,21 @@ static bool is_unchanged(struct exchange *exchange, int64_t version, const char 
 }
 
 static bool send_body(struct exchange *exchange, enum format format, const struct entity_tag *tag,
-                      const char *shard, struct error *err)
+                      const struct value *shard, struct error *err)
 {
     const char *if_range = exchange_header(exchange, MHD_HTTP_HEADER_IF_RANGE);
     const bool resumable = !if_range || field_is_tag(if_range, tag->version, tag->variant);
     const size_t size_bytes = reply_size(exchange);
     const struct range range = field_range(
         resumable ? exchange_header(exchange, MHD_HTTP_HEADER_RANGE) : NULL, size_bytes);
-    char span[80];
+    char span[80], part[96];
     const struct reply_field fields[] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, formats[format].content_type},
         {MHD_HTTP_HEADER_ETAG, tag->text},
         {MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT},
         {MHD_HTTP_HEADER_ACCEPT_RANGES, "bytes"},
         {MHD_HTTP_HEADER_CONTENT_RANGE, range.kind == RANGE_PARTIAL ? span : NULL},
-        {SHARD_FIELD, shard},
+        {SHARD_FIELD, shard ? part : NULL},
         {0},
     };
     const struct reply_field cache_fields[] = {
@@ -104,6 +104,10 @@ static bool send_body(struct exchange *exchange, enum format format, const struc
     if (range.kind == RANGE_UNSATISFIABLE)
         return refuse_range(exchange, size_bytes, err);
     snprintf(span, sizeof span, "bytes %zu-%zu/%zu", range.first, range.end - 1, size_bytes);
+    if (shard)
+        snprintf(part, sizeof part, "axis=%" PRId64 ", start=%" PRId64 ", stop=%" PRId64,
+                 value_find(shard, "axis")->integer, value_find(shard, "start")->integer,
+                 value_find(shard, "stop")->integer);
     return reply_send_range(exchange, range, fields, err);
 }
 
@@ -119,16 +123,6 @@ static struct value *read_reply(struct exchange *exchange, struct error *err)
     return reply;
 }
 
-/* Which part of an array over a group this is, or NULL. */
-static const char *describe_shard(struct arena *arena, const struct value *shard)
-{
-    return shard ? arena_printf(arena, "axis=%" PRId64 ", start=%" PRId64 ", stop=%" PRId64,
-                                value_find(shard, "axis")->integer,
-                                value_find(shard, "start")->integer,
-                                value_find(shard, "stop")->integer)
-                 : NULL;
-}
-
 bool download_respond(struct exchange *exchange, struct error *err)
 {
     enum format format;
@@ -142,8 +136,7 @@ bool download_respond(struct exchange *exchange, struct error *err)
     const struct entity_tag tag = make_tag(exchange, format, result->array);
     return (format == FORMAT_JSON ? reply_set_json(exchange, result, err)
                                   : reply_set_array(exchange, result, format == FORMAT_NPY, err)) &&
-           send_body(exchange, format, &tag,
-                     describe_shard(&exchange->arena, value_find(reply, "shard")), err);
+           send_body(exchange, format, &tag, value_find(reply, "shard"), err);
 }
 
 /* An info has no tag of its own: its device and expiry change while the version stays. */
