@@ -16,6 +16,7 @@
 #include "engine/names/names.h"
 #include "engine/names/uploads.h"
 #include "engine/namespaces.h"
+#include "engine/neighbours/neighbours.h"
 #include "engine/pipelines/pipelines.h"
 #include "engine/program/plan_cache.h"
 #include "engine/restore.h"
@@ -28,6 +29,7 @@ struct whole {
     struct scheduler scheduler;
     struct plan_cache plans;
     struct batcher batcher;
+    struct neighbours neighbours;
 };
 
 static void init_shared_limits(struct engine *engine)
@@ -46,6 +48,7 @@ static void init_shared_limits(struct engine *engine)
                  [LIMIT_TRANSIT_BYTES] = (int64_t)amount_of(limits->transit_memory, host_bytes),
                  [LIMIT_WATCHERS] = limits->max_watchers,
                  [LIMIT_PIPELINES] = limits->max_pipelines,
+                 [LIMIT_REGIONS] = limits->max_regions,
                  [LIMIT_CHAINS] = limits->chains_kept,
                  [LIMIT_FUNCTIONS] = limits->max_functions,
                  [LIMIT_FUNCTION_BYTES] = (int64_t)amount_of(limits->function_memory, host_bytes)},
@@ -60,6 +63,7 @@ static void tidy(struct engine *engine)
 
     jobs_tidy(engine->jobs);
     uploads_tidy(engine->uploads);
+    neighbours_tidy(engine->neighbours);
     pipelines_census(engine->pipelines);
     for (struct name_space *space = engine->spaces; space; space = space->next) {
         names_expire(engine, space);
@@ -108,6 +112,7 @@ struct engine *engine_open(struct pool *pool, const struct engine_limits *limits
     engine->scheduler = &whole->scheduler;
     engine->plans = &whole->plans;
     engine->batcher = &whole->batcher;
+    engine->neighbours = &whole->neighbours;
     engine->catalog = engine_catalog();
     engine->pool = pool;
     engine->limits = *limits;
@@ -116,6 +121,7 @@ struct engine *engine_open(struct pool *pool, const struct engine_limits *limits
     scheduler_init(engine->scheduler, pool, limits->memory_wait_ms);
     plan_cache_init(engine->plans, (size_t)limits->compiled_bytes);
     batcher_init(engine->batcher);
+    neighbours_init(engine->neighbours, engine);
     sem_init(&engine->file_permits, 0, (unsigned)limits->file_threads);
     if (open_parts(engine, err))
         return engine;
@@ -135,6 +141,7 @@ void engine_close(struct engine *engine)
         warmth_save(engine, space, SIZE_MAX);
     plan_cache_clear(engine->plans);
     uploads_destroy(engine->uploads);
+    neighbours_clear(engine->neighbours);
     engine_destroy_namespaces(engine);
     data_dir_close(engine->data_dir);
     exchange_dir_close(engine->exchange_dir);

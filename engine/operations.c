@@ -17,8 +17,8 @@ static void add_family(const struct op *family)
 static void build_catalog(void)
 {
     static const struct command *const commands[] = {
-        array_commands, upload_commands,  file_commands,     job_commands,     device_commands,
-        group_commands, catalog_commands, function_commands, pipeline_commands};
+        array_commands, upload_commands,  file_commands,     job_commands,      device_commands,
+        group_commands, catalog_commands, function_commands, pipeline_commands, neighbour_commands};
 
     for (const struct op *const *family = op_families; *family; family++)
         add_family(*family);

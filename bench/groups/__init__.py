@@ -16,6 +16,7 @@ from groups import (
     kernels,
     lanes,
     matrices,
+    neighbours,
     network,
     order,
     out_of_core,
@@ -59,6 +60,7 @@ STUDIES: dict[str, Study] = {
     "out_of_core": out_of_core.study,
     "network": network.study,
     "zeromq": zeromq.study,
+    "neighbours": neighbours.study,
     "collectives": collectives.study,
     "scaling": scaling.study,
 }

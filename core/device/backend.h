@@ -12,7 +12,7 @@ struct backend_fft;
 struct backend_spread_fft;
 struct backend_recording;
 
-enum { DEVICE_MAX_ATTRIBUTES = 40 };
+enum { DEVICE_MAX_ATTRIBUTES = 40, DEVICE_UUID_BYTES = 16 };
 
 /* A device computes on two streams. That of the short lane has the highest priority, so that a
  * short call runs beside a long one. */
@@ -20,6 +20,7 @@ enum lane_id { LANE_LONG, LANE_SHORT, LANE_COUNT };
 
 struct device_facts {
     char name[256];
+    unsigned char uuid[DEVICE_UUID_BYTES]; /* the same in every process that can map its memory */
     size_t free_bytes;   /* what arrays may use, after headroom for the libraries */
     bool is_main_memory; /* the device has none of its own */
     bool has_clusters;   /* several blocks of threads can hold one transform between them */
@@ -68,6 +69,17 @@ struct copy_work {
     size_t to_pitch_bytes, from_pitch_bytes;
 };
 
+/* CUDA packs smaller allocations into blocks of this size, and a handle exposes the whole block. */
+#define EXPORT_GRAIN_BYTES ((size_t)2 << 20)
+enum { EXPORT_HANDLE_BYTES = 64 };
+
+/* Device memory that another process can map, given the handle. */
+struct exported_memory {
+    void *data;
+    size_t size_bytes;
+    unsigned char handle[EXPORT_HANDLE_BYTES];
+};
+
 /* Enqueues launches and copies on the stream. */
 typedef bool stream_filler(void *context, struct backend_stream *stream, struct error *err);
 
@@ -96,6 +108,11 @@ struct backend {
     void *(*pinned_alloc)(struct backend_device *device, size_t size_bytes, struct error *err);
     void (*pinned_free)(void *data);
     bool (*copy)(struct backend_stream *stream, const struct copy_work *work, struct error *err);
+    /* The size is a multiple of EXPORT_GRAIN_BYTES, and the memory holds zeroes on return. Either
+     * may wait for the whole device. */
+    struct exported_memory *(*export_alloc)(struct backend_stream *stream, size_t size_bytes,
+                                            struct error *err);
+    void (*export_free)(struct exported_memory *memory);
 
     struct backend_stream *(*stream_create)(struct backend_device *device, bool is_urgent,
                                             struct error *err);

@@ -12,10 +12,10 @@ enum { POOL_MAX_DEVICES = 32, RING_CHUNKS = 32 };
 #define RING_CHUNK_BYTES MIB
 #define STAGING_BYTES MIB
 
-/* Guarded by the pool's mutex. arrays + plans + reserved never exceeds the budget. Plans are
- * what the libraries keep between calls: FFT plans and communicators. */
+/* Guarded by the pool's mutex. The parts together never exceed the budget. Plans are what the
+ * libraries keep between calls: FFT plans and communicators. Other processes map the regions. */
 struct ledger {
-    size_t budget_bytes, array_bytes, plan_bytes, reserved_bytes;
+    size_t budget_bytes, array_bytes, plan_bytes, reserved_bytes, region_bytes;
 };
 
 /* Guarded by the pool's plan mutex. A limit of -1 is no limit. */
@@ -65,6 +65,7 @@ struct device {
     pthread_mutex_t planning; /* so that calls that miss together make one plan */
 
     _Atomic int64_t spills, spilled_bytes; /* since the start */
+    _Atomic int64_t regions_settle_us;     /* until then, a region may be about to be given back */
     atomic_int calls;                      /* placed here and not yet finished */
     _Atomic uint64_t random_key, random_counter;
 };
@@ -153,7 +154,7 @@ bool device_use_last_resort(struct device *device);
 
 static inline size_t ledger_used(const struct ledger *ledger)
 {
-    return ledger->array_bytes + ledger->plan_bytes + ledger->reserved_bytes;
+    return ledger->array_bytes + ledger->plan_bytes + ledger->reserved_bytes + ledger->region_bytes;
 }
 
 struct ledger device_ledger(struct device *device);

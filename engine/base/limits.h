@@ -52,6 +52,10 @@ struct engine_limits {
     int64_t max_pipelines;          /* --max-pipelines */
     const char *pipeline_endpoints; /* --pipeline-endpoints; may be NULL */
     int64_t frame_bytes;            /* --max-frame-size */
+    bool shares_gpu_memory;         /* --share-gpu-memory */
+    int64_t max_regions;            /* --max-regions */
+    int64_t neighbour_grace_ms;     /* --neighbour-grace */
+    struct amount region_memory;    /* --region-memory */
     struct amount function_memory;  /* --function-memory */
     struct amount job_memory;       /* --job-memory */
     struct amount transit_memory;   /* --transit-memory */

@@ -32,6 +32,7 @@ static const struct {
                         "retry later or raise --max-watchers"},
     [LIMIT_PIPELINES] = {ERROR_OVERLOADED, NULL, "pipelines",
                          "close some or raise --max-pipelines"},
+    [LIMIT_REGIONS] = {ERROR_OVERLOADED, NULL, "regions", "close some or raise --max-regions"},
 };
 
 bool share_check(const struct share *share, enum limit limit, int64_t amount, struct error *err)

@@ -26,6 +26,7 @@ enum limit {
     LIMIT_FUNCTION_BYTES, /* --function-memory */
     LIMIT_WATCHERS,       /* --max-watchers */
     LIMIT_PIPELINES,      /* --max-pipelines */
+    LIMIT_REGIONS,        /* --max-regions */
     LIMIT_COUNT
 };
 

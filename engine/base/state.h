@@ -26,6 +26,7 @@ struct engine {
     struct batcher *batcher;
     struct uploads *uploads;
     struct pipelines *pipelines;
+    struct neighbours *neighbours;
     struct exchange_dir *exchange_dir; /* may be NULL */
     sem_t file_permits;
 };

@@ -55,6 +55,18 @@ struct value *value_borrow(struct arena *arena, const struct value *value)
     return value_from(arena, alone);
 }
 
+struct value *value_hex(struct arena *arena, const unsigned char *bytes, size_t size_bytes)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *text = arena_alloc(arena, 2 * size_bytes + 1);
+
+    for (size_t i = 0; text && i < size_bytes; i++) {
+        text[2 * i] = digits[bytes[i] / 16];
+        text[2 * i + 1] = digits[bytes[i] % 16];
+    }
+    return text ? value_string(arena, text) : NULL;
+}
+
 struct value *value_array(struct arena *arena, const struct value_array *array)
 {
     struct value_array *copy = arena_alloc(arena, sizeof *copy);

@@ -69,6 +69,8 @@ struct value *value_real(struct arena *arena, double real);
 struct value *value_complex(struct arena *arena, double real, double imaginary);
 /* Copies the string. */
 struct value *value_string(struct arena *arena, const char *string);
+/* A string of two lower-case digits for each byte. */
+struct value *value_hex(struct arena *arena, const unsigned char *bytes, size_t size_bytes);
 /* Copies the description. It takes no reference: defer the buffer's release in the arena. */
 struct value *value_array(struct arena *arena, const struct value_array *array);
 /* A value that is in no list or object yet, and shares all that is inside this one. */

@@ -25,7 +25,7 @@ struct command {
 /* Each ends with an entry whose name is NULL. */
 extern const struct command array_commands[], device_commands[], group_commands[],
     upload_commands[], file_commands[], job_commands[], catalog_commands[], function_commands[],
-    pipeline_commands[];
+    pipeline_commands[], neighbour_commands[];
 extern const struct command command_shard_split;
 
 enum { ORDER_C, ORDER_F };

@@ -26,6 +26,7 @@ static struct value *describe_device(struct arena *arena, struct device *device)
     value_set(memory, "used", value_int(arena, (int64_t)ledger_used(&ledger)));
     value_set(memory, "arrays", value_int(arena, (int64_t)ledger.array_bytes));
     value_set(memory, "plans", value_int(arena, (int64_t)ledger.plan_bytes));
+    value_set(memory, "regions", value_int(arena, (int64_t)ledger.region_bytes));
     value_set(item, "queued", value_int(arena, device->calls));
     return item;
 }
@@ -39,8 +40,12 @@ static struct value *serve_devices(const struct command_call *call, struct error
     struct value *host = value_set(result, "host", value_new(arena, VALUE_OBJECT));
 
     (void)err;
-    for (int i = 0; i < pool->device_count; i++)
-        value_append(devices, describe_device(arena, &pool->devices[i]));
+    for (struct device *at = pool->devices; at < pool->devices + pool->device_count; at++) {
+        struct value *item = value_append(devices, describe_device(arena, at));
+
+        if (call->engine->limits.shares_gpu_memory)
+            value_set(item, "uuid", value_hex(arena, at->facts.uuid, sizeof at->facts.uuid));
+    }
     pthread_mutex_lock(&pool->mutex);
     const size_t used_bytes = pool->host_used_bytes;
     pthread_mutex_unlock(&pool->mutex);

@@ -9,19 +9,31 @@
 /* How soon a waiting thread notices that its client has left. */
 enum { POLL_INTERVAL_US = 200000 };
 
+static bool is_watching(const struct request *request)
+{
+    return value_find(request->args, "after") &&
+           (strcmp(request->op, "get") == 0 || strcmp(request->op, "info") == 0);
+}
+
 bool watcher_read(struct watcher *watcher, struct engine *engine, const struct request *request)
 {
     struct request timed = {0};
     struct command_call call;
     struct error ignored; /* the call will meet it again */
+    const bool holds =
+        engine->limits.shares_gpu_memory && strcmp(request->op, "neighbour_hold") == 0;
 
-    if (!value_find(request->args, "after") ||
-        (strcmp(request->op, "get") != 0 && strcmp(request->op, "info") != 0) ||
+    if (!(holds || is_watching(request)) ||
         !command_bind(&call, engine, request,
                       (const struct command *)catalog_named(engine->catalog, request->op),
                       &ignored))
         return false;
     const struct watcher_args *args = call.call.args;
+    if (holds) { /* no array has the empty name */
+        *watcher =
+            (struct watcher){{""}, engine, call.space, INT64_MAX, {{call.space, args->name}}};
+        return true;
+    }
     request_limit_time(&timed,
                        args->timeout_ms > 0 ? args->timeout_ms : engine->limits.call_timeout_ms);
     *watcher = (struct watcher){{args->name, args->after}, engine, call.space, timed.deadline_us};
@@ -52,6 +64,8 @@ enum watcher_start watcher_begin(struct watcher *watcher, void (*wake)(void *), 
         start = WATCHER_WAITS;
     }
     store_unlock(store);
+    if (start == WATCHER_WAITS && watcher->hold.neighbour.name)
+        neighbours_hold(watcher->engine->neighbours, &watcher->hold);
     return start;
 }
 
@@ -70,6 +84,8 @@ bool watcher_end(struct watcher *watcher, struct error *err)
 
     watcher_interrupt(watcher); /* its lock outwaits the thread that is still inside `wake` */
     share_return(&watcher->space->share, LIMIT_WATCHERS, 1);
+    if (watcher->hold.neighbour.name)
+        neighbours_let_go(watcher->engine->neighbours, &watcher->hold);
     if (watch->has_changed)
         return true;
     if (monotonic_us() < watcher->deadline_us)

@@ -1,11 +1,13 @@
 /* A `get` or `info` with `after`. It waits first, and then runs as it would without that key. A
- * transport that has no thread to spare does the waiting itself. Any thread may call. */
+ * `neighbour_hold` waits in the same way, for a change that never comes. A transport that has no
+ * thread to spare does the waiting itself. Any thread may call. */
 #pragma once
 
 #include "engine/base/state.h"
 #include "engine/names/watches.h"
+#include "engine/neighbours/neighbours.h"
 
-/* What the arguments of both operations start with. */
+/* What the arguments of these operations start with. */
 struct watcher_args {
     const char *name;
     int64_t after, timeout_ms;
@@ -16,6 +18,7 @@ struct watcher {
     struct engine *engine;
     struct name_space *space;
     int64_t deadline_us;
+    struct hold hold; /* only that of `neighbour_hold` has a name */
 };
 
 /* False for any other call, and for one whose arguments will be refused. */

@@ -24,7 +24,7 @@ void scheduler_init(struct scheduler *scheduler, struct pool *pool, int64_t wait
 
 static size_t room_for_arrays(const struct device *device)
 {
-    return device->ledger.budget_bytes - device->ledger.array_bytes - device->ledger.reserved_bytes;
+    return device->ledger.budget_bytes - ledger_used(&device->ledger) + device->ledger.plan_bytes;
 }
 
 struct device *scheduler_least_loaded(struct scheduler *scheduler)
@@ -183,6 +183,12 @@ static bool spill_until_free(const struct claim *claim, const struct shortage *s
     return ok;
 }
 
+static bool expects_memory_back(const struct device *device)
+{
+    return device->ledger.reserved_bytes > 0 ||
+           (device->ledger.region_bytes > 0 && monotonic_us() < device->regions_settle_us);
+}
+
 /* Holds the pool's mutex, but drops it while it works. */
 static enum verdict try_last_resort(struct device *device)
 {
@@ -204,7 +210,7 @@ static enum verdict make_room(const struct claim *claim, struct shortage *shorta
     pthread_mutex_lock(mutex);
     if (dropped || free_on(device) > shortage->free_bytes)
         return RETRY;
-    bool busy = device->ledger.reserved_bytes > 0;
+    bool busy = expects_memory_back(device);
     if (!spilling_would_do(claim, shortage, &busy)) {
         refuse(shortage, "delete arrays, or raise --device-memory", err);
         return busy ? WAIT : try_last_resort(device);
@@ -217,7 +223,7 @@ static enum verdict make_room(const struct claim *claim, struct shortage *shorta
     shortage->free_bytes = free_on(device);
     if (shortage->free_bytes >= shortage->needed_bytes)
         return RETRY;
-    busy = device->ledger.reserved_bytes > 0;
+    busy = expects_memory_back(device);
     spilling_would_do(claim, shortage, &busy);
     refuse(shortage, "main memory is full too, so delete arrays or raise --host-memory", err);
     return busy ? WAIT : try_last_resort(device);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/device/pool.h"
+#include "kernels/cpu/export.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/stream.h"
@@ -38,6 +39,7 @@ static struct backend_device *open_device(int ordinal, struct device_facts *fact
                                    .bytes_per_us = 4e3,
                                    .link_bytes_per_us = 4e3,
                                    .flops_per_us = 2e3};
+    cpu_machine_uuid(facts->uuid);
     return (struct backend_device *)device;
 }
 
@@ -107,6 +109,8 @@ const struct backend cpu_backend = {
     .pinned_alloc = alloc_pinned,
     .pinned_free = cpu_memory_free,
     .copy = cpu_stream_copy,
+    .export_alloc = cpu_export_alloc,
+    .export_free = cpu_export_free,
 
     .stream_create = cpu_stream_create,
     .stream_destroy = cpu_stream_destroy,

@@ -13,6 +13,7 @@ if cpu_found
     'comm.c',
     'cpu_backend.c',
     'decomposition.c',
+    'export.c',
     'fft.c',
     'fft_chain.c',
     'functions.c',

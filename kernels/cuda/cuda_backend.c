@@ -11,6 +11,7 @@
 #include "kernels/cuda/reduce/reduce.h"
 #include "kernels/cuda/runtime/comm.h"
 #include "kernels/cuda/runtime/device.h"
+#include "kernels/cuda/runtime/export.h"
 #include "kernels/cuda/runtime/launcher.h"
 #include "kernels/cuda/runtime/memory.h"
 #include "kernels/cuda/runtime/peers.h"
@@ -82,6 +83,8 @@ const struct backend cuda_backend = {
     .pinned_alloc = cuda_pinned_alloc,
     .pinned_free = cuda_pinned_free,
     .copy = cuda_copy,
+    .export_alloc = cuda_export_alloc,
+    .export_free = cuda_export_free,
     .stream_create = cuda_stream_create,
     .stream_destroy = cuda_stream_destroy,
     .stream_sync = cuda_stream_sync,

@@ -136,6 +136,7 @@ if cuda_found
     'runtime/device.c',
     'runtime/disk_cache.c',
     'runtime/disposal.c',
+    'runtime/export.c',
     'runtime/kernel_cache.c',
     'runtime/launcher.c',
     'runtime/layout.c',

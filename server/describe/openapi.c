@@ -51,6 +51,7 @@ static const struct named_schema result_schemas[] = {
     {"upload_begin", "Upload"},
     {"upload_commit", "Info"},
     {"upload_abort", "Upload"},
+    {"region_put", "Info"},
     {"read_file", "FileResults"},
     {"job", "Job"},
     {"job_cancel", "Job"},

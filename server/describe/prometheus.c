@@ -113,6 +113,7 @@ static void write_memory(struct writer *writer, struct pool *pool)
         sample(writer, (int64_t)ledger.array_bytes, "device=\"%d\",kind=\"arrays\"", i);
         sample(writer, (int64_t)ledger.plan_bytes, "device=\"%d\",kind=\"plans\"", i);
         sample(writer, (int64_t)ledger.reserved_bytes, "device=\"%d\",kind=\"reserved\"", i);
+        sample(writer, (int64_t)ledger.region_bytes, "device=\"%d\",kind=\"regions\"", i);
     }
     begin(writer, "memory_budget_bytes", "gauge", "The budgets.");
     sample(writer, (int64_t)pool->host_budget_bytes, "device=\"host\"");

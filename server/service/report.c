@@ -5,10 +5,10 @@
 
 #include "server/base/log.h"
 
-/* A watcher whose time is up has only found that nothing changed. */
+/* A watcher whose time is up has only found that nothing changed, and a hold has no other end. */
 static bool is_routine(const char *op, const struct error *err)
 {
-    return !err ||
+    return !err || (err->code == ERROR_CANCELLED && strcmp(op, "neighbour_hold") == 0) ||
            (err->code == ERROR_TIMEOUT && (strcmp(op, "get") == 0 || strcmp(op, "info") == 0) &&
             strcmp(err->param, "timeout_ms") == 0);
 }

@@ -66,7 +66,9 @@ def command_line(**flags):
     """The binary and its flags: `device_memory="8MiB"` is `--device-memory 8MiB`; None omits."""
     command = [BINARY]
     for name, value in {**DEFAULT_FLAGS, **flags}.items():
-        if value is not None:
+        if value is True:
+            command.append(f"--{name.replace('_', '-')}")
+        elif value is not None:
             command += [f"--{name.replace('_', '-')}", str(value)]
     return command
 
@@ -238,6 +240,9 @@ class Server:
         """Device memory in use for anything but cached plans, over the whole pool."""
         memories = [device["memory"] for device in self.client.devices()]
         return sum(memory["used"] - memory["plans"] for memory in memories)
+
+    def region_bytes(self):
+        return sum(device["memory"]["regions"] for device in self.client.devices())
 
     def host_bytes(self):
         return self.client.call("devices")["host"]["used"]

@@ -95,6 +95,17 @@ STAND_IN(cudaError_t, cudaFree, void *data)
     return FORWARD(cudaFree, data);
 }
 
+STAND_IN(cudaError_t, cudaIpcGetMemHandle, cudaIpcMemHandle_t *handle, void *data)
+{
+    const struct owned memory = owners_get("cudaIpcGetMemHandle", OWNED_MEMORY, (uintptr_t)data);
+
+    owners_check("cudaIpcGetMemHandle", OWNED_MEMORY, (uintptr_t)data);
+    if (memory.is_pooled || memory.id != (uintptr_t)data || memory.size_bytes % EXPORT_GRAIN_BYTES)
+        shim_fail("cudaIpcGetMemHandle", "the memory is not whole blocks from cudaMalloc");
+    *handle = (cudaIpcMemHandle_t){0};
+    return FORWARD(cudaIpcGetMemHandle, handle, data);
+}
+
 STAND_IN(cudaError_t, cudaHostAlloc, void **data, size_t size_bytes, unsigned flags)
 {
     shim_current_gpu("cudaHostAlloc");

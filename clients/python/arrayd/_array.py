@@ -15,8 +15,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _elements, _indexing
 from ._convert import Array
 from ._elements import Item, Pages
+from ._exports import Exports
 from ._handle import Handle, Layout
 from ._methods import Methods
+from ._neighbour import Neighbour
 from ._operands import operand, plain
 from ._reply import Info
 from ._wire import Resident
@@ -40,6 +42,8 @@ class Operations(Protocol):
 
 class ArrayClient(Operations, Protocol):
     """What an array needs of its `Client`, which is itself built on arrays."""
+
+    _neighbour: Neighbour | None
 
     @property
     def xp(self) -> ModuleType: ...
@@ -90,7 +94,7 @@ def _reflected(op: str) -> Callable[[RemoteArray, Any], RemoteArray]:
     return lambda self, other: self._combine(op, other, self)
 
 
-class RemoteArray(Methods, Resident):
+class RemoteArray(Methods, Exports, Resident):
     """Operations give new arrays, and none changes this one. `np.asarray` downloads it."""
 
     _pages: Pages | None = None
@@ -108,6 +112,13 @@ class RemoteArray(Methods, Resident):
     @property
     def _operations(self) -> Operations:
         return self._client
+
+    @property
+    def _neighbour(self) -> Neighbour | None:
+        return self._client._neighbour
+
+    def _handle_now(self) -> Handle:
+        return self._handle
 
     def _home(self) -> object:
         return self._client

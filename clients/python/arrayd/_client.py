@@ -10,7 +10,7 @@ from typing import Any, cast, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _columns, _dispatch, _warnings, _xp
+from . import _columns, _dispatch, _tensors, _warnings, _xp
 from ._array import RemoteArray
 from ._caller import Caller
 from ._convert import Array, to_array
@@ -23,6 +23,7 @@ from ._layouts import Layouts
 from ._lazy import Lazy, LazyArray
 from ._linalg import Linalg
 from ._loop import Loop
+from ._neighbour import Neighbour
 from ._operands import operand
 from ._program import Program
 from ._ragged import Ragged, map_fields
@@ -54,6 +55,7 @@ class Client(Caller):
 
     _call_ufunc = staticmethod(_dispatch.call_ufunc)
     _find_function = staticmethod(_dispatch.find_function)
+    _neighbour: Neighbour | None = None  # the client of a group has none
 
     def __init__(
         self,
@@ -75,6 +77,7 @@ class Client(Caller):
             Connections(url, timeout, find_token(token), ca_file, busy_poll), connections, progress
         )
         self._begin([self._connections], ttl)
+        self._neighbour = Neighbour(self._connections)
 
     def _begin(self, servers: Sequence[Connections], ttl: float) -> None:
         self._scratch = Scratch(servers, ttl)
@@ -91,6 +94,8 @@ class Client(Caller):
     def close(self) -> None:
         """Frees the unnamed arrays and closes the connections. A later call opens new ones."""
         self._end_scratch()
+        if self._neighbour:
+            self._neighbour.close()
         super().close()
 
     def _end_scratch(self) -> None:
@@ -161,7 +166,8 @@ class Client(Caller):
     ) -> RemoteArray:
         """Uploads `x` as an unnamed array, unless it is already one of this client's.
 
-        With `shard_axis`, it is cut between `shard_devices`, or by default all.
+        It may be any DLPack tensor. With `shard_axis`, it is cut between `shard_devices`, or by
+        default all.
         """
         if shard_axis is not None:
             if device is not None:
@@ -173,10 +179,19 @@ class Client(Caller):
             if dtype is not None or x._handle.number:
                 x = x.astype(x.dtype if dtype is None else dtype)
             return x if device is None else self.apply("copy", x=x, device=device)
+        if (shared := self._share(x, device)) is not None:
+            return shared if dtype is None or shared.dtype == dtype else shared.astype(dtype)
         values, recorder = to_array(x, dtype), self._recording.recorder
         if isinstance(recorder, Trace) and recorder.upload and device is None:
             return RemoteArray(self, recorder.upload(values))
         return RemoteArray(self, self._upload(values, device))
+
+    def _share(self, x: Any, device: int | str | None) -> RemoteArray | None:
+        """Uploads a tensor without the network, if it is on a GPU that the server shares."""
+        if not self._neighbour or not _tensors.is_tensor(x) or self._is_tracing():
+            return None
+        handle = self._neighbour.upload(x, device, self._scratch)
+        return RemoteArray(self, handle) if handle else None
 
     def _shard(
         self, x: ArrayLike, dtype: DTypeLike | None, axis: int, devices: Sequence[int] | None

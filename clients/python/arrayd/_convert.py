@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import _tensors
 from ._errors import IntegerOverflowError
 
 Array = NDArray[Any]
@@ -18,6 +19,8 @@ def to_array(value: Any, dtype: DTypeLike | None = None) -> Array:
     """Refuses masked items and what is no number. Integers stay integers, unless `dtype` says."""
     if hasattr(value, "__dask_graph__"):  # its own conversion would drop the blocks' masks
         value = value.compute()
+    if _tensors.is_tensor(value):
+        value = _tensors.to_host(value)
     if isinstance(value, list | tuple | int):
         types = _item_types([value])
         array = np.asarray(value, dtype)

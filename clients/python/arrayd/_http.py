@@ -144,6 +144,13 @@ class Connections(PerProcess):
                 raise _read_error(response)
         return response
 
+    def post_aside(self, path: str, body: bytes) -> Link:
+        """Sends a request on a new connection, which is the caller's, and awaits no reply."""
+        head = f"POST {self._prefix}{path} HTTP/1.1\r\n{self._fields}Content-Length: {len(body)}"
+        link = self._connect()
+        link.send(f"{head}\r\n\r\n".encode() + body)
+        return link
+
     def close(self) -> None:
         """Other threads' calls go on to their ends."""
         with self._lock:

@@ -50,7 +50,9 @@ class Lazy:
     ) -> LazyArray:
         if not isinstance(x, RemoteArray) or x.client is not self.client:
             device = DEFAULT_DEVICE if device is None else device
-            return self.wrap(self.queue.upload(to_array(x, dtype), device), device)
+            if (shared := self.client._share(x, device)) is None:
+                return self.wrap(self.queue.upload(to_array(x, dtype), device), device)
+            x = shared
         if not isinstance(x, LazyArray):
             x = self.wrap(self.queue.fix(self.client.asarray(x)), _device_of(x))
         if dtype is not None and np.dtype(dtype) != x.dtype:

@@ -38,29 +38,6 @@ class Values:
             raise ValueError("a remote array cannot be read without a copy")
         return self.to_numpy(dtype)
 
-    def __dlpack__(
-        self,
-        /,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """Downloads it, and gives the copy in main memory."""
-        if copy is False:
-            raise BufferError("a remote array cannot be read without a copy")
-        options: dict[str, Any] = {
-            "stream": stream,
-            "max_version": max_version,
-            "dl_device": dl_device,
-        }
-        given = {key: value for key, value in options.items() if value is not None}
-        return self._download().__dlpack__(**given)
-
-    def __dlpack_device__(self, /) -> tuple[int, int]:
-        return np.empty(0).__dlpack_device__()
-
     def to_numpy(self, dtype: DTypeLike | None = None) -> Array:
         """Downloads it. Matplotlib looks for this method, and otherwise goes item by item."""
         return np.asarray(self._download(), dtype)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/util.h"
 #include "kernels/cuda/runtime/compiler.h"
@@ -155,6 +156,7 @@ static bool describe(struct backend_device *device, struct device_facts *facts, 
     facts->bytes_per_us = 2e4 * properties.multiProcessorCount;
     facts->flops_per_us = 3e5 * properties.multiProcessorCount;
     snprintf(facts->name, sizeof facts->name, "%s", properties.name);
+    memcpy(facts->uuid, properties.uuid.bytes, sizeof facts->uuid);
     for (size_t i = 0; i < COUNT_OF(attributes); i++) {
         int value;
 

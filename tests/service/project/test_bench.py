@@ -47,6 +47,8 @@ def test_every_result_is_right(tmp_path):
         findings = json.loads((tmp_path / "figures.json").read_text())[study]
         assert [len(table["rows"]) for table in findings["tables"]] == row_counts
         assert {row[-1] for t in findings["tables"] for row in t["rows"]} <= {"met", "missed"}
+    neighbours = json.loads((tmp_path / "figures.json").read_text())["neighbours"]
+    assert neighbours["tables"][0]["rows"][0][-1] in ("met", "missed", "measured")
     for case in cases:
         assert case["failure"] is None
         assert f"| {case['group']} | {case['name']} |" in done.stdout

@@ -25,6 +25,8 @@ def test_examples_run_and_their_replies_match_the_schema(server, examples):
     for name, example in examples.items():
         if name in ("group_join", "read_file"):  # these need another server's id, and a directory
             continue
+        if name in ("neighbour_hold", "region_open"):  # and these --share-gpu-memory
+            continue
         response = server.http("POST", f"/v1/ops/{name}", example)
         error = strict_json(response.body).get("error")
         names_an_absent_array = error and error["code"] == "not_found" and error["param"] in example

@@ -54,7 +54,8 @@ def from_dlpack(
     if not isinstance(x, RemoteArray):
         if copy is False:
             raise BufferError("it is not on the server, so it takes a copy")
-        x = np.from_dlpack(x)
+        if not hasattr(x, "__dlpack__"):
+            raise AttributeError(f"{type(x).__name__} has no __dlpack__; use asarray")
     return asarray(ops, x, device=device, copy=copy)
 
 
