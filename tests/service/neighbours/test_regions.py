@@ -158,7 +158,7 @@ def test_namespaces_roles_and_limits(start_server, tmp_path):
         assert open_region(red)["may_linger"]
         assert "--max-regions" in refusal(red, "region_open", **new).message
         assert not open_region(blue)["may_linger"]
-        assert "quota" in refusal(blue, "full", shape=[MIB], value=1.0, out="x").message
+        assert "quota" in refusal(blue, "full", shape=[MIB // 4], value=1.0, out="x").message
         assert refusal(blue, "region_close", region=first["region"]).code == "not_found"
         memory = red.devices()[0]["memory"]
         assert memory["used"] == memory["regions"] == 8 * MIB
