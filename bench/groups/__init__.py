@@ -27,6 +27,7 @@ from groups import (
     reductions,
     rows,
     scaling,
+    shards,
     sweep,
     zeromq,
 )
@@ -63,6 +64,7 @@ STUDIES: dict[str, Study] = {
     "neighbours": neighbours.study,
     "collectives": collectives.study,
     "scaling": scaling.study,
+    "shards": shards.study,
 }
 
 
