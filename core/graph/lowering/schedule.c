@@ -51,7 +51,8 @@ static void hoist_uploads(struct schedule *schedule)
 
     for (int t = 0; t < count; t++)
         has_more |= !is_upload(schedule, &lowering->tasks.items[t]);
-    for (struct task *task = lowering->tasks.items; task < lowering->tasks.items + count; task++)
+    for (struct task *task = lowering->tasks.items; task && task < lowering->tasks.items + count;
+         task++)
         if (is_upload(schedule, task)) {
             task->staging_offset =
                 has_more ? stage(schedule, &schedule->slots[task_result_slot(task, 0)])
