@@ -22,8 +22,8 @@
     X(POISSON, poisson)             /* float64: a count, from a seed and a mean: see poisson.h */ \
     X(MULTIPLY_HIGH, multiply_high) /* uint64: the upper half of the product */ \
     X(RANDOM, random)               /* uint64: Philox4x32-10 of a key and a counter */
-/* From complex to real; ABS also takes real and integer arguments. */
-#define EXPR_PART_FUNCTIONS(X) X(ABS, abs) X(REAL, real) X(IMAG, imag)
+/* From complex to real; all but the last also take real and integer arguments. */
+#define EXPR_PART_FUNCTIONS(X) X(ABS, abs) X(REAL, real) X(IMAG, imag) X(SQUARED_ABS, squared_abs)
 #define EXPR_UNARY_TESTS(X) X(ISNAN, isnan) X(ISINF, isinf) X(SIGNBIT, signbit)
 #define EXPR_BINARY_TESTS(X) X(EQUAL, equal) X(LESS, less) X(LESS_EQUAL, less_equal)
 

@@ -108,6 +108,8 @@ static union scalar unary(enum expr_op op, union scalar z)
         return from_native(clog(to_native(z)) * M_LOG10E);
     case EXPR_ABS:
         return from_parts(hypot(z.re, z.im), 0);
+    case EXPR_SQUARED_ABS:
+        return from_parts(z.re * z.re + z.im * z.im, 0);
     case EXPR_REAL:
         return from_parts(z.re, 0);
     case EXPR_IMAG:

@@ -45,17 +45,28 @@ static void list_use(struct listing *listing, struct tensor *x)
     listing->uses[position_in(listing, x)]++;
 }
 
+/* Sets an entry for each node of the listing that is `source` or is computed from it. */
+static void find_dependents(const struct listing *listing, const struct tensor *source,
+                            bool depends[static EXPR_MAX_NODES + 1])
+{
+    for (int at = 0; at < listing->count; at++) {
+        const struct tensor *x = listing->nodes[at];
+
+        depends[at] = x == source;
+        for (int i = 0; i < tensor_argument_count(x); i++)
+            depends[at] |= depends[position_in(listing, x->inputs[i])];
+    }
+}
+
 /* Whether nothing outside the expression needs the transform, and nothing inside repeats it. */
 static bool has_to_itself(const struct listing *listing, const struct tensor *transform)
 {
     bool depends[EXPR_MAX_NODES + 1] = {false};
 
+    find_dependents(listing, transform, depends);
     for (int at = 0; at < listing->count; at++) {
         const struct tensor *x = listing->nodes[at];
 
-        depends[at] = x == transform;
-        for (int i = 0; i < tensor_argument_count(x); i++)
-            depends[at] |= depends[position_in(listing, x->inputs[i])];
         if (depends[at] &&
             (x->users != listing->uses[at] || !shape_equal(&x->shape, &transform->shape)))
             return false;
@@ -213,6 +224,33 @@ static bool absorb(const struct tensor *node, struct tensor *x, struct chain_par
     return true;
 }
 
+static bool is_squared_magnitude(const struct tensor *x)
+{
+    const struct tensor *factor = x->kind == NODE_ELEMENTWISE ? x->inputs[0] : NULL;
+
+    return factor && x->op == EXPR_MULTIPLY && factor == x->inputs[1] &&
+           factor->kind == NODE_ELEMENTWISE && factor->op == EXPR_ABS &&
+           dtype_is(factor->inputs[0]->dtype, KIND_COMPLEX);
+}
+
+/* The roots in abs(z)² would take a quarter of a power spectrum's instructions. Without them a term
+ * rounds differently, so they go only from a sum, whose last bits a chain may change anyway. */
+static void drop_roots(const struct listing *listing, const struct tensor *transform)
+{
+    bool depends[EXPR_MAX_NODES + 1] = {false};
+
+    find_dependents(listing, transform, depends);
+    for (int at = 0; at < listing->count; at++) {
+        struct tensor *x = listing->nodes[at];
+
+        if (depends[at] && is_squared_magnitude(x)) {
+            x->op = EXPR_SQUARED_ABS;
+            x->input_count = 1;
+            x->inputs = x->inputs[0]->inputs;
+        }
+    }
+}
+
 static void extend_chain(const struct tensor *node, struct chain_params *chains)
 {
     struct listing listing = {0};
@@ -225,8 +263,11 @@ static void extend_chain(const struct tensor *node, struct chain_params *chains)
 
         if ((x->primitive == &primitive_fourier || (stores(node) && start_of_run(x) >= 0)) &&
             x->device == node->device && has_to_itself(&listing, x) &&
-            !reads_transposed(&listing) && absorb(node, x, chains))
+            !reads_transposed(&listing) && absorb(node, x, chains)) {
+            if (chains[node->id].ending != CHAIN_STORE && chains[node->id].combine == EXPR_ADD)
+                drop_roots(&listing, x);
             return;
+        }
     }
 }
 

@@ -94,6 +94,14 @@ static void describe_pairs(struct layout layout, const struct chain_stages *stag
     }
 }
 
+/* A stride that is known spares each of a thread's loads the arithmetic of its address. */
+static void describe_alternates(const struct layout *layout, struct variant *variant)
+{
+    for (int i = 0; i < layout->expr->input_count; i++)
+        if (layout->nests[NEST_INNER].strides[0][i] == 2)
+            variant->accesses[i] = ACCESS_ALTERNATE;
+}
+
 /* Long lines of neighbouring columns each start a block, which keeps its reads aligned. */
 static int64_t rows_in_line(const struct layout *layout, const struct variant *variant, int64_t all)
 {
@@ -121,6 +129,7 @@ bool cuda_fft_chain(struct launch *launch, const struct chain_work *work, struct
     layout_describe(&layout, &family, &variant, &args);
     if (expr_is_real_transform(stages.first))
         describe_pairs(layout, &stages, &variant);
+    describe_alternates(&layout, &variant);
     /* The search for radices is too slow to repeat at every run. */
     if (launch->kernel)
         memcpy(variant.settings, kernel_variant(launch->kernel)->settings, sizeof variant.settings);

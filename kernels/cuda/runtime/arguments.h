@@ -32,6 +32,7 @@ enum access {
     ACCESS_STRIDED,
     ACCESS_VECTOR, /* adjacent, and aligned as a whole */
     ACCESS_REPEATED,
+    ACCESS_ALTERNATE, /* every second one, as the real parts of interleaved pairs */
 };
 
 struct loop {

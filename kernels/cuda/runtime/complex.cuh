@@ -137,10 +137,16 @@ __noinline__ T extreme_abs(Complex<T> z)
 }
 
 template <class T>
+T op_squared_abs(Complex<T> z)
+{
+    return fma(z.re, z.re, z.im * z.im);
+}
+
+template <class T>
 T op_abs(Complex<T> z)
 {
     constexpr T limit = SAFE_MAGNITUDE<T> * SAFE_MAGNITUDE<T>;
-    const T square = fma(z.re, z.re, z.im * z.im);
+    const T square = op_squared_abs(z);
 
     return square > 1 / limit && square < limit ? sqrt(square) : extreme_abs(z);
 }

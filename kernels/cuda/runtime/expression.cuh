@@ -47,7 +47,7 @@ inline int64 item_stride(const Arguments &args, int operand)
 {
     if (access_of(operand) == ACCESS_STRIDED)
         return args.loops[0][NEST_INNER].strides[operand];
-    return access_of(operand) == ACCESS_VECTOR;
+    return access_of(operand) == ACCESS_ALTERNATE ? 2 : access_of(operand) == ACCESS_VECTOR;
 }
 
 /* Where each operand is, in items. Those of absent operands are never read, and cost nothing. */
@@ -112,6 +112,14 @@ struct Operand {
             pack.items[i] = first[(i < valid ? i : 0) * item_stride(args, OPERAND)];
     }
 
+    /* A read that nothing waits for. With a real prefetch instruction in a loop, the compiler
+     * stops moving what is constant out of it. */
+    static void prefetch(const Arguments &args, int64 offset)
+    {
+        const Stored<T> *item = static_cast<const Stored<T> *>(args.inputs[OPERAND]) + offset;
+        [[maybe_unused]] const char byte = *reinterpret_cast<const volatile char *>(item);
+    }
+
     T operator[](int item) const
     {
         return T(pack.items[item]);
@@ -129,6 +137,10 @@ struct Operand<Index, OPERAND, COUNT> {
     {
         first = offset;
         stride = item_stride(args, OPERAND);
+    }
+
+    static void prefetch(const Arguments &, int64)
+    {
     }
 
     int64 operator[](int item) const

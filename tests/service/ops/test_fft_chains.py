@@ -147,6 +147,31 @@ def test_sums_along_and_across_rows(check, rng, name, length, reduction, kernels
     )
 
 
+def test_a_sum_of_magnitudes_and_their_squares(check, rng):
+    def expected(x, h):
+        size = abs(np.fft.fft(x))
+        return (size**2 / (1 + size) * abs(h) ** 2).sum(0)
+
+    check(
+        ["$size = abs(fft(x))", "$y = sum($size ** 2 / (1 + $size) * abs(h) ** 2, axis=0)"],
+        expected,
+        ["fused_fft", "reduce", "map"],
+        x=normal(rng, (131, 280)),
+        h=normal(rng, 280),
+    )
+
+
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize("name", ["fft", "rfft"])
+def test_every_second_value_is_read_in_place(check, rng, name, start):
+    check(
+        f"$y = abs({name}(x[:, {start}::2], n=300))",
+        lambda x: abs(getattr(np.fft, name)(x[:, start::2], 300)),
+        ["fused_fft"],
+        x=normal(rng, (131, 2 * 277), "float32"),
+    )
+
+
 @pytest.mark.parametrize(("along", "axis"), [(1, 1), (1, 0), (0, 0)])
 def test_complex_means(check, rng, along, axis):
     check(

@@ -35,6 +35,8 @@ static bool is_defined(enum expr_op op, enum dtype dtype)
         return dtype == DTYPE_UINT64;
     case EXPR_POISSON:
         return dtype == DTYPE_FLOAT64;
+    case EXPR_SQUARED_ABS:
+        return dtype_is(dtype, KIND_COMPLEX);
     case EXPR_INVERT:
     case EXPR_AND:
     case EXPR_OR:
