@@ -9,6 +9,11 @@
 #include "core/device/heap.h"
 
 enum { ALIGNMENT_BYTES = 256 };
+#ifdef __SANITIZE_THREAD__
+#define MOST_POISONED_BYTES MIB /* it touches four more bytes for each */
+#else
+#define MOST_POISONED_BYTES (4 * MIB)
+#endif
 
 struct region {
     uintptr_t start, end;
@@ -87,11 +92,8 @@ bool cpu_memory_is_strict(const void *address)
 
 void cpu_memory_poison(void *data, size_t size_bytes)
 {
-#ifdef __SANITIZE_THREAD__
-    /* It touches four more bytes for each, which would make a server take seconds to start. */
-    size_bytes = MIN(size_bytes, MIB);
-#endif
-    memset(data, 0xff, size_bytes);
+    /* Only the start of a large block, or each start of a server would fill its whole ring. */
+    memset(data, 0xff, MIN(size_bytes, MOST_POISONED_BYTES));
     /* Compilers drop a memset that is followed by a free. */
     __asm__ volatile("" : : "r"(data) : "memory");
 }

@@ -11,5 +11,5 @@ void cpu_memory_free(void *data);
 /* Whether the address is inside a live, strict allocation. */
 bool cpu_memory_is_strict(const void *address);
 
-/* Fills memory with bytes that read as NaN in every floating-point dtype. */
+/* Fills the first few MiB with bytes that read as NaN in every floating-point dtype. */
 void cpu_memory_poison(void *data, size_t size_bytes);

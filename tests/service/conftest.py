@@ -1,6 +1,7 @@
 """Fixtures. Each worker shares one server, which every test must leave empty."""
 
 import contextlib
+import gc
 import os
 import shutil
 import subprocess
@@ -16,6 +17,11 @@ pytest.register_assert_rewrite("harness", "matrices", "oracle", "random_programs
 import arrayd  # noqa: E402
 from harness import ON_GPU, PATIENCE_S, STATUS_OF, Peer, Server, logical_devices, wait_until  # noqa: E402
 from tight import SMALL_DEVICE, Tight  # noqa: E402
+
+
+def pytest_collection_finish():
+    """Spares every later collection of garbage a walk through thousands of tests and modules."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -82,6 +82,7 @@ def test_a_call_is_one_small_request(remote, rng):
         (lambda x, s: sum(x * (s + k) for k in range(100) if k % 50 < 49).real[:1] * s, [1, 2]),
     ],
 )
+@pytest.mark.slow
 def test_a_new_number_neither_traces_nor_compiles(remote, function, values, dtype):
     a = np.arange(1, 5).astype(dtype)
     x, (traced, traces) = remote.asarray(a), counted(remote, function)

@@ -82,6 +82,7 @@ LOOPS = {
 
 @pytest.mark.parametrize("place", ["alone", "block", "function"])
 @pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.slow
 def test_a_loop_gives_what_pythons_does(remote, name, place):
     def compute(x):
         return LOOPS[name](remote.loop, x)

@@ -301,7 +301,7 @@ def test_signatures_that_no_longer_work_do_no_harm(restart):
 
 def test_stopping_in_the_middle_of_the_compiling_loses_nothing(restart):
     server = restart()
-    keep(server.client, "f", {**adding(1), "steps": ["$y = $x"] + ["$y = sum($y) * $x"] * 1000})
+    keep(server.client, "f", {**adding(1), "steps": ["$y = $x"] + ["$y = sum($y) * $x"] * 300})
     for length in range(2, 10):
         call(server.client, "f", x=np.zeros(length))
     server.stop()

@@ -109,7 +109,7 @@ def test_pad(tight, mode):
 
 
 def test_compress(tight, rng):
-    x = large(rng)
+    x = large(rng, nbytes=LARGE // 2)  # its time grows with the square
     tight.host(x=x)
     steps = [step("greater", "$k", a="x", b=-1), step("compress", "$y", x="x", condition="$k")]
     assert_same(tight.run(steps), x[x > -1])

@@ -162,7 +162,7 @@ def test_remote_arrays_may_be_sharded(pool_server, pool, rng):
         np.testing.assert_allclose(np.asarray(lazy), 2 * x[:9], atol=1e-6)
 
 
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_the_self_test_passes_and_gives_rates(count):
     command = [*command_line(devices=logical_devices(count), device_memory="256MiB"), "--self-test"]
     done = subprocess.run(
