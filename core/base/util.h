@@ -12,6 +12,12 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+/* An empty array may be NULL, to which C lets nothing be added. The count is read at each step. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FOR_EACH_OF(item, items, count)                                                            \
+    for (__typeof__(&*(items)) item = (items); (count) > 0 && item < (items) + (count); item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 static inline int64_t divide_up(int64_t count, int64_t group)
 {
     return count / group + (count % group != 0);

@@ -151,6 +151,8 @@ struct graph_context {
         int count, capacity;                                                                       \
     }
 
+#define GRAPH_LIST_FOR_EACH(item, list) FOR_EACH_OF (item, (list).items, (list).count)
+
 struct graph {
     struct graph_context *context;
     struct arena *arena;

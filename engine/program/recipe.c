@@ -105,8 +105,7 @@ static void keep_inputs(struct recipe *recipe, const struct graph *graph, int fi
     recipe->input_count = graph->inputs.count - first;
     recipe->inputs =
         arena_alloc(&recipe->arena, (size_t)recipe->input_count * sizeof *recipe->inputs);
-    for (const struct slot *slot = plan->slots;
-         recipe->inputs && slot < plan->slots + plan->slot_count; slot++) {
+    FOR_EACH_OF (slot, plan->slots, recipe->inputs ? plan->slot_count : 0) {
         if (slot->home != SLOT_INPUT || slot->index < first)
             continue;
         struct graph_input *input = &recipe->inputs[slot->index - first];

@@ -116,7 +116,7 @@ void results_explain(struct program *program)
 
     if (!program->tasks)
         program->tasks = value_new(arena, VALUE_LIST);
-    for (const struct task *task = plan->tasks; task < plan->tasks + plan->task_count; task++) {
+    FOR_EACH_OF (task, plan->tasks, plan->task_count) {
         struct value *item = value_append(program->tasks, value_new(arena, VALUE_OBJECT));
 
         value_set(item, "kernel", value_string(arena, task->primitive->name));

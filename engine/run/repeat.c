@@ -35,7 +35,7 @@ bool repeat_is_possible(const struct plan *plan, const struct repetition *repeti
               __builtin_popcount(plan->devices) == 1;
 
     *spare_bytes = 0;
-    for (const struct task *task = plan->tasks; ok && task < plan->tasks + plan->task_count; task++)
+    FOR_EACH_OF (task, plan->tasks, ok ? plan->task_count : 0)
         ok = !task->drains;
     for (int i = 0; ok && i < plan->output_count; i++) {
         const struct slot *slot = &plan->slots[plan->outputs[i]];
@@ -106,8 +106,7 @@ static bool look_at_pass(struct passes *passes)
                                                    executor->err))
         return false;
     passes->has_stopped = flag >= 0 && read_status(passes, flag) != STATUS_OK;
-    for (const struct check *check = graph->checks.items;
-         check < graph->checks.items + graph->checks.count; check++) {
+    GRAPH_LIST_FOR_EACH (check, graph->checks) {
         const int64_t status = read_status(passes, check->output);
 
         if (check_fails(check, status))

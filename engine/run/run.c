@@ -61,8 +61,7 @@ static bool claim_peak(struct execution *execution, const struct plan *plan, str
 static void claim_inputs(const struct plan *plan, struct graph *graph, struct claim *claim)
 {
     claim->inputs = graph_alloc(graph, (size_t)graph->inputs.count * sizeof(struct buffer *));
-    for (const struct slot *slot = plan->slots;
-         claim->inputs && slot < plan->slots + plan->slot_count; slot++)
+    FOR_EACH_OF (slot, plan->slots, claim->inputs ? plan->slot_count : 0)
         if (slot->home == SLOT_INPUT && slot->device && slot->first_task >= 0)
             claim->inputs[claim->input_count++] = graph->inputs.items[slot->index].buffer;
 }

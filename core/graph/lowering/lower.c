@@ -91,8 +91,7 @@ static void prepare_tasks(struct lowering *lowering)
     const struct task_bindings bindings = {
         .ffts = keep_ffts(lowering),
         .views = graph_alloc(graph, (size_t)plan->most_operands * sizeof(struct view))};
-    for (struct task *task = plan->tasks; !graph->failed && task < plan->tasks + plan->task_count;
-         task++) {
+    FOR_EACH_OF (task, plan->tasks, graph->failed ? 0 : plan->task_count) {
         graph->step = task->step;
         task->launch = (struct launch){.device = task->device ? task->device->handle : NULL,
                                        .lane = plan->lane};

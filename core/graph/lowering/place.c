@@ -148,7 +148,7 @@ static void survey(struct placing *placing)
 {
     const int count = placing->lowering->slots.count;
 
-    for (const struct slot *slot = placing->slots; slot < placing->slots + count; slot++)
+    FOR_EACH_OF (slot, placing->slots, count)
         if (slot->device == placing->device && slot->home == SLOT_UNUSED && slot->first_task >= 0)
             placing->least_large_bytes =
                 MAX(placing->least_large_bytes, slot->size_bytes / SMALL_FRACTION);
@@ -187,8 +187,7 @@ static void place_on_device(struct lowering *lowering, struct device *device, st
 /* Tilings copy to and from main memory beside their kernels, which only pinned memory allows. */
 static void choose_pinned(struct lowering *lowering)
 {
-    for (const struct task *task = lowering->tasks.items;
-         task < lowering->tasks.items + lowering->tasks.count; task++)
+    GRAPH_LIST_FOR_EACH (task, lowering->tasks)
         for (int i = 0; task->timing == TASK_BLOCKING && task->device && i < task->use_count; i++) {
             struct slot *slot =
                 task->uses[i].slot < 0 ? NULL : &lowering->slots.items[task->uses[i].slot];
@@ -221,8 +220,7 @@ void lowering_place(struct lowering *lowering)
         return;
     lowering_find_lifetimes(lowering);
     choose_pinned(lowering);
-    for (struct slot *slot = lowering->slots.items;
-         slot < lowering->slots.items + lowering->slots.count; slot++) {
+    GRAPH_LIST_FOR_EACH (slot, lowering->slots) {
         const bool is_result = slot->use != SLOT_TEMPORARY && slot->staging_offset == NOT_STAGED;
 
         if (slot->home == SLOT_UNUSED && (is_result || (!slot->device && slot->first_task >= 0)))

@@ -51,8 +51,7 @@ static void hoist_uploads(struct schedule *schedule)
 
     for (int t = 0; t < count; t++)
         has_more |= !is_upload(schedule, &lowering->tasks.items[t]);
-    for (struct task *task = lowering->tasks.items; task && task < lowering->tasks.items + count;
-         task++)
+    GRAPH_LIST_FOR_EACH (task, lowering->tasks)
         if (is_upload(schedule, task)) {
             task->staging_offset =
                 has_more ? stage(schedule, &schedule->slots[task_result_slot(task, 0)])
@@ -127,8 +126,7 @@ static void stage_results(struct schedule *schedule, int last_pause)
 {
     struct lowering *lowering = schedule->lowering;
 
-    for (struct slot *slot = schedule->slots; slot < schedule->slots + lowering->slots.count;
-         slot++) {
+    GRAPH_LIST_FOR_EACH (slot, lowering->slots) {
         if (slot->use != SLOT_FETCHED || !slot->device || slot->home == SLOT_INPUT ||
             slot->first_task < 0 ||
             lowering->tasks.items[lowering->tasks.count - 1].timing == TASK_EARLY_UPLOAD)
@@ -138,8 +136,7 @@ static void stage_results(struct schedule *schedule, int last_pause)
             slot->first_task >= last_pause)
             slot->home = SLOT_IN_STAGING;
     }
-    for (const struct task *task = lowering->tasks.items;
-         task < lowering->tasks.items + lowering->tasks.count; task++)
+    GRAPH_LIST_FOR_EACH (task, lowering->tasks)
         for (int i = 0; i < task->use_count; i++) {
             struct slot *slot =
                 task->uses[i].slot < 0 ? NULL : &schedule->slots[task->uses[i].slot];

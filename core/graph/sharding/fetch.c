@@ -88,15 +88,10 @@ static void add_want(struct fetch *fetch, struct want *want)
         add_delivery(fetch, want, &wanted, &from->holdings[i]);
 }
 
-#define FOR_EACH_DELIVERY(item, fetch)                                                             \
-    for (struct delivery * (item) = (fetch)->deliveries.items;                                     \
-         (item) && (item) < (fetch)->deliveries.items + (fetch)->deliveries.count; (item)++)
-
 /* Before any transfer, so that no device waits for another to finish this. */
 static void pack(struct fetch *fetch)
 {
-    FOR_EACH_DELIVERY(delivery, fetch)
-    {
+    GRAPH_LIST_FOR_EACH (delivery, fetch->deliveries) {
         struct tensor *x = delivery->tensor;
         const bool is_ready = delivery->route == ROUTE_MOVED
                                   ? tensor_moves_as_it_is(x, &delivery->place)
@@ -113,15 +108,15 @@ static void exchange(struct fetch *fetch)
         graph_alloc(partition->local, (size_t)fetch->deliveries.count * sizeof *crossings);
     int count = 0;
 
-    FOR_EACH_DELIVERY(delivery, fetch)
-    if (crossings && delivery->route <= ROUTE_RECEIVED) {
-        const int to = delivery->want->member;
+    GRAPH_LIST_FOR_EACH (delivery, fetch->deliveries)
+        if (crossings && delivery->route <= ROUTE_RECEIVED) {
+            const int to = delivery->want->member;
 
-        crossings[count++] = (struct crossing){
-            delivery->from, to, graph_member_device(partition->local, to), &delivery->tensor};
-        partition->received_bytes +=
-            delivery->route == ROUTE_RECEIVED ? tensor_bytes(delivery->tensor) : 0;
-    }
+            crossings[count++] = (struct crossing){
+                delivery->from, to, graph_member_device(partition->local, to), &delivery->tensor};
+            partition->received_bytes +=
+                delivery->route == ROUTE_RECEIVED ? tensor_bytes(delivery->tensor) : 0;
+        }
     /* Every server attends the first, at which they confirm that they are ready. */
     if (count > 0 || (partition->has_exchanges && !fetch->follows_exchanges))
         exchange_build(partition->local, partition->local->context->members->devices.items[0],
@@ -159,12 +154,11 @@ static void assemble(struct fetch *fetch)
     if (fetch->deliveries.count > 1)
         qsort(fetch->deliveries.items, (size_t)fetch->deliveries.count, sizeof(struct delivery),
               by_turn);
-    FOR_EACH_DELIVERY(delivery, fetch)
-    if (delivery->route == ROUTE_MOVED ||
-        (delivery->route == ROUTE_RECEIVED && delivery->want->to_host))
-        move(fetch, delivery);
-    FOR_EACH_DELIVERY(delivery, fetch)
-    {
+    GRAPH_LIST_FOR_EACH (delivery, fetch->deliveries)
+        if (delivery->route == ROUTE_MOVED ||
+            (delivery->route == ROUTE_RECEIVED && delivery->want->to_host))
+            move(fetch, delivery);
+    GRAPH_LIST_FOR_EACH (delivery, fetch->deliveries) {
         struct want *want = delivery->want;
 
         if (delivery->route == ROUTE_SENT || !delivery->tensor)

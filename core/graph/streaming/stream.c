@@ -388,8 +388,7 @@ static struct plan *attempt(struct streaming *streaming, struct graph *graph)
     new->inputs.items = graph->inputs.items;
     if (old->failed)
         return NULL;
-    for (const struct graph_output *output = old->outputs.items;
-         output < old->outputs.items + old->outputs.count; output++) {
+    GRAPH_LIST_FOR_EACH (output, old->outputs) {
         value_of(streaming, tensor_base(output->tensor))->is_placed |= output->is_placed;
         if (output->target)
             value_of(streaming, output->target)->is_target = true;

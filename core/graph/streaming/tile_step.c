@@ -15,8 +15,7 @@ static struct tile *tile_of(struct tile_step *step, struct tile model, const str
 {
     struct graph *graph = &step->graph;
 
-    for (struct tile *tile = step->tiles.items; tile < step->tiles.items + step->tiles.count;
-         tile++)
+    GRAPH_LIST_FOR_EACH (tile, step->tiles)
         if (is_written(tile) == is_written(&model) &&
             (tile->mode == TILE_IN_PLACE) == (model.mode == TILE_IN_PLACE) &&
             tile->region.array == model.region.array && tile->region.dtype == model.region.dtype &&

@@ -19,8 +19,7 @@ static void note_frames(const struct tile_step *step, struct tile_layout *layout
 {
     int count = 0;
 
-    for (const struct tile *tile = step->tiles.items; tile < step->tiles.items + step->tiles.count;
-         tile++) {
+    GRAPH_LIST_FOR_EACH (tile, step->tiles) {
         if (tile->mode == TILE_IN_PLACE)
             continue;
         /* A tile that travels has a second frame, so that it can do so beside the next step. */
