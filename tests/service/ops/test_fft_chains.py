@@ -104,6 +104,7 @@ def test_a_filter_is_one_kernel_and_about_as_accurate_as_the_library(
     y, kernels = run(formula, x=x, h=h)
     assert kernels == fused(1)
     assert y.dtype == dtype
+    assert error(y, exact) < 16 * np.finfo(dtype).eps
 
     few = range((LEAST_POINTS - 1) // length)
     by_library, kernels = run(formula, x=x.take(few, 1 - axis))
