@@ -1,10 +1,12 @@
 """The commands that a newcomer types first, and real matrices sent with curl."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.io
 
-from harness import strict_json
+from harness import ROOT, strict_json
 from oracle import assert_close
 from samples import sample
 
@@ -25,6 +27,27 @@ def read_lower_triangle(path):
     for row, column, value in filter(None, entries):
         matrix[int(row) - 1, int(column) - 1] = float(value)
     return matrix
+
+
+def readme_block(start):
+    return re.search(rf"```\w+\n({start}.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+
+
+def test_the_readme_with_curl(shell, tmp_path, rng):
+    signals = sample(rng, (8, 100), "float64")
+    np.save(tmp_path / "signals.npy", signals)
+    np.save(tmp_path / "cov.npy", 4 * np.eye(3))
+
+    assert b'"data":[0.25,0' in shell(readme_block("curl"))
+    assert_close(np.load(tmp_path / "power.npy"), (abs(np.fft.rfft(signals)) ** 2).mean(0))
+
+
+def test_the_readme_in_python(server, capsys):
+    names = {}
+    exec(readme_block("import").replace("http://localhost:7070", server.url), names)
+    names["client"].close()
+
+    assert [float(word) for word in capsys.readouterr().out.strip("[]\n").split()] == [2**24, 0, 0]
 
 
 def test_fft_of_json(shell):
