@@ -79,7 +79,9 @@ class Scratch(PerProcess):
         """The names are the same on each of the servers."""
         self.ttl = ttl
         self.servers = servers
-        self._callers = [Caller(server, piece_threads=1, progress=False) for server in servers]
+        self._caller, *self._others = (
+            Caller(server, piece_threads=1, progress=False) for server in servers
+        )
         super().__init__()
 
     def _start(self) -> None:
@@ -129,7 +131,7 @@ class Scratch(PerProcess):
         """Frees what has been dropped, now. Returns whether that worked."""
         while names := self._dropped.take():
             try:
-                for caller in self._callers:
+                for caller in (self._caller, *self._others):
                     caller.delete(names)
             except BaseException as error:
                 self._dropped.put_back(names)
@@ -195,6 +197,6 @@ class Scratch(PerProcess):
         self._try_everywhere("renew", prefix=self.prefix, ttl=ttl)
 
     def _try_everywhere(self, op: str, **args: Any) -> None:
-        for caller in self._callers:
+        for caller in (self._caller, *self._others):
             with contextlib.suppress(*CALL_FAILURES):
                 caller.call(op, **args)

@@ -64,7 +64,7 @@ def test_dropped_arrays_are_deleted_by_another_thread(remote, monkeypatch):
         delete(name)
 
     threads, delete = [], remote.delete
-    monkeypatch.setattr(remote._scratch._callers[0], "delete", delete_or_fail_once)
+    monkeypatch.setattr(remote._scratch._caller, "delete", delete_or_fail_once)
     (remote.asarray([1, 2]) + 1).save("kept")
     assert wait_until(lambda: names(remote) == ["kept"])
     assert threading.current_thread() not in threads
