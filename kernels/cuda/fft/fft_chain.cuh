@@ -280,19 +280,6 @@ __forceinline__ void reduce_along_row(const Arguments &args, int64 index, bool i
         static_cast<T *>(args.out)[index] = total;
 }
 
-/* The members ask for a row at even intervals, so that it arrives while they work on another. */
-__forceinline__ void prefetch_row(const Arguments &args, const Offsets &row)
-{
-    const int64 position = member() * ((Stage<0>::LENGTH + TEAM_THREADS - 1) / TEAM_THREADS);
-    const Offsets at = skip_items(args, row, lesser(position, args.inner_count - 1));
-
-#define X(member, operand, Type)                                                                   \
-    if constexpr (stage_reads(0, operand))                                                         \
-        Operand<Type, operand, 1>::prefetch(args, at.of[operand]);
-    INPUTS(X)
-#undef X
-}
-
 template <class Last, class T>
 __forceinline__ void reduce_across_rows(const Arguments &args, int64 index, bool is_active)
 {
@@ -306,9 +293,7 @@ __forceinline__ void reduce_across_rows(const Arguments &args, int64 index, bool
     for (int64 first = 0; first < args.outer_count; first += args.split_count) {
         const bool exists = first + part < args.outer_count;
         const int64 row = group * args.outer_count + (exists ? first + part : part);
-        const int64 next = lesser(row + args.split_count, (group + 1) * args.outer_count - 1);
 
-        prefetch_row(args, advance<NEST_OUTER>(args, {}, next));
         run_row(args, advance<NEST_OUTER>(args, {}, row), [&](int cell, int item, Item value) {
             if (exists)
                 totals[cell][item] = combine(totals[cell][item], cast<T>(value));

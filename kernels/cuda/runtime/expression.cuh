@@ -112,14 +112,6 @@ struct Operand {
             pack.items[i] = first[(i < valid ? i : 0) * item_stride(args, OPERAND)];
     }
 
-    /* A read that nothing waits for. With a real prefetch instruction in a loop, the compiler
-     * stops moving what is constant out of it. */
-    static void prefetch(const Arguments &args, int64 offset)
-    {
-        const Stored<T> *item = static_cast<const Stored<T> *>(args.inputs[OPERAND]) + offset;
-        [[maybe_unused]] const char byte = *reinterpret_cast<const volatile char *>(item);
-    }
-
     T operator[](int item) const
     {
         return T(pack.items[item]);
@@ -137,10 +129,6 @@ struct Operand<Index, OPERAND, COUNT> {
     {
         first = offset;
         stride = item_stride(args, OPERAND);
-    }
-
-    static void prefetch(const Arguments &, int64)
-    {
     }
 
     int64 operator[](int item) const
