@@ -25,7 +25,8 @@ TINY_COUNT = 8
 CALLS_AT_ONCE = 500
 STEPS_AT_ONCE = 10_000
 # So that no limit on a count ends the work early.
-FLAGS = ("--max-steps", "1000000", "--jobs-kept", "1000000", "--log-level", "warning")
+FLAGS = ("--max-steps", "1000000", "--jobs-kept", "1000000")
+OTHER_FLAGS = ("--log-level", "warning", "--drain-timeout", "100ms")
 
 # What is timed. It raises if the result is wrong, and may return a remark.
 Work = Callable[[], str | None]
@@ -235,7 +236,8 @@ def measure(setting: Setting, kind: Kind, count: int) -> tuple[float, float, str
     with tempfile.TemporaryDirectory() as directory:
         tokens = Path(directory, "tokens")
         tokens.write_text("token space write")
-        flags = (*FLAGS, *kind.flags, *([str(tokens)] if "--tokens" in kind.flags else []))
+        flags: tuple[str, ...] = (*FLAGS, *OTHER_FLAGS, *kind.flags)
+        flags += (str(tokens),) if "--tokens" in kind.flags else ()
         with running_server(setting.binary, setting.devices, str(DEVICE_BYTES), *flags) as server:
             kind.prepare(server, TINY_COUNT)()
             idle_bytes = server.resident_bytes()
@@ -267,4 +269,4 @@ def compare(setting: Setting, kind: Kind) -> list[Cell]:
 def study(setting: Setting) -> Iterator[Table]:
     columns = ["Count of", "N", "ms", "MiB", "ms at 10 N", "MiB at 10 N", "Time ratio", "Remarks"]
     title = "Time, and the server's peak memory above idle, at N and at 10 N"
-    yield Table(title, columns, [compare(setting, kind) for kind in KINDS])
+    yield Table(title, columns, (compare(setting, kind) for kind in KINDS))

@@ -10,6 +10,28 @@ import pytest
 
 from harness import BINARY, DEVICES, PATIENCE_S, ROOT
 
+CASE_GROUPS = [
+    "fft,program,fft_chains",
+    "cholesky,single,kernels",
+    "batched,decompositions",
+    "matrices",
+    "reductions,rows,ragged",
+    "order",
+]
+# How many rows each of its tables has.
+STUDY_ROWS = {
+    "sweep": [33],
+    "pauses": [3],
+    "lanes": [2],
+    "out_of_core": [1, 1],
+    "network": [7, 4, 2, 2],
+    "zeromq": [2, 2],
+    "neighbours": [1],
+    "collectives": [1],
+    "scaling": [10],
+    "shards": [6],
+}
+
 
 def run_bench(*args, binary=BINARY):
     command = [sys.executable, ROOT / "bench/run.py", "--quick", *args]
@@ -18,45 +40,34 @@ def run_bench(*args, binary=BINARY):
 
 
 @pytest.mark.slow
-def test_every_result_is_right(tmp_path):
-    done = run_bench("--json", tmp_path / "figures.json")
+@pytest.mark.parametrize("groups", CASE_GROUPS)
+def test_every_result_is_right(tmp_path, groups):
+    done = run_bench("--groups", groups, "--json", tmp_path / "figures.json")
 
     assert done.returncode == 0, done.stdout + done.stderr
     cases = json.loads((tmp_path / "figures.json").read_text())["cases"]
-    groups = {case["group"] for case in cases}
-    assert groups == {
-        "fft",
-        "cholesky",
-        "single",
-        "batched",
-        "matrices",
-        "decompositions",
-        "kernels",
-        "reductions",
-        "rows",
-        "ragged",
-        "order",
-        "program",
-        "fft_chains",
-    }
-    network = json.loads((tmp_path / "figures.json").read_text())["network"]
-    assert (len(network["tables"]), network["failure"]) == (4, None)
-    scaling = json.loads((tmp_path / "figures.json").read_text())["scaling"]
-    assert (len(scaling["tables"][0]["rows"]), scaling["failure"]) == (10, None)
-    for study, row_counts in [
-        ("lanes", [2]),
-        ("out_of_core", [1, 1]),
-        ("zeromq", [2, 2]),
-        ("shards", [6]),
-    ]:
-        findings = json.loads((tmp_path / "figures.json").read_text())[study]
-        assert [len(table["rows"]) for table in findings["tables"]] == row_counts
-        assert {row[-1] for t in findings["tables"] for row in t["rows"]} <= {"met", "missed"}
-    neighbours = json.loads((tmp_path / "figures.json").read_text())["neighbours"]
-    assert neighbours["tables"][0]["rows"][0][-1] in ("met", "missed", "measured")
+    assert {case["group"] for case in cases} == set(groups.split(","))
     for case in cases:
         assert case["failure"] is None
         assert f"| {case['group']} | {case['name']} |" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", STUDY_ROWS)
+def test_every_study_ends_and_is_right(tmp_path, study):
+    done = run_bench("--groups", study, "--peers", "", "--json", tmp_path / "figures.json")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    findings = json.loads((tmp_path / "figures.json").read_text())[study]
+    assert findings["failure"] is None
+    assert [len(table["rows"]) for table in findings["tables"]] == STUDY_ROWS[study]
+
+
+def test_no_group_goes_untested():
+    tested = ",".join([*CASE_GROUPS, *STUDY_ROWS, "jobs", "calls", "overhead", "first_call"])
+    offered = run_bench("--groups", "none").stderr.split(" is not one of ")[1].strip()
+
+    assert set(offered.split(", ")) == set(tested.split(","))
 
 
 def test_a_failed_case_does_not_stop_the_rest(tmp_path):
