@@ -107,6 +107,6 @@ struct shape_text shape_format(const struct shape *shape)
     for (int i = 0; i < shape->ndim; i++)
         used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%" PRId64,
                                  i ? ", " : "", shape->dims[i]);
-    snprintf(out.text + used, sizeof out.text - used, shape->ndim == 1 ? ",)" : ")");
+    stpcpy(out.text + used, shape->ndim == 1 ? ",)" : ")");
     return out;
 }

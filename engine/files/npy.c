@@ -64,6 +64,8 @@ bool npy_measure(const char *bytes, size_t length, size_t max_header_bytes, size
 static void skip_space(struct parser *parser)
 {
     for (bool in_comment = false; parser->at < parser->end; parser->at++) {
+        if (*parser->at == ' ') /* most of a header is padding */
+            continue;
         in_comment = *parser->at == '#' || (in_comment && *parser->at != '\n');
         if (!in_comment && !isspace((unsigned char)*parser->at))
             break;
@@ -247,23 +249,26 @@ bool npy_read_header(const char *bytes, size_t length, struct npy_header *header
 void npy_write_header(struct text *text, const struct value_array *array)
 {
     const size_t size_bytes = dtype_size(array->dtype);
-    char dict[sizeof(struct shape_text) + 96];
+    char dict[sizeof(struct shape_text) + 96 + DATA_ALIGNMENT];
     size_t kind = 0;
 
     while (kind_letters[kind].kind != dtype_kind(array->dtype))
         kind++;
-    snprintf(dict, sizeof dict, "{'descr': '%c%c%zu', 'fortran_order': %s, 'shape': %s, }",
-             size_bytes == 1 ? '|' : '<', kind_letters[kind].letter, size_bytes,
-             array->fortran ? "True" : "False", shape_format(&array->shape).text);
+    const size_t dict_bytes = (size_t)snprintf(
+        dict, sizeof dict, "{'descr': '%c%c%zu', 'fortran_order': %s, 'shape': %s, }",
+        size_bytes == 1 ? '|' : '<', kind_letters[kind].letter, size_bytes,
+        array->fortran ? "True" : "False", shape_format(&array->shape).text);
     const size_t header_bytes =
-        align_up(VERSION_1_PREAMBLE_BYTES + strlen(dict) + 1, DATA_ALIGNMENT) -
+        align_up(VERSION_1_PREAMBLE_BYTES + dict_bytes + 1, DATA_ALIGNMENT) -
         VERSION_1_PREAMBLE_BYTES;
     const unsigned char version_and_length[] = {1, 0, header_bytes & 0xff,
                                                 (header_bytes >> 8) & 0xff};
 
+    memset(dict + dict_bytes, ' ', header_bytes - dict_bytes);
+    dict[header_bytes - 1] = '\n';
     text_add(text, MAGIC);
     text_append(text, version_and_length, sizeof version_and_length);
-    text_printf(text, "%-*s\n", (int)header_bytes - 1, dict);
+    text_append(text, dict, header_bytes);
 }
 
 /* The two halves of a complex number are swapped separately. */

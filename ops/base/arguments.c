@@ -2,8 +2,8 @@
 
 bool params_given(const struct param *params, uint64_t given, size_t offset)
 {
-    for (int i = 0; params[i].name; i++)
-        if (params[i].offset == offset && given >> i & 1)
+    for (; given; given &= given - 1)
+        if (params[__builtin_ctzll(given)].offset == offset)
             return true;
     return false;
 }

@@ -22,7 +22,7 @@ static bool split(const char *text, struct address *address)
 
     if (length >= sizeof address->host || (bracketed && host[length] != ']'))
         return false;
-    snprintf(address->host, sizeof address->host, "%.*s", (int)length, host);
+    *(char *)mempcpy(address->host, host, length) = '\0';
     const char *rest = host + length + bracketed;
     address->port = rest + (*rest == ':');
     return (*rest == ':' || !*rest) && !address->port[strspn(address->port, "0123456789*")];
