@@ -4,6 +4,7 @@
  * taken in too. */
 #include "core/graph/passes/passes.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/graph/reduce.h"
@@ -97,8 +98,9 @@ static struct tensor *add_reduction(struct group *group, const struct tensor *x,
 {
     struct graph *graph = x->graph;
     const struct frame whole = {&group->map->shape};
-    struct tensor *inputs[] = {copy_node(group, whole, x->inputs[0]), NULL};
 
+    assert(whole.shape);
+    struct tensor *inputs[] = {copy_node(group, whole, x->inputs[0]), NULL};
     graph->step = x->step;
     if (reducer.kind == REDUCER_VAR || reducer.kind == REDUCER_STD)
         inputs[1] = tensor_real(graph, DTYPE_FLOAT64, reducer.ddof);
