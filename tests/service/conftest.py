@@ -19,6 +19,22 @@ from harness import ON_GPU, PATIENCE_S, STATUS_OF, Peer, Server, logical_devices
 from tight import SMALL_DEVICE, Tight  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-case", action="store_true", help="of each test not marked every_case")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """The choice goes by a hash, which favours no parameter's first value."""
+    if not config.getoption("one_case"):
+        return
+    shuffled = sorted(items, key=lambda item: zlib.crc32(item.nodeid.encode()))
+    chosen = set({item.nodeid.partition("[")[0]: item for item in shuffled}.values())
+    chosen.update(item for item in items if item.get_closest_marker("every_case"))
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = [item for item in items if item in chosen]
+
+
 def pytest_collection_finish():
     """Spares every later collection of garbage a walk through thousands of tests and modules."""
     gc.freeze()

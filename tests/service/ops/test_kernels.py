@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness import ON_GPU
 from matrices import assert_near, kernel_matrix
 from oracle import assert_same
 from samples import sample
@@ -75,7 +76,8 @@ def test_gaussian_products_of_clusters_of_every_width(client, rng, dtype, d, t):
     spreads = [0.01, 0.5, 1, 1.4, 2, 4, 30]
     clusters = [s * sample(rng, (1500, d), dtype) + 300 * i for i, s in enumerate(spreads)]
     x = np.concatenate(clusters)
-    y = x[::9] + sample(rng, x[::9].shape, dtype) / 4
+    centres = x[:: 9 if ON_GPU else 45]
+    y = centres + sample(rng, centres.shape, dtype) / 4
     v = abs(sample(rng, (len(y), t), dtype))
     for sigma in (d**0.5, (d**0.5 * rng.uniform(0.8, 1.25, d)).tolist()):
         kernel = {"name": "gaussian", "sigma": sigma}

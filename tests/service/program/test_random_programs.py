@@ -13,6 +13,7 @@ COUNT = 6 if ON_GPU else 150
 
 
 @pytest.mark.timeout(0)  # the run can be made any length, and each call has its own deadline
+@pytest.mark.every_case
 @pytest.mark.parametrize(
     ("scale", "count"),
     [

@@ -12,6 +12,7 @@ SMALL, LARGE = Scale(elements=60, devices=3), Scale(elements=20_000, rows=12, de
 
 
 @pytest.mark.timeout(0)  # the run can be made any length, and each call has its own deadline
+@pytest.mark.every_case
 @pytest.mark.parametrize(
     ("scale", "count"),
     [
