@@ -81,17 +81,18 @@ def time_server(
     result.round_trip_ms = statistics.median(round_trips[-len(times) :])
 
 
-def time_work(library: Library, work: Work, fastest_ms: float, quick: bool) -> float:
-    def run_once() -> float:
-        library.synchronize()
-        start = time.perf_counter()
-        output = work()
-        library.synchronize()
-        taken_ms = elapsed_ms(start)
-        del output  # only now, so that freeing it is not timed
-        return taken_ms
+def time_once(library: Library, work: Work) -> float:
+    library.synchronize()
+    start = time.perf_counter()
+    output = work()
+    library.synchronize()
+    taken_ms = elapsed_ms(start)
+    del output  # only now, so that freeing it is not timed
+    return taken_ms
 
-    return statistics.median(repeat(run_once, fastest_ms, quick))
+
+def time_work(library: Library, work: Work, fastest_ms: float, quick: bool) -> float:
+    return statistics.median(repeat(lambda: time_once(library, work), fastest_ms, quick))
 
 
 def time_peer(peer: Peer, result: Measurement, quick: bool) -> None:

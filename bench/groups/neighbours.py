@@ -1,17 +1,16 @@
 """Tensors to the server and back, from a library in this process that uses the same GPU."""
 
-import statistics
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 import arrayd
 from data import WrongResult
 from library import Library
-from measure import elapsed_ms, repeat
+from measure import time_once, time_work
 from peers import load_peers
 from process import running_server
 from study import Row, Rows, Setting, Table
@@ -23,16 +22,6 @@ IDLE_S = 0.7  # by then the client has given back its spare regions
 COLUMNS = ["Tensor", "Copy", "To arrayd", "Back", "First to", "First back", "Target", "Verdict"]
 
 
-def time_once(library: Library, work: Callable[[], Any]) -> float:
-    library.synchronize()
-    start = time.perf_counter()
-    output = work()
-    library.synchronize()
-    taken_ms = elapsed_ms(start)
-    del output  # only now, so that freeing it is not timed
-    return taken_ms
-
-
 def exchange(client: arrayd.Client, library: Library, size_bytes: int, quick: bool) -> Row:
     tensor = library.upload(np.random.default_rng(1).random(size_bytes // 4, np.float32))
     x = client.asarray(tensor)
@@ -40,8 +29,7 @@ def exchange(client: arrayd.Client, library: Library, size_bytes: int, quick: bo
         raise WrongResult("the tensor came back changed")
     send, fetch = partial(client.asarray, tensor), partial(library.xp.from_dlpack, x)
     copy_ms, *warm_ms = (
-        statistics.median(repeat(partial(time_once, library, work), quick=quick))
-        for work in (lambda: tensor * 1, send, fetch)
+        time_work(library, work, math.inf, quick) for work in (lambda: tensor * 1, send, fetch)
     )
     first_ms = []
     for work in (send, fetch):
