@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/cuda/runtime/disposal.h"
+#include "kernels/cuda/runtime/memory.h"
 #include "kernels/cuda/runtime/stream.h"
 
 static_assert(sizeof(cudaIpcMemHandle_t) == EXPORT_HANDLE_BYTES, "a handle fits exactly");
@@ -21,13 +22,8 @@ static bool allocate(struct backend_stream *stream, struct exported_memory *memo
     void *data = NULL;
     cudaError_t status = cudaMalloc(&data, memory->size_bytes);
 
-    if (status == cudaErrorMemoryAllocation) {
-        /* What the ledger takes for free may still be in the pool. */
-        cudaGetLastError();
-        cudaStreamSynchronize(stream->handle);
-        cudaMemPoolTrimTo(stream->device->pool, 0);
+    if (cuda_reclaim_after(status, stream))
         status = cudaMalloc(&data, memory->size_bytes);
-    }
     memory->data = status == cudaSuccess ? data : NULL;
     return cuda_check(status, "allocate memory to share", err);
 }

@@ -4,6 +4,16 @@
 #include "kernels/cuda/runtime/disposal.h"
 #include "kernels/cuda/runtime/stream.h"
 
+bool cuda_reclaim_after(cudaError_t status, struct backend_stream *stream)
+{
+    if (status != cudaErrorMemoryAllocation)
+        return false;
+    cudaGetLastError();
+    cudaStreamSynchronize(stream->handle);
+    cudaMemPoolTrimTo(stream->device->pool, 0);
+    return true;
+}
+
 void *cuda_alloc(struct backend_stream *stream, size_t size_bytes, struct error *err)
 {
     cudaMemPool_t pool = stream->device->pool;
@@ -12,13 +22,8 @@ void *cuda_alloc(struct backend_stream *stream, size_t size_bytes, struct error 
     if (!cuda_device_enter(stream->device, err))
         return NULL;
     cudaError_t status = cudaMallocFromPoolAsync(&data, size_bytes, pool, stream->handle);
-    if (status == cudaErrorMemoryAllocation) {
-        /* The pool may hold enough, in pieces or behind frees that have not happened yet. */
-        cudaGetLastError();
-        cudaStreamSynchronize(stream->handle);
-        cudaMemPoolTrimTo(pool, 0);
+    if (cuda_reclaim_after(status, stream))
         status = cudaMallocFromPoolAsync(&data, size_bytes, pool, stream->handle);
-    }
     return cuda_check(status, "allocate device memory", err) ? data : NULL;
 }
 
