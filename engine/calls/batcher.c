@@ -5,11 +5,49 @@
 
 enum { POLL_INTERVAL_US = 50000 };
 
-/* A thread within batcher_run. Guarded by the mutex. */
+/* A thread within batcher_run. It has a mutex of its own, since waking a thread takes microseconds,
+ * and the next stack could not start while the last one's callers were woken under the batcher's.
+ */
 struct batch_caller {
-    pthread_cond_t wake;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
     int unfinished;
+    bool is_woken;
 };
+
+/* The caller may be gone as soon as its last call has finished. */
+static void wake(struct batch_caller *caller, int finished_count)
+{
+    pthread_mutex_lock(&caller->mutex);
+    caller->unfinished -= finished_count;
+    caller->is_woken |= finished_count == 0 || caller->unfinished == 0;
+    if (caller->is_woken)
+        pthread_cond_signal(&caller->changed);
+    pthread_mutex_unlock(&caller->mutex);
+}
+
+/* False if the interval passed first. */
+static bool sleep_until_woken(struct batch_caller *caller)
+{
+    const struct timespec until = timespec_from_us(monotonic_us() + POLL_INTERVAL_US);
+    int status = 0;
+
+    pthread_mutex_lock(&caller->mutex);
+    while (!caller->is_woken && status == 0)
+        status = pthread_cond_clockwait(&caller->changed, &caller->mutex, CLOCK_MONOTONIC, &until);
+    const bool is_woken = caller->is_woken;
+    caller->is_woken = false;
+    pthread_mutex_unlock(&caller->mutex);
+    return is_woken;
+}
+
+static bool has_finished(struct batch_caller *caller)
+{
+    pthread_mutex_lock(&caller->mutex);
+    const bool has_finished = caller->unfinished == 0;
+    pthread_mutex_unlock(&caller->mutex);
+    return has_finished;
+}
 
 void batcher_init(struct batcher *batcher)
 {
@@ -72,7 +110,7 @@ static void run_alone(struct engine *engine, struct pending_call *pending)
     pending->answered = true;
 }
 
-/* Holds the mutex, but drops it while the stack runs. */
+/* Takes over the mutex from its caller, and returns without it. */
 static void lead(struct engine *engine, struct pending_call *first)
 {
     struct batcher *batcher = engine->batcher;
@@ -89,11 +127,11 @@ static void lead(struct engine *engine, struct pending_call *first)
     link_remove(&first->link);
     const struct pending_call *next = find_match(batcher, &batcher->waiting, first);
     if (next)
-        pthread_cond_signal(&next->caller->wake);
+        wake(next->caller, 0);
+    pthread_mutex_unlock(&batcher->mutex);
     for (int i = 0; i < count; i++) {
         stack[i]->started_us = started_us;
-        if (--stack[i]->caller->unfinished == 0)
-            pthread_cond_signal(&stack[i]->caller->wake);
+        wake(stack[i]->caller, 1);
     }
 }
 
@@ -114,14 +152,10 @@ static struct pending_call *find_ready(struct engine *engine, struct pending_cal
     return NULL;
 }
 
-/* Holds the mutex, but drops it meanwhile. Takes the calls that nobody wants out of the queue. */
-static void wait_for_turn(struct batcher *batcher, struct pending_call *const *calls, int count)
+/* Takes the calls that nobody wants out of the queue. */
+static void drop_unwanted(struct batcher *batcher, struct pending_call *const *calls, int count)
 {
-    const struct timespec until = timespec_from_us(monotonic_us() + POLL_INTERVAL_US);
-    struct batch_caller *caller = calls[0]->caller;
-
-    if (pthread_cond_clockwait(&caller->wake, &batcher->mutex, CLOCK_MONOTONIC, &until) == 0)
-        return;
+    pthread_mutex_lock(&batcher->mutex);
     for (int i = 0; i < count; i++) {
         if (link_is_alone(&calls[i]->link))
             continue;
@@ -134,14 +168,15 @@ static void wait_for_turn(struct batcher *batcher, struct pending_call *const *c
         link_remove(&calls[i]->link);
         *calls[i]->err = cause;
         calls[i]->answered = true;
-        caller->unfinished--;
+        wake(calls[i]->caller, 1);
     }
+    pthread_mutex_unlock(&batcher->mutex);
 }
 
 void batcher_run(struct engine *engine, struct pending_call *const *calls, int count)
 {
     struct batcher *batcher = engine->batcher;
-    struct batch_caller caller = {PTHREAD_COND_INITIALIZER, count};
+    struct batch_caller caller = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, count};
     const int64_t arrived_us = monotonic_us();
 
     pthread_mutex_lock(&batcher->mutex);
@@ -150,16 +185,22 @@ void batcher_run(struct engine *engine, struct pending_call *const *calls, int c
         calls[i]->caller = &caller;
         list_append(&batcher->waiting, &calls[i]->link);
     }
-    while (caller.unfinished > 0) {
+    for (;;) {
         struct pending_call *pending = find_ready(engine, calls, count);
 
-        if (pending)
+        if (pending) {
             lead(engine, pending);
-        else
-            wait_for_turn(batcher, calls, count);
+        } else {
+            pthread_mutex_unlock(&batcher->mutex);
+            if (!sleep_until_woken(&caller))
+                drop_unwanted(batcher, calls, count);
+        }
+        if (has_finished(&caller))
+            break;
+        pthread_mutex_lock(&batcher->mutex);
     }
-    pthread_mutex_unlock(&batcher->mutex);
-    pthread_cond_destroy(&caller.wake);
+    pthread_cond_destroy(&caller.changed);
+    pthread_mutex_destroy(&caller.mutex);
 
     for (int i = 0; i < count; i++) {
         struct pending_call *pending = calls[i];
