@@ -246,6 +246,16 @@ static bool has_one_call(const struct peers *peers)
     return peers->message_count - peers->waiters->count == 1;
 }
 
+/* Clients that wait for their replies leave a gap after each batch. Taking the first call after it
+ * for a lone one would cost them a change of the socket's thread in every round. */
+static bool expects_no_company(struct peers *peers)
+{
+    enum { QUIET_CALLS = 3 };
+
+    peers->wary_calls = has_one_call(peers) ? MAX(peers->wary_calls - 1, 0) : QUIET_CALLS;
+    return peers->wary_calls == 0;
+}
+
 /* Ready calls of the same kind go along, to be batched. */
 static void start_with_followers(struct peers *peers, struct peer *peer, struct message *first)
 {
@@ -268,7 +278,7 @@ static void start_with_followers(struct peers *peers, struct peer *peer, struct 
         messages[count++] = message;
     }
     peer->running++;
-    if (has_one_call(peers))
+    if (expects_no_company(peers))
         peers->lone = first;
     else
         workers_submit(peers->workers, messages, count);

@@ -19,6 +19,7 @@ struct peers {
     struct chains chains;
     int64_t sequence, message_count;
     struct message *lone; /* a call that was the only one when it started, and has no worker yet */
+    int wary_calls;       /* that have yet to start alone before one counts as lone */
 };
 
 /* The first five members are the caller's to set. */
