@@ -2,20 +2,24 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 import arrayd
 from case import Case
-from groups import chosen_cases
+from groups import GROUPS, chosen_cases
+from groups.network import Load, trials
 from measure import attempt, delete_arrays, elapsed_ms
-from process import running_server
+from peers import describe
+from process import Server, running_server
 from report import divide, number_text, print_row
 from study import Setting
 
-MIN_ROUNDS = 4
+NETWORK = "network"
+COMPARABLE = [*GROUPS, NETWORK]
+MIN_ROUNDS, LOAD_ROUNDS = 4, 7
 CASE_MS, TURN_MS = 1000, 20
 
 
@@ -80,6 +84,38 @@ def race(clients: list[arrayd.Client], case: Case, quick: bool, line: Line) -> N
     line.round_trip_ms = medians(this.round_trip_ms, other.round_trip_ms)
 
 
+def race_loads(
+    servers: list[Server], trial: Callable[[Server], dict[str, float]], quick: bool
+) -> dict[str, list[float | None]]:
+    """The first round makes the plans."""
+    figures: list[list[dict[str, float]]] = [[], []]
+    for turn in range(2 if quick else 1 + LOAD_ROUNDS):
+        for i in (0, 1) if turn % 2 else (1, 0):
+            figures[i].append(trial(servers[i]))
+    return {
+        ending: medians(*([times[ending] for times in rounds[1:]] for rounds in figures))
+        for ending in figures[0][0]
+    }
+
+
+def network_lines(servers: list[Server], setting: Setting) -> Iterator[Line]:
+    for name, trial in trials(Load(setting)).items():
+        try:
+            times = race_loads(servers, trial, setting.quick) if setting.wants(name) else {}
+        except Exception as error:
+            yield Line(NETWORK, name, failure=describe(error))
+        else:
+            yield from (Line(NETWORK, name + end, round_trip_ms=ms) for end, ms in times.items())
+
+
+def case_lines(group: str, servers: list[Server], setting: Setting) -> Iterator[Line]:
+    clients = [server.client for server in servers]
+    for case in chosen_cases(group, setting):
+        line = Line(group, case.name)
+        line.failure = attempt(partial(race, clients, case, setting.quick, line))
+        yield line
+
+
 def compare_builds(
     groups: list[str], setting: Setting, other_binary: str, save: Callable[[dict[str, Any]], None]
 ) -> bool:
@@ -94,11 +130,13 @@ def compare_builds(
         print_row(["Group", "Case", "arrayd", "Other", "Ratio", "Round trip", "Other", "Ratio"])
         print_row(["---", "---", *["--:"] * 6])
         for group in groups:
-            for case in chosen_cases(group, setting):
-                line = Line(group, case.name)
-                clients = [this.client, other.client]
-                line.failure = attempt(partial(race, clients, case, setting.quick, line))
-                print_row([group, case.name, *map(number_text, line.run_ms + line.round_trip_ms)])
+            servers = [this, other]
+            for line in (
+                network_lines(servers, setting)
+                if group == NETWORK
+                else case_lines(group, servers, setting)
+            ):
+                print_row([group, line.name, *map(number_text, line.run_ms + line.round_trip_ms)])
                 lines.append(line)
                 save({"beside": [asdict(line) for line in lines]})
     failures = [f"- {line.name} FAILED: {line.failure}" for line in lines if line.failure]

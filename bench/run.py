@@ -21,7 +21,7 @@ sys.path[:0] = [str(ROOT / "clients/python"), str(ROOT / "examples")]
 # The right answers are worked out side by side, and a threaded OpenBLAS then gave a wrong one.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from beside import compare_builds  # noqa: E402
+from beside import COMPARABLE, compare_builds  # noqa: E402
 from groups import GROUPS, STUDIES, bandwidth, chosen_cases  # noqa: E402
 from measure import measure  # noqa: E402
 from peers import BESIDE_A_GPU, PEERS  # noqa: E402
@@ -62,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--beside",
         metavar="OTHER_BINARY",
-        help="time the cases on this build and another in turns, without the peers and the studies",
+        help="time the cases and the network on this build and another in turns, without the peers",
     )
     return parser.parse_args()
 
@@ -100,11 +100,12 @@ def main() -> int:
     def save_study(name: str, findings: Findings) -> None:
         save({name: dataclasses.asdict(findings)})
 
-    groups = [name for name in args.groups if name in GROUPS]
     if args.beside:
+        groups = [name for name in args.groups if name in COMPARABLE]
         if not groups:
-            sys.exit(f"--beside compares only these groups: {', '.join(GROUPS)}")
+            sys.exit(f"--beside compares only these groups: {', '.join(COMPARABLE)}")
         return 0 if compare_builds(groups, setting, args.beside, save) else 1
+    groups = [name for name in args.groups if name in GROUPS]
     passed = not groups or compare(groups, setting, save)
     for name in args.groups:
         if name in STUDIES:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -171,6 +172,34 @@ def residents(load: Load, server: Server) -> Table:
         rows.append([count, load("http", address_of(server))["p50_us"], named_s * 1e6])
     columns = ["Resident arrays", "Data both ways, µs", "By name, from Python, µs"]
     return Table("The round trip of a 1,024-point FFT", columns, rows)
+
+
+def trials(load: Load) -> dict[str, Callable[[Server], dict[str, float]]]:
+    """For comparing builds. Each gives times in ms, by the endings of their names."""
+
+    def calls(mode: str, key: str, server: Server, **flags: int) -> dict[str, float]:
+        address = address_of(server) if mode == "http" else server.endpoint
+        figure = load(mode, address, **{"warm_ms": 40, "measure_ms": 100, **flags})[key]
+        return {"": figure / 1e3} if key == "p50_us" else {", 1,000 calls": 1e6 / figure}
+
+    def transfer(server: Server, clients: int) -> dict[str, float]:
+        rates = load("transfer", address_of(server), clients=clients, rounds=1, bytes=1 << 28)
+        return {f", 1 GB {way}": 1e3 / rates[f"{way}_gb_per_s"] for way in ("up", "down")}
+
+    crowd_sizes = (8,) if load.setting.quick else (8, 64, 512)
+    return {
+        **{f"{mode} round trip": partial(calls, mode, "p50_us") for mode in ("http", "zmq")},
+        **{
+            f"{mode}, {count} clients": partial(
+                calls, mode, "calls_per_s", clients=count, warm_ms=40 + count // 2
+            )
+            for mode in ("http", "zmq")
+            for count in crowd_sizes
+        },
+        "zmq, pipelined": partial(calls, "zmq", "calls_per_s", points=64, window=1024),
+        "zmq, 1 MiB, 8 in flight": partial(calls, "zmq", "calls_per_s", rows=128, window=8),
+        **{f"http, {count} at once": partial(transfer, clients=count) for count in (1, 8)},
+    }
 
 
 def study(setting: Setting) -> Iterator[Table]:

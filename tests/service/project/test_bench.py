@@ -103,6 +103,16 @@ def test_two_builds_side_by_side(tmp_path):
     assert f"| program | {lines[-1]['name']} | {this:.{3 if this < 10 else 1}f} |" in done.stdout
 
 
+def test_the_network_of_two_builds_is_compared(tmp_path):
+    done = run_bench("--groups", "network", "--beside", BINARY, "--json", tmp_path / "f")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    lines = {line["name"]: line for line in json.loads((tmp_path / "f").read_text())["beside"]}
+    for name in ("http round trip", "zmq, 8 clients, 1,000 calls", "http, 8 at once, 1 GB down"):
+        this, other, ratio = lines[name]["round_trip_ms"]
+        assert ratio == pytest.approx(this / other)
+
+
 def figures_of(tmp_path, *args, binary=BINARY):
     done = run_bench(*args, "--peers", "NumPy", "--json", tmp_path / "figures", binary=binary)
     return done, json.loads((tmp_path / "figures").read_text())
