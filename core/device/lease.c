@@ -94,3 +94,10 @@ void lease_return(struct lease *lease)
     }
     pthread_mutex_unlock(&lease->mutex);
 }
+
+void lease_charge(struct lease *lease, int64_t *account_us, int64_t time_us)
+{
+    pthread_mutex_lock(&lease->mutex);
+    *account_us += time_us;
+    pthread_mutex_unlock(&lease->mutex);
+}

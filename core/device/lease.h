@@ -29,3 +29,5 @@ bool lease_take(struct lease *lease, const struct lease_claim *claim);
 /* Whether anyone is waiting for it. */
 bool lease_is_wanted(struct lease *lease);
 void lease_return(struct lease *lease);
+/* Counts that time as if the account had held the lease. */
+void lease_charge(struct lease *lease, int64_t *account_us, int64_t time_us);

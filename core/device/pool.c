@@ -55,29 +55,40 @@ static bool make_stream(struct device *device, struct backend_stream **stream, b
     return *stream != NULL;
 }
 
+static bool lane_open(struct device *device, enum lane_id id, char *pinned, struct error *err)
+{
+    struct lane *lane = &device->lanes[id];
+    bool ok = make_stream(device, &lane->stream, id == LANE_SHORT, err) &&
+              make_event(device, &lane->handover, err) &&
+              make_event(device, &lane->paces[0], err) && make_event(device, &lane->paces[1], err);
+
+    for (size_t i = 0; ok && i < LANE_TRAYS; i++) {
+        lane->trays[i].staging = pinned + i * STAGING_BYTES;
+        ok = make_event(device, &lane->trays[i].done, err);
+    }
+    lane->tray = &lane->trays[0];
+    lane->spare_tray = &lane->trays[1];
+    return ok;
+}
+
 static bool device_open(struct device *device, struct error *err)
 {
-    const size_t ring_bytes = RING_CHUNKS * RING_CHUNK_BYTES;
+    const size_t ring_bytes = RING_CHUNKS * RING_CHUNK_BYTES,
+                 lane_bytes = LANE_TRAYS * STAGING_BYTES;
 
     device->handle = device->backend->open(device->ordinal, &device->facts, err);
     if (!device->handle)
         return false;
     device->pinned =
-        device->backend->pinned_alloc(device->handle, ring_bytes + LANE_COUNT * STAGING_BYTES, err);
+        device->backend->pinned_alloc(device->handle, ring_bytes + LANE_COUNT * lane_bytes, err);
     bool ok = device->pinned && make_stream(device, &device->upload, false, err) &&
               make_stream(device, &device->download, false, err);
     for (size_t i = 0; ok && i < RING_CHUNKS; i++) {
         device->ring[i].data = device->pinned + i * RING_CHUNK_BYTES;
         ok = make_event(device, &device->ring[i].done, err);
     }
-    for (size_t i = 0; ok && i < LANE_COUNT; i++) {
-        struct lane *lane = &device->lanes[i];
-
-        lane->staging = device->pinned + ring_bytes + i * STAGING_BYTES;
-        ok = make_stream(device, &lane->stream, i == LANE_SHORT, err) &&
-             make_event(device, &lane->handover, err) && make_event(device, &lane->paces[0], err) &&
-             make_event(device, &lane->paces[1], err);
-    }
+    for (enum lane_id id = 0; ok && id < LANE_COUNT; id++)
+        ok = lane_open(device, id, device->pinned + ring_bytes + id * lane_bytes, err);
     return ok;
 }
 
@@ -91,6 +102,8 @@ static void device_close(struct device *device)
         backend->event_destroy(lane->handover);
         backend->event_destroy(lane->paces[0]);
         backend->event_destroy(lane->paces[1]);
+        for (int i = 0; i < LANE_TRAYS; i++)
+            backend->event_destroy(lane->trays[i].done);
         lease_destroy(&lane->lease);
     }
     backend->stream_destroy(device->upload);

@@ -36,15 +36,40 @@ struct ring_chunk {
     atomic_bool *lost;
 };
 
+/* What a run still needs of its lane once it has enqueued everything. */
+struct tray {
+    char *staging; /* pinned; small inputs and results pass through it */
+    struct backend_event *done;
+};
+
+enum { LANE_TRAYS = 2 };
+
 /* A stream for kernels. The rest belongs to the holder of its lease. */
 struct lane {
     struct backend_stream *stream;
     struct lease lease;
-    char *staging;                  /* pinned; small inputs and results pass through it */
-    struct backend_event *handover; /* orders the streams of two devices */
-    struct backend_event *paces[2]; /* recorded at the last two pauses of a long plan */
+    struct tray trays[LANE_TRAYS], *tray;
+    struct tray *_Atomic spare_tray; /* NULL while an earlier holder has it */
+    struct backend_event *handover;  /* orders the streams of two devices */
+    struct backend_event *paces[2];  /* recorded at the last two pauses of a long plan */
     struct recordings recordings;
 };
+
+/* Gives the holder of the lease its tray to keep, and the lane the spare. NULL if there is none. */
+static inline struct tray *lane_take_tray(struct lane *lane)
+{
+    struct tray *taken = lane->tray, *spare = atomic_exchange(&lane->spare_tray, NULL);
+
+    if (!spare)
+        return NULL;
+    lane->tray = spare;
+    return taken;
+}
+
+static inline void lane_return_tray(struct lane *lane, struct tray *tray)
+{
+    lane->spare_tray = tray;
+}
 
 struct device {
     struct pool *pool;

@@ -130,8 +130,11 @@ static double chain_flops(const struct tensor *node)
            (double)shape_count(&node->inputs[0]->shape);
 }
 
-static const struct primitive chain = {
-    "fused_fft", {FORM_FUSED}, .launch = launch_chain, .flops = chain_flops};
+static const struct primitive chain = {"fused_fft",
+                                       {FORM_FUSED},
+                                       .launch = launch_chain,
+                                       .may_use_staging = true,
+                                       .flops = chain_flops};
 static const struct primitive updating_chain = {
     "fused_fft", {FORM_FUSED, FORM_OVERWRITTEN}, .launch = launch_chain, .flops = chain_flops};
 

@@ -18,7 +18,8 @@ enum slot_home {
     SLOT_IN_BLOCK,   /* at `offset` in the one block that a run has on the slot's device */
     SLOT_OWN,        /* an allocation of its own: a result, or anything in main memory */
     SLOT_IN_RESULT,  /* in the memory of slot `index`, before that is written */
-    SLOT_IN_STAGING, /* a tiny result that its kernel writes where the host can read it */
+    SLOT_IN_STAGING, /* a small upload or result, which its kernel reads or writes in pinned memory
+                      */
 };
 
 struct slot {
@@ -28,7 +29,7 @@ struct slot {
     enum { SLOT_TEMPORARY, SLOT_FETCHED, SLOT_KEPT } use;
     int index;
     size_t offset;
-    size_t staging_offset; /* where it is fetched to in its lane's staging buffer, or NOT_STAGED */
+    size_t staging_offset; /* where it passes through its lane's staging buffer, or NOT_STAGED */
     bool is_pinned;        /* of one in main memory */
     int first_task, last_task; /* -1 if none uses it */
 };
@@ -56,8 +57,7 @@ struct task {
     bool signals, is_signalled;
     int burst_end; /* or 0 */
     enum task_timing timing;
-    size_t staging_offset; /* of a staged upload */
-    struct launch launch;  /* as it was prepared */
+    struct launch launch; /* as it was prepared */
 
     /* The uses are the inputs, the results, the expression's inputs and tables, and the scratch. */
     int input_count, result_count, use_count;
@@ -140,6 +140,11 @@ char *slot_use_address(struct slot_use use, char *const *addresses);
 /* Prepares the task if the launch has no stream, and otherwise runs it. */
 bool task_invoke(const struct plan *plan, const struct task *task,
                  const struct task_bindings *bindings, struct launch *launch, struct error *err);
+
+static inline bool slot_is_staged_result(const struct slot *slot)
+{
+    return slot->use == SLOT_FETCHED && slot->staging_offset != NOT_STAGED;
+}
 
 static inline int task_result_slot(const struct task *task, int result)
 {

@@ -14,7 +14,7 @@ static int store_splits(const struct tensor *node, struct split *splits)
 }
 
 const struct primitive primitive_store = {
-    "map", {FORM_FUSED}, .launch = launch_store, .may_write_to_host = true, .splits = store_splits};
+    "map", {FORM_FUSED}, .launch = launch_store, .may_use_staging = true, .splits = store_splits};
 
 static bool launch_store_on_host(struct invocation *call, struct error *err)
 {

@@ -99,8 +99,11 @@ static bool upload(struct executor *executor, const struct task *task)
                                       slot_use_address(task->uses[0], addresses), size_bytes);
 
     if (task->timing == TASK_STAGED_UPLOAD) {
-        work.from = memcpy(lane->staging + task->staging_offset, work.from, size_bytes);
-        return plan->pool->backend->copy(lane->stream, &work, executor->err);
+        const struct slot *slot = &plan->slots[task_result_slot(task, 0)];
+
+        work.from = memcpy(run_memory_staged(executor->memory, slot), work.from, size_bytes);
+        return slot->home == SLOT_IN_STAGING ||
+               plan->pool->backend->copy(lane->stream, &work, executor->err);
     }
     return input->is_pinned
                ? plan->pool->backend->copy(task->device->upload, &work, executor->err)
@@ -197,17 +200,12 @@ static bool run_tasks(struct executor *executor, struct graph *graph)
     return !graph->failed;
 }
 
-static bool is_staged(const struct slot *slot)
-{
-    return slot->staging_offset != NOT_STAGED && slot->size_bytes > 0;
-}
-
 static bool send_results(struct executor *executor)
 {
     for (int i = 0; i < executor->plan->slot_count; i++) {
         const struct slot *slot = &executor->plan->slots[i];
 
-        if (!is_staged(slot) || slot->home == SLOT_IN_STAGING)
+        if (!slot_is_staged_result(slot) || slot->size_bytes == 0 || slot->home == SLOT_IN_STAGING)
             continue;
         const struct lane *lane = lane_of(executor, slot->device);
         const struct copy_work work = copy_flat(run_memory_staged(executor->memory, slot),
@@ -224,7 +222,7 @@ static bool collect_results(const struct executor *executor, struct arena *arena
     for (int i = 0; i < executor->plan->slot_count; i++) {
         const struct slot *slot = &executor->plan->slots[i];
 
-        if (slot->staging_offset == NOT_STAGED)
+        if (!slot_is_staged_result(slot))
             continue;
         char *bytes = arena_alloc(arena, slot->size_bytes);
         if (!bytes)
@@ -313,13 +311,45 @@ bool executor_enqueue_pass(struct executor *executor)
     return graph_require(executor->graph, ok);
 }
 
+/* Returns the lease before it waits, so that the next short plan is enqueued while this one runs.
+ */
+static bool end_in_company(struct executor *executor, struct device *device, struct tray *tray,
+                           struct arena *arena)
+{
+    struct lane *lane = lane_of(executor, device);
+    struct error later;
+    bool ok = device->backend->event_record(tray->done, lane->stream, executor->err);
+
+    executor->memory->tray = tray;
+    leases_return(&executor->leases);
+    const int64_t returned_us = monotonic_us();
+    ok = ok && device->backend->event_sync(tray->done, executor->err);
+    if (!ok)
+        device->backend->stream_sync(lane->stream, &later);
+    const int64_t ended_us = monotonic_us();
+    leases_charge(&executor->leases, ended_us - returned_us);
+    executor->execution->run_us += ended_us - executor->leased_at_us;
+    ok = ok && collect_results(executor, arena);
+    lane_return_tray(lane, tray);
+    return ok;
+}
+
 bool executor_end(struct executor *executor, struct arena *arena)
 {
+    const struct plan *plan = executor->plan;
     struct error later;
     bool ok = !executor->graph->failed;
 
-    if (ok && executor->leases.are_held)
+    if (ok && executor->leases.are_held) {
+        struct device *device = pool_next_in(plan->pool, plan->devices, 0);
+        const bool has_company = plan->lane == LANE_SHORT && plan->devices == device_bit(device) &&
+                                 leases_are_wanted(&executor->leases);
+        struct tray *tray = has_company ? lane_take_tray(lane_of(executor, device)) : NULL;
+
         run_memory_free_blocks(executor->memory);
+        if (tray)
+            return graph_require(executor->graph, end_in_company(executor, device, tray, arena));
+    }
     ok = synchronise(executor, ok ? executor->err : &later) && ok &&
          collect_results(executor, arena);
     leases_return(&executor->leases);

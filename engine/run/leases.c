@@ -14,16 +14,20 @@ static bool keep_waiting(void *context)
     return request_is_wanted(waiting->request, waiting->err);
 }
 
+static int64_t *account_of(const struct leases *leases, const struct device *device)
+{
+    return &leases->execution->request->caller.space->lease_us[leases->lane][device->index];
+}
+
 bool leases_take(struct leases *leases, struct error *err)
 {
     struct waiting waiting = {leases->execution->request, err};
-    int64_t *accounts_us = waiting.request->caller.space->lease_us[leases->lane];
     device_set taken = 0;
 
     if (leases->are_held)
         return true;
     POOL_FOR_EACH (device, leases->execution->context.pool, leases->devices) {
-        const struct lease_claim claim = {&accounts_us[device->index], keep_waiting, &waiting};
+        const struct lease_claim claim = {account_of(leases, device), keep_waiting, &waiting};
 
         if (!lease_take(&device->lanes[leases->lane].lease, &claim))
             break;
@@ -40,6 +44,12 @@ void leases_return(struct leases *leases)
     POOL_FOR_EACH (device, leases->execution->context.pool, leases->are_held ? leases->devices : 0)
         lease_return(&device->lanes[leases->lane].lease);
     leases->are_held = false;
+}
+
+void leases_charge(const struct leases *leases, int64_t time_us)
+{
+    POOL_FOR_EACH (device, leases->execution->context.pool, leases->devices)
+        lease_charge(&device->lanes[leases->lane].lease, account_of(leases, device), time_us);
 }
 
 bool leases_are_wanted(const struct leases *leases)

@@ -14,5 +14,7 @@ struct leases {
 bool leases_take(struct leases *leases, struct error *err);
 /* Does nothing unless they are held. */
 void leases_return(struct leases *leases);
+/* For work that went on after they were returned. */
+void leases_charge(const struct leases *leases, int64_t time_us);
 /* Whether another call waits for one of them. */
 bool leases_are_wanted(const struct leases *leases);

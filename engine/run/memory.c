@@ -72,7 +72,9 @@ static bool allocate(const struct run_memory *memory, struct device *device, siz
 
 char *run_memory_staged(const struct run_memory *memory, const struct slot *slot)
 {
-    return lane_of(memory, slot->device)->staging + memory->staging_shift + slot->staging_offset;
+    const struct tray *tray = memory->tray ? memory->tray : lane_of(memory, slot->device)->tray;
+
+    return tray->staging + memory->staging_shift + slot->staging_offset;
 }
 
 static void find_guests(struct run_memory *memory)

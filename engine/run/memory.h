@@ -16,6 +16,7 @@ struct run_memory {
      * buffer. `spares` has the other set, by slot. Otherwise it is NULL. */
     char **spares;
     size_t staging_shift;
+    const struct tray *tray; /* once the run has taken it off its lane; otherwise NULL */
 };
 
 /* The lists come from the graph's arena, and a failure is recorded there. */
@@ -30,7 +31,7 @@ void run_memory_find_inputs(struct run_memory *memory);
 /* Makes the blocks and the results. The lane's stream orders that, or with `is_early` the upload
  * stream. It does nothing the second time. */
 bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error *err);
-/* Where a staged result of the current pass is. */
+/* Where a staged slot of the current pass is. */
 char *run_memory_staged(const struct run_memory *memory, const struct slot *slot);
 /* Makes the spares, once the rest is there. `spares` has been set to a zeroed list. */
 bool run_memory_allocate_spares(struct run_memory *memory, struct error *err);

@@ -91,7 +91,7 @@ static int64_t read_status(const struct passes *passes, int output)
     int64_t status;
 
     memcpy(&status,
-           passes->lane->staging + shift + plan->slots[plan->outputs[output]].staging_offset,
+           passes->lane->tray->staging + shift + plan->slots[plan->outputs[output]].staging_offset,
            sizeof status);
     return status;
 }

@@ -221,7 +221,7 @@ void lowering_place(struct lowering *lowering)
     lowering_find_lifetimes(lowering);
     choose_pinned(lowering);
     GRAPH_LIST_FOR_EACH (slot, lowering->slots) {
-        const bool is_result = slot->use != SLOT_TEMPORARY && slot->staging_offset == NOT_STAGED;
+        const bool is_result = slot->use != SLOT_TEMPORARY && !slot_is_staged_result(slot);
 
         if (slot->home == SLOT_UNUSED && (is_result || (!slot->device && slot->first_task >= 0)))
             slot->home = SLOT_OWN;

@@ -8,8 +8,9 @@
 #define SHORT_PLAN_US 250.0
 /* Up to this size, passing through the staging buffer on the lane's stream beats a second wait. */
 #define MAX_STAGED_BYTES (128 * KIB)
-/* Up to this size, a kernel's own writes across the bus beat a copy. */
-enum { MAX_DIRECT_BYTES = 64, STAGING_ALIGNMENT = 64 };
+/* Up to this size, a kernel's own accesses across the bus beat a copy. */
+#define MAX_DIRECT_BYTES (32 * KIB)
+enum { STAGING_ALIGNMENT = 64 };
 
 struct schedule {
     struct lowering *lowering;
@@ -17,15 +18,17 @@ struct schedule {
     size_t staged_bytes[POOL_MAX_DEVICES];
 };
 
-static size_t stage(struct schedule *schedule, const struct slot *slot)
+/* A slot that is both uploaded and fetched has one place for both. */
+static bool stage(struct schedule *schedule, struct slot *slot)
 {
     size_t *used = &schedule->staged_bytes[slot->device->index];
-    const size_t offset = *used;
 
-    if (slot->size_bytes > MIN(MAX_STAGED_BYTES, STAGING_BYTES - offset))
-        return NOT_STAGED;
-    *used += align_up(slot->size_bytes, STAGING_ALIGNMENT);
-    return offset;
+    if (slot->staging_offset == NOT_STAGED &&
+        slot->size_bytes <= MIN(MAX_STAGED_BYTES, STAGING_BYTES - *used)) {
+        slot->staging_offset = *used;
+        *used += align_up(slot->size_bytes, STAGING_ALIGNMENT);
+    }
+    return slot->staging_offset != NOT_STAGED;
 }
 
 static bool is_upload(const struct schedule *schedule, const struct task *task)
@@ -52,13 +55,10 @@ static void hoist_uploads(struct schedule *schedule)
     for (int t = 0; t < count; t++)
         has_more |= !is_upload(schedule, &lowering->tasks.items[t]);
     GRAPH_LIST_FOR_EACH (task, lowering->tasks)
-        if (is_upload(schedule, task)) {
-            task->staging_offset =
-                has_more ? stage(schedule, &schedule->slots[task_result_slot(task, 0)])
-                         : NOT_STAGED;
-            task->timing =
-                task->staging_offset == NOT_STAGED ? TASK_EARLY_UPLOAD : TASK_STAGED_UPLOAD;
-        }
+        if (is_upload(schedule, task))
+            task->timing = has_more && stage(schedule, &schedule->slots[task_result_slot(task, 0)])
+                               ? TASK_STAGED_UPLOAD
+                               : TASK_EARLY_UPLOAD;
     struct task *sorted = lowering_keep(lowering, NULL, (size_t)count * sizeof *sorted);
     for (enum task_timing timing = TASK_EARLY_UPLOAD; sorted && timing <= TASK_PRESET; timing++)
         for (int t = 0; t < count; t++)
@@ -121,29 +121,50 @@ static bool is_result(const struct task *task, int use)
     return use >= task->input_count && use < task->input_count + task->result_count;
 }
 
-/* The staging buffer is the lease holder's, so kernels write there only after the last pause. */
-static void stage_results(struct schedule *schedule, int last_pause)
+static void stage_results(struct schedule *schedule)
 {
     struct lowering *lowering = schedule->lowering;
 
-    GRAPH_LIST_FOR_EACH (slot, lowering->slots) {
-        if (slot->use != SLOT_FETCHED || !slot->device || slot->home == SLOT_INPUT ||
-            slot->first_task < 0 ||
-            lowering->tasks.items[lowering->tasks.count - 1].timing == TASK_EARLY_UPLOAD)
-            continue;
-        slot->staging_offset = stage(schedule, slot);
+    GRAPH_LIST_FOR_EACH (slot, lowering->slots)
+        if (slot->use == SLOT_FETCHED && slot->device && slot->home != SLOT_INPUT &&
+            slot->first_task >= 0 &&
+            lowering->tasks.items[lowering->tasks.count - 1].timing != TASK_EARLY_UPLOAD)
+            stage(schedule, slot);
+}
+
+/* An upload that is read in place has one reader, which is not to read it over and over. The passes
+ * of a loop would each be one. */
+static bool can_use_in_place(const struct schedule *schedule, int t, int use)
+{
+    const struct task *task = &schedule->lowering->tasks.items[t];
+    const struct slot *slot = &schedule->slots[task->uses[use].slot];
+
+    if (task->timing == TASK_STAGED_UPLOAD)
+        return slot->use == SLOT_TEMPORARY && !schedule->lowering->graph->context->repeats;
+    if (!task->primitive->may_use_staging)
+        return false;
+    if (slot->use == SLOT_FETCHED)
+        return is_result(task, use);
+    return slot->last_task == t && !is_result(task, use) &&
+           (!task->expr || (size_t)shape_count(&task->expr->shape) <= slot->size_bytes);
+}
+
+/* The staging buffer is the lease holder's, so kernels use it only after the last pause. */
+static void spare_copies(const struct schedule *schedule, int last_pause)
+{
+    struct lowering *lowering = schedule->lowering;
+
+    GRAPH_LIST_FOR_EACH (slot, lowering->slots)
         if (slot->staging_offset != NOT_STAGED && slot->size_bytes <= MAX_DIRECT_BYTES &&
             slot->first_task >= last_pause)
             slot->home = SLOT_IN_STAGING;
-    }
-    GRAPH_LIST_FOR_EACH (task, lowering->tasks)
-        for (int i = 0; i < task->use_count; i++) {
-            struct slot *slot =
-                task->uses[i].slot < 0 ? NULL : &schedule->slots[task->uses[i].slot];
+    for (int t = 0; t < lowering->tasks.count; t++)
+        for (int i = 0; i < lowering->tasks.items[t].use_count; i++) {
+            const int slot = lowering->tasks.items[t].uses[i].slot;
 
-            if (slot && slot->home == SLOT_IN_STAGING &&
-                !(is_result(task, i) && task->primitive->may_write_to_host))
-                slot->home = SLOT_UNUSED;
+            if (slot >= 0 && schedule->slots[slot].home == SLOT_IN_STAGING &&
+                !can_use_in_place(schedule, t, i))
+                schedule->slots[slot].home = SLOT_UNUSED;
         }
 }
 
@@ -174,6 +195,7 @@ void lowering_schedule(struct lowering *lowering)
     const int last_pause = place_pauses(&schedule);
     if (lowering->mode == LOWER_TILE)
         return;
-    stage_results(&schedule, last_pause);
+    stage_results(&schedule);
+    spare_copies(&schedule, last_pause);
     find_presets(&schedule);
 }

@@ -14,7 +14,7 @@ static struct error err;
 static char *upload(struct device *device, struct backend_stream *stream, size_t place,
                     const char *word)
 {
-    char *from = device->lanes->staging + place * WORD_BYTES;
+    char *from = device->lanes->tray->staging + place * WORD_BYTES;
     char *to = device->ring[0].data + place * WORD_BYTES;
     const struct copy_work work = copy_flat(to, from, WORD_BYTES);
 
@@ -67,7 +67,7 @@ static void test_a_free_follows_earlier_copies(void **state)
 {
     struct device *device = ((struct pool *)*state)->devices;
     char *data = cpu_backend.alloc(device->lanes->stream, WORD_BYTES, &err);
-    const struct copy_work work = copy_flat(device->lanes->staging, data, WORD_BYTES);
+    const struct copy_work work = copy_flat(device->lanes->tray->staging, data, WORD_BYTES);
 
     assert_int_equal((uintptr_t)data % 256, 0);
     assert_memory_equal(data, POISON, WORD_BYTES);
@@ -76,7 +76,7 @@ static void test_a_free_follows_earlier_copies(void **state)
     assert_true(cpu_backend.copy(device->lanes->stream, &work, &err));
     cpu_backend.free(device->lanes->stream, data, WORD_BYTES);
     assert_true(cpu_backend.stream_sync(device->lanes->stream, &err));
-    assert_memory_equal(device->lanes->staging, "kkkk", WORD_BYTES);
+    assert_memory_equal(device->lanes->tray->staging, "kkkk", WORD_BYTES);
 }
 
 static void test_a_write_that_overtakes_its_allocation_is_lost(void **state)

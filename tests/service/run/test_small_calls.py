@@ -1,0 +1,55 @@
+"""Small inputs and results, which pass through a lane's staging buffer or are used in it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import arrayd
+from oracle import assert_close, assert_same
+from samples import sample
+
+# Either side of the sizes that a kernel uses in place, and that are staged at all.
+LENGTHS = [1, 1000, 4096, 4097, 16384, 16385]
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_an_input_is_whole_for_each_of_its_readers(client, rng, length):
+    x = sample(rng, (length,), "float64")
+    steps = [
+        {"op": "put", "x": x, "out": "$x"},
+        "$twice = $x * 2",
+        "$sorted = sort($x)",
+        "$spectrum = fft($x)",
+        "kept = $x",
+    ]
+
+    results = client.run(steps, ["$twice", "$sorted", "$spectrum", "$x"])
+    client.call("negative", x=x)  # takes the same place in the buffer
+
+    assert_same(results["$twice"], x * 2)
+    assert_same(results["$sorted"], np.sort(x))
+    assert_close(results["$spectrum"], np.fft.fft(x), ulps=64)
+    assert_same(results["$x"], x)
+    assert_same(client.get("kept"), x)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_a_result_outlasts_the_next_call(client, rng, length):
+    x = sample(rng, (length,), "float64")
+
+    client.call("add", a=x, b=x, out="kept")
+
+    assert_same(client.call("subtract", a=x, b="kept"), -x)
+    assert_same(client.get("kept"), x + x)
+
+
+def test_calls_that_overlap_get_their_own_results(server):
+    def repeat(first):
+        with arrayd.connect(server.url) as client:
+            for i in range(first, first + 100):
+                x = np.arange(LENGTHS[i % len(LENGTHS)]) + i
+                assert_same(client.call("add", a=x, b=i), x + i)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(repeat, range(0, 8000, 1000)))
