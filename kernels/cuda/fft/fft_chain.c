@@ -58,9 +58,9 @@ static void choose_settings(const struct backend_device *device, const struct ch
     const bool by_columns = shape_span(shape, work->axis + 1, shape->ndim) > 1;
     const bool is_real = expr_is_real_transform(stages->first);
     const int points = (int)work->length / (is_real ? 2 : 1);
-    const struct radices radices = radices_choose(
-        (struct transform_form){points, stages->real == DTYPE_FLOAT64, by_columns,
-                                device->has_clusters && !is_real, stages->count == 2});
+    const struct radices radices = radices_choose((struct transform_form){
+        points, stages->real == DTYPE_FLOAT64, by_columns, device->has_clusters && !is_real,
+        stages->count == 2, work->ending == CHAIN_STORE});
     uint32_t digits = 0;
 
     for (int i = 0; i < radices.count; i++)

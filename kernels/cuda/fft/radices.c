@@ -37,7 +37,7 @@ static double cost_of(const struct search *search, const struct radices *radices
     const int threads = team_threads * search->least_teams / search->blocks;
     const bool fills_block = team_threads * search->least_teams >= 3 * WARP_THREADS;
     double cost = 0;
-    int most_slots = 0;
+    int most_slots = 0, most_rounds = 0;
 
     for (int i = 0; i < radices->count; i++) {
         const int radix = radices->items[i], butterflies = search->points / radix;
@@ -49,6 +49,7 @@ static double cost_of(const struct search *search, const struct radices *radices
         /* Each point is traded and twiddled. */
         cost += slots * (10 + 1.6 * log2(radix) + 30.0 * sines / radix);
         most_slots = MAX(most_slots, slots);
+        most_rounds = MAX(most_rounds, slots / radix);
     }
     if (most_slots > MAX_SLOTS || threads > MAX_THREADS)
         return INFINITY;
@@ -67,6 +68,10 @@ static double cost_of(const struct search *search, const struct radices *radices
         cost *= 1.45;
     if (!search->by_columns && team_threads * search->point_bytes < 2 * SECTOR_BYTES)
         cost *= 1 + 1.0 / team_threads;
+    /* Two sectors of columns then fill a block, which has no registers for so many addresses. */
+    if (search->by_columns && search->blocks == 1 && search->point_bytes == 8 && most_rounds >= 4 &&
+        2 * threads >= EASY_THREADS)
+        cost *= 1.15;
     return cost;
 }
 
@@ -114,12 +119,26 @@ static int teams_by_columns(const struct search *search, int most)
     return teams;
 }
 
-/* The fewest that come close to filling their warps. */
+/* Where a block is too large to read two sectors, its threads may take two butterflies each. */
+static void halve_teams(struct radices *radices, const struct search *search)
+{
+    enum { LARGEST_RADIX = 10 };
+
+    if (2 * search->least_teams * radices->team_threads > EASY_THREADS &&
+        radices->items[0] <= LARGEST_RADIX)
+        radices->team_threads = (int)divide_up(radices->team_threads, 2);
+}
+
+/* The fewest that come close to filling their warps. Teams that would straddle warps are about a
+ * tenth faster alone, if that leaves no more than a quarter of the lanes idle. */
 static int teams_by_rows(const struct search *search, int most)
 {
     const int team_threads = search->best.team_threads;
     int teams = MAX(FEW_THREADS / team_threads, 1);
 
+    if (team_threads > WARP_THREADS && team_threads % WARP_THREADS != 0 &&
+        team_threads >= 0.75 * (double)align_up(team_threads, WARP_THREADS))
+        return 1;
     while (teams < most && (teams + 1) * team_threads <= BLOCK_THREADS &&
            teams * team_threads <
                0.9 * (double)align_up((size_t)teams * team_threads, WARP_THREADS))
@@ -167,6 +186,8 @@ struct radices radices_choose(struct transform_form form)
                             .best_cost = INFINITY};
 
     try_factors(&search, form.points, 0, MAX_RADIX);
+    if (form.by_columns && form.is_alone && form.is_stored && !form.is_double && !needs_cluster)
+        halve_teams(&search.best, &search);
     search.best.teams = (form.by_columns ? teams_by_columns : teams_by_rows)(&search, most_teams);
     search.best.blocks = 1;
     if (needs_cluster || (form.by_columns && form.has_clusters && form.is_alone &&

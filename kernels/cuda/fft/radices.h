@@ -18,8 +18,9 @@ struct transform_form {
     bool is_double, by_columns;
     bool has_clusters; /* and the transform is complex */
     bool is_alone;     /* in its chain, and so takes fewer registers */
+    bool is_stored;    /* and not reduced, whose order would depend on the size of a team */
 };
 
-/* The last two facts do not change the radices, so that results depend neither on the GPU nor on
+/* The last three facts do not change the radices, so that results depend neither on the GPU nor on
  * what is fused. Without clusters, every block fits the least that any GPU offers. */
 struct radices radices_choose(struct transform_form form);

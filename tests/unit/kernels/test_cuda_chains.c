@@ -41,7 +41,7 @@ static void test_every_length_has_a_block(NO_STATE)
                 chain_serves(&shape, 1, is_real, is_double, has_clusters))
                 expect_a_block((struct transform_form){is_real ? length / 2 : length, is_double,
                                                        by_columns, has_clusters && !is_real,
-                                                       length % 3});
+                                                       length % 3, .is_stored = true});
         }
 }
 
