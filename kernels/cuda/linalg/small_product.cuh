@@ -9,9 +9,9 @@ using C = MatrixRun<ROWS, COLUMNS, false, MATRICES, PRODUCT_THREADS>;
 
 /* Deals the rows or the columns of a result to threads in turn: singly, or in whole packs where the
  * operand lies in packs along them. Either keeps neighbouring threads in different banks. */
-template <int LENGTH, bool IS_PACKED>
+template <int LENGTH, bool IS_PACKED, int TILE = PRODUCT_TILE>
 struct Deal {
-    static constexpr int THREADS = (LENGTH + PRODUCT_TILE - 1) / PRODUCT_TILE;
+    static constexpr int THREADS = (LENGTH + TILE - 1) / TILE;
     static constexpr int EACH = (LENGTH + THREADS - 1) / THREADS;
     static constexpr int RUN = IS_PACKED && EACH % PACK_ITEMS == 0 ? PACK_ITEMS : 1;
     uint32 thread;
@@ -30,7 +30,11 @@ struct Deal {
 };
 
 using Rows = Deal<ROWS, A_IS_TURNED && A::IS_PADDED>;
-using Columns = Deal<COLUMNS, !B_IS_TURNED && B::IS_PADDED>;
+/* Complex doubles are bound by arithmetic, so threads that would be idle take half of each tile. */
+constexpr bool HALVES_TILES =
+    sizeof(Item) == 16 &&
+    2 * MATRICES * Rows::THREADS * Deal<COLUMNS, false>::THREADS <= PRODUCT_THREADS;
+using Columns = Deal<COLUMNS, !B_IS_TURNED && B::IS_PADDED, PRODUCT_TILE / (HALVES_TILES ? 2 : 1)>;
 
 struct Tile {
     uint32 matrix = threadIdx.x / (Rows::THREADS * Columns::THREADS);

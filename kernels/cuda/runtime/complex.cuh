@@ -116,18 +116,36 @@ T largest_part(Complex<T> z)
     return greater(fabs(z.re), fabs(z.im));
 }
 
-/* Smith's method, which squares nothing. */
+/* Smith's method, which squares nothing. Each part of a quotient is its numerator over `size`. */
+template <class T>
+struct Divisor {
+    bool is_turned;
+    T ratio, size;
+
+    explicit Divisor(Complex<T> b) : is_turned(fabs(b.re) < fabs(b.im))
+    {
+        if (is_turned)
+            b = over_i(b);
+        ratio = b.im / b.re;
+        size = b.re + b.im * ratio;
+    }
+
+    Complex<T> numerators(Complex<T> a) const
+    {
+        if (is_turned)
+            a = over_i(a);
+        return {a.re + a.im * ratio, a.im - a.re * ratio};
+    }
+};
+
 template <class T>
 Complex<T> op_divide(Complex<T> a, Complex<T> b)
 {
     if (b.re == 0 && b.im == 0)
         return {a.re / T(0), a.im / T(0)};
-    if (fabs(b.re) < fabs(b.im)) {
-        a = over_i(a);
-        b = over_i(b);
-    }
-    const T ratio = b.im / b.re, divisor = b.re + b.im * ratio;
-    return {(a.re + a.im * ratio) / divisor, (a.im - a.re * ratio) / divisor};
+    const Divisor<T> divisor(b);
+    const Complex<T> parts = divisor.numerators(a);
+    return {parts.re / divisor.size, parts.im / divisor.size};
 }
 
 template <class T>
