@@ -133,7 +133,8 @@ static double chain_flops(const struct tensor *node)
 static const struct primitive chain = {"fused_fft",
                                        {FORM_FUSED},
                                        .launch = launch_chain,
-                                       .may_use_staging = true,
+                                       .may_read_host = true,
+                                       .may_write_to_host = true,
                                        .flops = chain_flops};
 static const struct primitive updating_chain = {
     "fused_fft", {FORM_FUSED, FORM_OVERWRITTEN}, .launch = launch_chain, .flops = chain_flops};

@@ -98,9 +98,9 @@ struct primitive {
     void (*expand)(const struct tensor *node, struct tensor **results);
     /* `launch` does the work before it returns, with earlier tasks finished and no lease held. */
     bool is_blocking;
-    /* Its kernel touches each item seldom enough that a small operand may be in pinned main memory.
-     */
-    bool may_use_staging;
+    /* Its kernel reads its inputs, or writes its results, in one pass and with many threads. So a
+     * small one is quicker left in pinned main memory than copied. */
+    bool may_read_host, may_write_to_host;
     bool has_effect; /* others take part, so it is never merged, moved or split */
 
     /* The rest is optional. */

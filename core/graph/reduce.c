@@ -288,7 +288,7 @@ static void join_reduce(struct piece *piece)
 }
 
 #define REDUCE                                                                                     \
-    "reduce", {FORM_FUSED}, .launch = launch_reduce, .may_use_staging = true,                      \
+    "reduce", {FORM_FUSED}, .launch = launch_reduce, .may_write_to_host = true,                    \
                             .splits = reduce_splits, .join = join_reduce, .merge = merge_reduce
 static const struct primitive reduce = {REDUCE}, shared_reduce = {REDUCE, .shares_devices = true};
 
@@ -335,7 +335,7 @@ static bool launch_row_map(struct invocation *call, struct error *err)
 
 /* It needs no splits, since it is made only once a graph, or a tile of one, is lowered. */
 const struct primitive primitive_row_map = {
-    "row_map", {FORM_FUSED}, .launch = launch_row_map, .may_use_staging = true};
+    "row_map", {FORM_FUSED}, .launch = launch_row_map, .may_write_to_host = true};
 
 struct tensor *tensor_reduce_all(struct tensor *x, enum reducer_kind kind)
 {

@@ -13,8 +13,12 @@ static int store_splits(const struct tensor *node, struct split *splits)
     return splits_of_batch(node, (const int[]){0}, (const int[]){0}, splits);
 }
 
-const struct primitive primitive_store = {
-    "map", {FORM_FUSED}, .launch = launch_store, .may_use_staging = true, .splits = store_splits};
+const struct primitive primitive_store = {"map",
+                                          {FORM_FUSED},
+                                          .launch = launch_store,
+                                          .may_read_host = true,
+                                          .may_write_to_host = true,
+                                          .splits = store_splits};
 
 static bool launch_store_on_host(struct invocation *call, struct error *err)
 {

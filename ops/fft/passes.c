@@ -107,8 +107,8 @@ static double pass_flops(const struct tensor *node)
     return 40 * (double)shape_count(&node->shape);
 }
 
-static const struct primitive keeping_pass = {"fft", .launch = launch_pass, .may_use_staging = true,
-                                              .flops = pass_flops};
+static const struct primitive keeping_pass = {"fft", .launch = launch_pass, .may_read_host = true,
+                                              .may_write_to_host = true, .flops = pass_flops};
 static const struct primitive destroying_pass = {
     "fft", {FORM_OVERWRITTEN}, {1}, .launch = launch_pass, .flops = pass_flops};
 

@@ -28,8 +28,8 @@ static int small_splits(const struct tensor *node, struct split *splits)
 static bool divide_small(const struct tensor *node, size_t most_bytes, struct tensor **results);
 
 #define SMALL                                                                                      \
-    "small", .launch = launch_small, .may_use_staging = true, .shares_devices = true,              \
-             .overwritten_by = {0, 1}, .is_on_tiny_matrices = true
+    "small", .launch = launch_small, .may_read_host = true, .may_write_to_host = true,             \
+             .shares_devices = true, .overwritten_by = {0, 1}, .is_on_tiny_matrices = true
 static const struct primitive small = {SMALL, .forms = {FORM_DENSE, FORM_OVERWRITTEN},
                                        .divide = divide_small};
 static const struct primitive small_in_place = {

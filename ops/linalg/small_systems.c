@@ -43,8 +43,8 @@ static bool divide_solve(const struct tensor *node, size_t most_bytes, struct te
 #define SOLVE                                                                                      \
     "small_solve", {FORM_STRIDED, FORM_STRIDED, FORM_OVERWRITTEN},                                 \
         .overwritten_by = {[2] = 1}, .accepts = strided_accepts, .launch = launch_solve,           \
-        .flops = solve_flops, .may_use_staging = true, .shares_devices = true,                     \
-        .is_on_tiny_matrices = true
+        .flops = solve_flops, .may_read_host = true, .may_write_to_host = true,                    \
+        .shares_devices = true, .is_on_tiny_matrices = true
 static const struct primitive solve = {SOLVE, .divide = divide_solve};
 /* Where nothing looks at the status, which would count from the start of a piece. */
 static const struct primitive unchecked_solve = {SOLVE, .splits = solve_splits};

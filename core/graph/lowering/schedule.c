@@ -8,8 +8,6 @@
 #define SHORT_PLAN_US 250.0
 /* Up to this size, passing through the staging buffer on the lane's stream beats a second wait. */
 #define MAX_STAGED_BYTES (128 * KIB)
-/* Up to this size, a kernel's own accesses across the bus beat a copy. */
-#define MAX_DIRECT_BYTES (32 * KIB)
 enum { STAGING_ALIGNMENT = 64 };
 
 struct schedule {
@@ -141,11 +139,9 @@ static bool can_use_in_place(const struct schedule *schedule, int t, int use)
 
     if (task->timing == TASK_STAGED_UPLOAD)
         return slot->use == SLOT_TEMPORARY && !schedule->lowering->graph->context->repeats;
-    if (!task->primitive->may_use_staging)
-        return false;
     if (slot->use == SLOT_FETCHED)
-        return is_result(task, use);
-    return slot->last_task == t && !is_result(task, use) &&
+        return task->primitive->may_write_to_host && is_result(task, use);
+    return task->primitive->may_read_host && slot->last_task == t && !is_result(task, use) &&
            (!task->expr || (size_t)shape_count(&task->expr->shape) <= slot->size_bytes);
 }
 
@@ -155,8 +151,7 @@ static void spare_copies(const struct schedule *schedule, int last_pause)
     struct lowering *lowering = schedule->lowering;
 
     GRAPH_LIST_FOR_EACH (slot, lowering->slots)
-        if (slot->staging_offset != NOT_STAGED && slot->size_bytes <= MAX_DIRECT_BYTES &&
-            slot->first_task >= last_pause)
+        if (slot->staging_offset != NOT_STAGED && slot->first_task >= last_pause)
             slot->home = SLOT_IN_STAGING;
     for (int t = 0; t < lowering->tasks.count; t++)
         for (int i = 0; i < lowering->tasks.items[t].use_count; i++) {
