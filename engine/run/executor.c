@@ -38,6 +38,8 @@ bool executor_take_leases(struct executor *executor)
     executor->leased_at_us = monotonic_us();
     executor->execution->queue_us += executor->leased_at_us - asked_us;
     executor->pause_count = 0;
+    if (ok)
+        run_memory_enter_lanes(executor->memory);
     return ok && run_memory_allocate(executor->memory, false, executor->err);
 }
 
@@ -205,13 +207,15 @@ static bool send_results(struct executor *executor)
     for (int i = 0; i < executor->plan->slot_count; i++) {
         const struct slot *slot = &executor->plan->slots[i];
 
-        if (!slot_is_staged_result(slot) || slot->size_bytes == 0 || slot->home == SLOT_IN_STAGING)
+        if (!slot_is_staged_result(slot))
             continue;
-        const struct lane *lane = lane_of(executor, slot->device);
+        if (!executor_take_leases(executor))
+            return false;
         const struct copy_work work = copy_flat(run_memory_staged(executor->memory, slot),
                                                 executor->memory->addresses[i], slot->size_bytes);
-        if (!executor_take_leases(executor) ||
-            !slot->device->backend->copy(lane->stream, &work, executor->err))
+        if (slot->home != SLOT_IN_STAGING && slot->size_bytes > 0 &&
+            !slot->device->backend->copy(lane_of(executor, slot->device)->stream, &work,
+                                         executor->err))
             return false;
     }
     return true;
@@ -311,8 +315,7 @@ bool executor_enqueue_pass(struct executor *executor)
     return graph_require(executor->graph, ok);
 }
 
-/* Returns the lease before it waits, so that the next short plan is enqueued while this one runs.
- */
+/* Returns the lease before it waits, so that the next plan is enqueued while this one runs. */
 static bool end_in_company(struct executor *executor, struct device *device, struct tray *tray,
                            struct arena *arena)
 {
@@ -320,7 +323,6 @@ static bool end_in_company(struct executor *executor, struct device *device, str
     struct error later;
     bool ok = device->backend->event_record(tray->done, lane->stream, executor->err);
 
-    executor->memory->tray = tray;
     leases_return(&executor->leases);
     const int64_t returned_us = monotonic_us();
     ok = ok && device->backend->event_sync(tray->done, executor->err);

@@ -72,21 +72,28 @@ static bool allocate(const struct run_memory *memory, struct device *device, siz
 
 char *run_memory_staged(const struct run_memory *memory, const struct slot *slot)
 {
-    const struct tray *tray = memory->tray ? memory->tray : lane_of(memory, slot->device)->tray;
+    return memory->stagings[slot->device->index] + memory->staging_shift + slot->staging_offset;
+}
 
-    return tray->staging + memory->staging_shift + slot->staging_offset;
+static void find_staged(struct run_memory *memory)
+{
+    for (int i = 0; i < memory->plan->slot_count; i++)
+        if (memory->plan->slots[i].home == SLOT_IN_STAGING)
+            memory->addresses[i] = run_memory_staged(memory, &memory->plan->slots[i]);
+}
+
+void run_memory_enter_lanes(struct run_memory *memory)
+{
+    POOL_FOR_EACH (device, memory->plan->pool, memory->plan->devices)
+        memory->stagings[device->index] = lane_of(memory, device)->tray->staging;
+    find_staged(memory);
 }
 
 static void find_guests(struct run_memory *memory)
 {
-    for (int i = 0; i < memory->plan->slot_count; i++) {
-        const struct slot *slot = &memory->plan->slots[i];
-
-        if (slot->home == SLOT_IN_RESULT)
-            memory->addresses[i] = memory->addresses[slot->index];
-        else if (slot->home == SLOT_IN_STAGING)
-            memory->addresses[i] = run_memory_staged(memory, slot);
-    }
+    for (int i = 0; i < memory->plan->slot_count; i++)
+        if (memory->plan->slots[i].home == SLOT_IN_RESULT)
+            memory->addresses[i] = memory->addresses[memory->plan->slots[i].index];
 }
 
 /* Those that are larger than their device's block, or the rest. */
@@ -157,6 +164,7 @@ void run_memory_swap(struct run_memory *memory)
     }
     memory->staging_shift = STAGING_BYTES / 2 - memory->staging_shift;
     find_guests(memory);
+    find_staged(memory);
 }
 
 static bool is_host_temporary(const struct plan *plan, int slot)

@@ -16,7 +16,7 @@ struct run_memory {
      * buffer. `spares` has the other set, by slot. Otherwise it is NULL. */
     char **spares;
     size_t staging_shift;
-    const struct tray *tray; /* once the run has taken it off its lane; otherwise NULL */
+    char *stagings[POOL_MAX_DEVICES]; /* the lanes' buffers, as of when it last took the leases */
 };
 
 /* The lists come from the graph's arena, and a failure is recorded there. */
@@ -31,6 +31,8 @@ void run_memory_find_inputs(struct run_memory *memory);
 /* Makes the blocks and the results. The lane's stream orders that, or with `is_early` the upload
  * stream. It does nothing the second time. */
 bool run_memory_allocate(struct run_memory *memory, bool is_early, struct error *err);
+/* Follows each taking of the leases, since a lane's staging buffer changes between holders. */
+void run_memory_enter_lanes(struct run_memory *memory);
 /* Where a staged slot of the current pass is. */
 char *run_memory_staged(const struct run_memory *memory, const struct slot *slot);
 /* Makes the spares, once the rest is there. `spares` has been set to a zeroed list. */

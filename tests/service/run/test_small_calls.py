@@ -48,7 +48,8 @@ def test_calls_that_overlap_get_their_own_results(server):
         with arrayd.connect(server.url) as client:
             for i in range(first, first + 100):
                 x = np.arange(LENGTHS[i % len(LENGTHS)]) + i
-                assert_same(client.call("add", a=x, b=i), x + i)
+                assert_same(client.call("add", a=x, b=np.array([i])), x + i)
+                assert client.call("max", x=x) == x[-1]
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(repeat, range(0, 8000, 1000)))
