@@ -1,11 +1,8 @@
 """Small inputs and results, which pass through a lane's staging buffer or are used in it."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
-import arrayd
 from oracle import assert_close, assert_same
 from samples import sample
 
@@ -43,13 +40,12 @@ def test_a_result_outlasts_the_next_call(client, rng, length):
     assert_same(client.get("kept"), x + x)
 
 
-def test_calls_that_overlap_get_their_own_results(server):
-    def repeat(first):
-        with arrayd.connect(server.url) as client:
-            for i in range(first, first + 100):
-                x = np.arange(LENGTHS[i % len(LENGTHS)]) + i
-                assert_same(client.call("add", a=x, b=np.array([i])), x + i)
-                assert client.call("max", x=x) == x[-1]
+def test_calls_that_overlap_get_their_own_results(stream):
+    arrays = [np.arange(length) + i for i in range(150) for length in LENGTHS]
+    calls = [call for x in arrays for call in ({"op": "negative", "x": x}, {"op": "max", "x": x})]
 
-    with ThreadPoolExecutor(8) as threads:
-        list(threads.map(repeat, range(0, 8000, 1000)))
+    results = list(stream.map(calls))
+
+    for x, negative, greatest in zip(arrays, results[::2], results[1::2], strict=True):
+        assert_same(negative, -x)
+        assert greatest == x[-1]
