@@ -148,6 +148,18 @@ def test_sums_along_and_across_rows(check, rng, name, length, reduction, kernels
     )
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("length", [343, 490, 729, 1000, 1024])
+def test_a_lone_transform_has_blocks_of_its_own_shape(check, rng, length, axis):
+    x = normal(rng, (length, rows_for(length)))
+    check(
+        f"$y = fft(x, axis={axis})",
+        lambda x: np.fft.fft(x, axis=axis),
+        ["fused_fft"],
+        x=x.T.copy() if axis else x,
+    )
+
+
 def test_a_sum_of_magnitudes_and_their_squares(check, rng):
     def expected(x, h):
         size = abs(np.fft.fft(x))
