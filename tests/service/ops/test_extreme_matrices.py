@@ -98,12 +98,12 @@ def test_a_subnormal_pivot(client, dtype, count, n):
 @each_dtype
 @each_triangle
 @pytest.mark.parametrize("trans", ["N", "T", "C"])
-@pytest.mark.parametrize("sides", [3, 33])
-def test_a_triangle_that_is_subnormal_throughout(client, rng, dtype, upper, trans, sides):
-    whole = np.round(4 * sample(rng, (2, 9, 9), dtype)) + 40 * np.eye(9, dtype=dtype)
+@pytest.mark.parametrize(("n", "sides"), [(9, 3), (9, 33), (21, 1)])
+def test_a_triangle_that_is_subnormal_throughout(client, rng, dtype, upper, trans, n, sides):
+    whole = np.round(4 * sample(rng, (2, n, n), dtype)) + 40 * np.eye(n, dtype=dtype)
     whole, unit = np.triu(whole) if upper else np.tril(whole), np.finfo(dtype).smallest_subnormal
     applied = {"N": whole, "T": whole.swapaxes(-1, -2), "C": adjoint(whole)}[trans]
-    x = np.round(4 * sample(rng, (2, 9, sides), dtype))
+    x = np.round(4 * sample(rng, (2, n, sides), dtype))
     a = only_triangle(whole * unit, upper)
     actual = client.call("solve_triangular", a=a, b=applied @ x * unit, upper=upper, trans=trans)
     assert_near(actual, x)
