@@ -191,7 +191,12 @@ def trials(load: Load) -> dict[str, Callable[[Server], dict[str, float]]]:
         **{f"{mode} round trip": partial(calls, mode, "p50_us") for mode in ("http", "zmq")},
         **{
             f"{mode}, {count} clients": partial(
-                calls, mode, "calls_per_s", clients=count, warm_ms=40 + count // 2
+                calls,
+                mode,
+                "calls_per_s",
+                clients=count,
+                warm_ms=40 + count // 2,
+                measure_ms=100 + count // 2,
             )
             for mode in ("http", "zmq")
             for count in crowd_sizes
