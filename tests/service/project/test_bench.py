@@ -31,6 +31,11 @@ STUDY_ROWS = {
     "scaling": [10],
     "shards": [6],
 }
+# What the rows of these may end with.
+STUDY_VERDICTS = {
+    **dict.fromkeys(["lanes", "out_of_core", "zeromq", "shards"], ("met", "missed")),
+    "neighbours": ("met", "missed", "measured"),
+}
 
 
 def run_bench(*args, binary=BINARY):
@@ -61,6 +66,9 @@ def test_every_study_ends_and_is_right(tmp_path, study):
     findings = json.loads((tmp_path / "figures.json").read_text())[study]
     assert findings["failure"] is None
     assert [len(table["rows"]) for table in findings["tables"]] == STUDY_ROWS[study]
+    if study in STUDY_VERDICTS:
+        verdicts = {row[-1] for table in findings["tables"] for row in table["rows"]}
+        assert verdicts <= set(STUDY_VERDICTS[study])
 
 
 def test_no_group_goes_untested():
