@@ -141,6 +141,7 @@ if cuda_found
     'runtime/launcher.c',
     'runtime/layout.c',
     'runtime/memory.c',
+    'runtime/peer_wait.c',
     'runtime/peers.c',
     'runtime/recording.c',
     'runtime/status.c',

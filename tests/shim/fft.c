@@ -29,6 +29,7 @@ STAND_IN(cufftResult, cufftCreate, cufftHandle *plan)
 {
     static atomic_int last;
 
+    shim_load_code("cufftCreate");
     *plan = ++last;
     const cufftResult status = FORWARD(cufftCreate, plan);
     if (status == CUFFT_SUCCESS)

@@ -89,6 +89,7 @@ STAND_IN(cudaError_t, cudaLibraryLoadData, cudaLibrary_t *library, const void *c
 {
     const int gpu = shim_current_gpu("cudaLibraryLoadData");
 
+    shim_load_code("cudaLibraryLoadData");
     if (!shim.forwards && !mock_code_runs(code, shim_architecture(gpu)))
         return cudaErrorNoKernelImageForDevice;
     const cudaError_t status = FORWARD(cudaLibraryLoadData, library, code, jit_options, jit_values,

@@ -14,6 +14,7 @@ void linalg_check_pointer(const char *call, const void *pointer)
 
 STAND_IN(cublasStatus_t, cublasCreate_v2, cublasHandle_t *handle)
 {
+    shim_load_code("cublasCreate");
     const cublasStatus_t status = FORWARD(cublasCreate_v2, handle);
 
     if (!shim.forwards)
@@ -33,6 +34,7 @@ STAND_IN(cublasStatus_t, cublasDestroy_v2, cublasHandle_t handle)
 
 STAND_IN(cusolverStatus_t, cusolverDnCreate, cusolverDnHandle_t *handle)
 {
+    shim_load_code("cusolverDnCreate");
     const cusolverStatus_t status = FORWARD(cusolverDnCreate, handle);
 
     if (!shim.forwards)

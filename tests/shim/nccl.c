@@ -40,6 +40,7 @@ static _Thread_local struct {
 } group;
 
 static _Thread_local char last_warning[sizeof((struct error *)NULL)->message];
+static _Thread_local cudaStream_t busy_stream; /* of the communicator that it last polled */
 static atomic_bool is_in_local_collective[SHIM_MAX_GPUS];
 
 static ncclResult_t warn(ncclResult_t status, const char *text)
@@ -254,7 +255,7 @@ STAND_IN(ncclResult_t, ncclGroupEnd, void)
         if (!comm->has_worked)
             comm->ready_us = after_start_up();
         comm->has_worked = comm->is_working = true;
-        shim_count_working(1);
+        shim_count_working(comm->gpu, 1);
         shim_trace("collective", comm->gpu);
         if (!cpu_backend.comm_start(&comm->work, 1, &err))
             return warn(ncclSystemError, err.message);
@@ -271,22 +272,31 @@ static void end_work(ncclComm_t comm, bool has_results)
     }
     if (comm->is_among_all)
         is_in_local_collective[comm->gpu] = false;
-    shim_count_working(-comm->is_working);
+    shim_count_working(comm->gpu, -comm->is_working);
     comm->is_working = comm->is_among_all = false;
 }
 
 STAND_IN(ncclResult_t, ncclCommGetAsyncError, ncclComm_t comm, ncclResult_t *state)
 {
     struct error err;
-    const enum comm_state polled =
-        monotonic_us() < comm->ready_us ? COMM_BUSY : cpu_backend.comm_poll(comm->cpu, &err);
+    const bool has_started = monotonic_us() >= comm->ready_us;
+    const enum comm_state polled = has_started ? cpu_backend.comm_poll(comm->cpu, &err) : COMM_BUSY;
 
+    busy_stream = has_started && comm->is_working && polled == COMM_BUSY ? comm->stream : NULL;
     if (polled == COMM_IDLE)
         end_work(comm, true);
-    *state = polled == COMM_IDLE   ? ncclSuccess
-             : polled == COMM_BUSY ? ncclInProgress
-                                   : warn(ncclRemoteError, err.message);
+    *state = polled == COMM_IDLE || busy_stream ? ncclSuccess
+             : polled == COMM_BUSY              ? ncclInProgress
+                                                : warn(ncclRemoteError, err.message);
     return ncclSuccess;
+}
+
+/* Once NCCL has launched its kernel, only the stream says that the work goes on. */
+STAND_IN(cudaError_t, cudaStreamQuery, cudaStream_t stream)
+{
+    owners_check_stream("cudaStreamQuery", stream);
+    return busy_stream && stream == busy_stream ? cudaErrorNotReady
+                                                : FORWARD(cudaStreamQuery, stream);
 }
 
 STAND_IN(ncclResult_t, ncclCommAbort, ncclComm_t comm)

@@ -12,7 +12,7 @@
 
 struct shim_settings shim;
 static _Thread_local int current_gpu = -1;
-static atomic_int working_count;
+static atomic_int working_counts[SHIM_MAX_GPUS];
 
 void shim_fail(const char *call, const char *format, ...)
 {
@@ -100,13 +100,22 @@ int shim_architecture(int gpu)
     return shim.architectures[gpu] ? shim.architectures[gpu] : 90;
 }
 
-void shim_count_working(int change)
+void shim_count_working(int gpu, int change)
 {
-    working_count += change;
+    working_counts[gpu] += change;
 }
 
 void shim_await_idle(void)
 {
-    while (working_count > 0)
-        usleep(200);
+    for (int gpu = 0; gpu < SHIM_MAX_GPUS; gpu++)
+        while (working_counts[gpu] > 0)
+            usleep(200);
+}
+
+void shim_load_code(const char *call)
+{
+    const int gpu = shim_current_gpu(call);
+
+    if (working_counts[gpu] > 0)
+        shim_trace("stall", gpu);
 }

@@ -65,6 +65,9 @@ void shim_switch_gpu(int gpu);
 int shim_architecture(int gpu);
 
 /* Counts the communicators at work, whose kernels would be running. */
-void shim_count_working(int change);
+void shim_count_working(int gpu, int change);
 /* For the calls that wait for every kernel. */
 void shim_await_idle(void);
+/* For those that load code. The driver would stop the current GPU's other calls until it was idle,
+ * which is traced as a stall. */
+void shim_load_code(const char *call);

@@ -47,12 +47,6 @@ STAND_IN(cudaError_t, cudaStreamDestroy, cudaStream_t stream)
     return status;
 }
 
-STAND_IN(cudaError_t, cudaStreamQuery, cudaStream_t stream)
-{
-    owners_check_stream("cudaStreamQuery", stream);
-    return FORWARD(cudaStreamQuery, stream);
-}
-
 STAND_IN(cudaError_t, cudaStreamSynchronize, cudaStream_t stream)
 {
     owners_check_stream("cudaStreamSynchronize", stream);

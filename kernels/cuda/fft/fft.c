@@ -6,6 +6,7 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/runtime/disposal.h"
+#include "kernels/cuda/runtime/peer_wait.h"
 #include "kernels/cuda/runtime/recording.h"
 
 struct backend_fft {
@@ -78,6 +79,7 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         return NULL;
     }
     *plan = (struct backend_fft){device, *layout, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    peer_waits_outlast(device);
     disposal_make_room(cuda_fft_held_bytes(layout));
     if (!cuda_device_enter(device, err) ||
         !cuda_fft_check(cufftCreate(&plan->handle), "plan an FFT", err)) {

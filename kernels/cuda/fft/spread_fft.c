@@ -8,6 +8,7 @@
 #include "kernels/cuda/fft/fft.h"
 #include "kernels/cuda/runtime/device.h"
 #include "kernels/cuda/runtime/disposal.h"
+#include "kernels/cuda/runtime/peer_wait.h"
 #include "kernels/cuda/runtime/recording.h"
 
 struct backend_spread_fft {
@@ -63,6 +64,8 @@ struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *
 {
     if (!check_access(devices, device_count, err))
         return NULL;
+    for (int i = 0; i < device_count; i++)
+        peer_waits_outlast(devices[i]);
     disposal_make_room(cuda_fft_held_bytes(layout));
     struct backend_spread_fft *plan = calloc(1, sizeof *plan);
     if (!plan) {

@@ -5,6 +5,7 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/map/map.h"
+#include "kernels/cuda/runtime/peer_wait.h"
 #include "kernels/cuda/runtime/recording.h"
 
 enum { MAX_BATCHED_ORDER = 4096, ORDER_PER_MATRIX = 256 };
@@ -63,11 +64,21 @@ bool library_check_solver(cusolverStatus_t status, struct error *err)
                                "factor a matrix", err);
 }
 
+/* Drops the mutex meanwhile, for the calls whose handles exist. */
+static void outlast_peer_waits(struct backend_device *device)
+{
+    pthread_mutex_unlock(&device->libraries->mutex);
+    peer_waits_outlast(device);
+    pthread_mutex_lock(&device->libraries->mutex);
+}
+
 static bool make_blas(struct backend_device *device, enum lane_id lane, struct error *err)
 {
     void **workspace = &device->libraries->blas_workspaces[lane];
     cublasHandle_t made;
 
+    if (!device->libraries->blas[lane])
+        outlast_peer_waits(device);
     if (device->libraries->blas[lane])
         return true;
     recording_forbid();
@@ -86,6 +97,8 @@ static bool make_solver(struct backend_device *device, cusolverDnHandle_t *handl
 {
     cusolverDnHandle_t made;
 
+    if (!*handle)
+        outlast_peer_waits(device);
     if (*handle)
         return true;
     recording_forbid();

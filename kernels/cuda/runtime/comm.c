@@ -7,6 +7,7 @@
 
 #include "core/base/util.h"
 #include "kernels/cuda/runtime/disposal.h"
+#include "kernels/cuda/runtime/peer_wait.h"
 #include "kernels/cuda/runtime/stream.h"
 
 static_assert(sizeof(ncclUniqueId) == sizeof(struct comm_id), "an id is NCCL's");
@@ -16,6 +17,7 @@ struct backend_comm {
     struct backend_stream *stream;
     ncclComm_t handle;
     bool is_working; /* and so holds disposals back */
+    struct peer_wait wait;
 };
 
 /* By default NCCL opens a diagnostics port that nobody asked this server for. */
@@ -99,6 +101,8 @@ size_t cuda_comm_held_bytes(int local_count)
 
 static void set_working(struct backend_comm *comm, bool is_working)
 {
+    if (!is_working)
+        peer_wait_end(&comm->wait);
     if (comm->is_working != is_working)
         (is_working ? disposal_hold : disposal_release)();
     comm->is_working = is_working;
@@ -188,10 +192,13 @@ enum comm_state cuda_comm_poll(struct backend_comm *comm, struct error *err)
         !check(ncclCommGetAsyncError(comm->handle, &state), "report its state", err) ||
         !check(state, "reach the other ranks", err))
         return COMM_FAILED;
-    const cudaError_t status =
-        state == ncclInProgress ? cudaErrorNotReady : cudaStreamQuery(comm->stream->handle);
-    if (status == cudaErrorNotReady)
+    if (state == ncclInProgress)
         return COMM_BUSY;
+    const cudaError_t status = cudaStreamQuery(comm->stream->handle);
+    if (status == cudaErrorNotReady) {
+        peer_wait_begin(&comm->wait, comm->stream->device);
+        return COMM_BUSY;
+    }
     if (!cuda_check(status, "finish a transfer", err))
         return COMM_FAILED;
     /* A kernel also ends when its peer is lost, so the state counts only once it has ended. */

@@ -9,6 +9,7 @@
 #include "core/base/util.h"
 #include "kernels/cuda/runtime/compiler.h"
 #include "kernels/cuda/runtime/kernel_cache.h"
+#include "kernels/cuda/runtime/peer_wait.h"
 
 enum { CACHED_KERNELS = 1024 };
 
@@ -194,6 +195,7 @@ static void unload_module(struct module *module)
 static bool load_module(void *device, const void *cubin, const char *const *entries,
                         struct module *module, struct error *err)
 {
+    peer_waits_outlast(device);
     if (!cuda_device_enter(device, err) ||
         !cuda_check(cudaLibraryLoadData(&module->library, cubin, NULL, NULL, 0, NULL, NULL, 0),
                     "load a kernel", err))

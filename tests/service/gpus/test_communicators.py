@@ -9,6 +9,7 @@ import pytest
 import arrayd
 import shim
 from harness import wait_until
+from nodes import FIRST_CALLS
 from oracle import assert_same
 from ranks import check_every_shape, codes, together
 
@@ -104,6 +105,28 @@ def test_nothing_is_freed_behind_a_rank_that_waits(start):
         late.client.call("barrier", group="world")
         assert waiting.result() is None
         assert early.traced("host-free")
+
+
+@pytest.mark.parametrize("peer_comes", [True, False], ids=["late", "absent"])
+def test_no_code_is_loaded_behind_a_rank_that_waits(start, peer_comes):
+    with start() as early, start() as late, ThreadPoolExecutor(8) as threads:
+        client = early.client
+        arrayd.join([client, late.client], devices=[0])
+        waiting = client.submit("barrier", group="world")
+        assert wait_until(lambda: early.traced("collective"))
+        client.call("group_list")  # which waits for the group's lock, and so for its first poll
+
+        loading = [threads.submit(client.call, op, device=0, **args) for op, args in FIRST_CALLS]
+        for op, args in FIRST_CALLS:
+            client.call(op, device=1, **args)
+        assert not any(call.done() for call in loading)
+        if peer_comes:
+            late.client.call("barrier", group="world")
+        else:
+            waiting.cancel()
+        for call in loading:
+            call.result()
+        assert early.traced("stall") == []
 
 
 def test_nodes_with_several_gpus_each(start, rng):

@@ -8,7 +8,7 @@ import pytest
 
 import arrayd
 from harness import ON_GPU
-from nodes import assert_usable, node_flags
+from nodes import FIRST_CALLS, assert_usable, node_flags
 from oracle import assert_same, assert_same_bits
 from ranks import (
     check_every_dtype,
@@ -64,6 +64,7 @@ def test_point_to_point_involves_only_the_pair(group, rng):
 
 def test_a_barrier_waits_for_a_late_rank_and_delays_no_other_call(group):
     *early, late = group.clients
+    early[0].call("sum", x=[1, 2])  # loads its kernel
     with ThreadPoolExecutor(len(early)) as threads:
         waiting = [threads.submit(client.call, "barrier", **WORLD) for client in early]
         time.sleep(2)
@@ -86,6 +87,23 @@ def test_freeing_does_not_wait_for_a_late_rank(pair):
         assert not waiting.done()
         late.call("barrier", **WORLD)
         assert waiting.result() is None
+
+
+def test_calls_that_load_code_beside_a_waiting_rank_hold_up_no_others(nodes, start_server):
+    early, late = start_server(**node_flags("new")).client, nodes[0]
+    with arrayd.join([early, late]) as pair, ThreadPoolExecutor(8) as threads:
+        pair.call("barrier")
+        early.call("sum", x=[1, 2])
+        waiting = threads.submit(early.call, "barrier", timeout_ms=30_000, **WORLD)
+        time.sleep(0.2)
+        loading = [threads.submit(early.call, op, **args) for op, args in FIRST_CALLS]
+        time.sleep(4 if ON_GPU else 0)  # for their kernels to compile
+        assert early.call("sum", x=[1, 2]) == 3
+        assert not waiting.done()
+        late.call("barrier", **WORLD)
+        assert waiting.result() is None
+        assert_same(loading[-1].result()["factor"], np.eye(200))
+        assert all(call.exception() is None for call in loading)
 
 
 def test_a_mismatch_fails_every_rank_and_leaves_the_group_usable(group):
