@@ -16,7 +16,8 @@ enum reducer_kind {
     REDUCER_MEAN,
     REDUCER_VAR,
     REDUCER_STD,
-    REDUCER_NORM, /* the root of the sum of squares, of float64 only */
+    REDUCER_NORM,    /* the root of the sum of squares, of float64 only */
+    REDUCER_MOMENTS, /* of real items: the mean and the standard deviation, as one complex128 */
 };
 
 /* Inexact values accumulate in double precision, in an order fixed by shapes and strides. Sums and
@@ -30,10 +31,18 @@ struct reducer {
     double ddof;
 };
 
+/* Whether it sums the squares of distances from the mean. */
+static inline bool reducer_spreads(enum reducer_kind kind)
+{
+    return kind == REDUCER_VAR || kind == REDUCER_STD || kind == REDUCER_MOMENTS;
+}
+
 static inline enum dtype reducer_dtype(enum reducer_kind kind, enum dtype item)
 {
     if (kind == REDUCER_ARGMIN || kind == REDUCER_ARGMAX)
         return DTYPE_INT64;
+    if (kind == REDUCER_MOMENTS)
+        return DTYPE_COMPLEX128;
     return kind == REDUCER_VAR || kind == REDUCER_STD ? dtype_real(item) : item;
 }
 

@@ -100,14 +100,23 @@ static struct tensor *with_real(enum expr_op op, struct tensor *x, struct tensor
  * where that sum would not. */
 static void summarise_moments(const struct joining *joining, struct tensor **own)
 {
-    struct tensor *wide = tensor_for_accumulating(joining->x);
     struct tensor *count = own[0] = count_values(joining), *zero = tensor_zero(count);
+    struct tensor *mean, *deviation;
 
-    own[1] = tensor_where(count, reduce_piece(joining, wide, REDUCER_MEAN), zero);
-    own[2] = tensor_where(count,
-                          tensor_binary(EXPR_MULTIPLY, reduce_piece(joining, wide, REDUCER_STD),
-                                        tensor_unary(EXPR_SQRT, count)),
-                          zero);
+    if (dtype_is(joining->x->dtype, KIND_COMPLEX)) {
+        struct tensor *wide = tensor_for_accumulating(joining->x);
+
+        mean = reduce_piece(joining, wide, REDUCER_MEAN);
+        deviation = reduce_piece(joining, wide, REDUCER_STD);
+    } else {
+        struct tensor *both = reduce_piece(joining, joining->x, REDUCER_MOMENTS);
+
+        mean = tensor_unary(EXPR_REAL, both);
+        deviation = tensor_unary(EXPR_IMAG, both);
+    }
+    own[1] = tensor_where(count, mean, zero);
+    own[2] = tensor_where(
+        count, tensor_binary(EXPR_MULTIPLY, deviation, tensor_unary(EXPR_SQRT, count)), zero);
 }
 
 /* Chan's method. */
@@ -143,6 +152,8 @@ static struct tensor *finish_moments(struct tensor *const *carries, struct reduc
     if (reducer.skip_nan)
         deviation = tensor_where(tensor_binary(EXPR_MULTIPLY, freedom, count), deviation,
                                  tensor_real(count->graph, DTYPE_FLOAT64, NAN));
+    if (reducer.kind == REDUCER_MOMENTS)
+        return tensor_binary(EXPR_COMPLEX, carries[1], deviation);
     return reducer.kind == REDUCER_STD ? deviation
                                        : tensor_binary(EXPR_MULTIPLY, deviation, deviation);
 }
@@ -206,6 +217,7 @@ static void summarise(const struct joining *joining, struct tensor **own)
         break;
     case REDUCER_VAR:
     case REDUCER_STD:
+    case REDUCER_MOMENTS:
         summarise_moments(joining, own);
         break;
     case REDUCER_ARGMIN:
@@ -234,6 +246,7 @@ static void merge_carries(struct tensor **carries, struct tensor *const *later,
         break;
     case REDUCER_VAR:
     case REDUCER_STD:
+    case REDUCER_MOMENTS:
         merge_moments(carries, later);
         break;
     case REDUCER_ARGMIN:
@@ -262,7 +275,7 @@ static void finish_if_last(struct piece *piece)
         return;
     if (reducer.kind == REDUCER_MEAN)
         result = with_real(EXPR_DIVIDE, result, piece->carries[1]);
-    else if (reducer.kind == REDUCER_VAR || reducer.kind == REDUCER_STD)
+    else if (reducer_spreads(reducer.kind))
         result = finish_moments(piece->carries, reducer);
     else if (reducer.kind == REDUCER_ARGMIN || reducer.kind == REDUCER_ARGMAX)
         result = piece->carries[1];

@@ -160,7 +160,7 @@ static void add_values(struct accumulator *total, const union scalar *items, int
         return;
     if (kind == REDUCER_PROD)
         add_to_product(total, items, count);
-    else if (kind == REDUCER_VAR || kind == REDUCER_STD || kind == REDUCER_NORM)
+    else if (reducer_spreads(kind) || kind == REDUCER_NORM)
         add_squares(total, items, count);
     else
         add_to_sum(total, items, count);
@@ -221,6 +221,10 @@ union scalar accumulator_result(const struct accumulator *total)
         return (union scalar){.re = variance(total) / total->factor / total->factor};
     case REDUCER_STD:
         return (union scalar){.re = sqrt(variance(total)) / total->factor};
+    case REDUCER_MOMENTS:
+        return (union scalar){
+            .re = total->used ? (total->origin.re + total->value.re) / total->factor : NAN,
+            .im = sqrt(variance(total)) / total->factor};
     case REDUCER_NORM:
         return (union scalar){.re = sqrt(total->squares) / total->factor};
     case REDUCER_ARGMIN:

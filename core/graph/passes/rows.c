@@ -102,7 +102,7 @@ static struct tensor *add_reduction(struct group *group, const struct tensor *x,
     assert(whole.shape);
     struct tensor *inputs[] = {copy_node(group, whole, x->inputs[0]), NULL};
     graph->step = x->step;
-    if (reducer.kind == REDUCER_VAR || reducer.kind == REDUCER_STD)
+    if (reducer_spreads(reducer.kind))
         inputs[1] = tensor_real(graph, DTYPE_FLOAT64, reducer.ddof);
     return graph_add(graph, &(struct tensor){.kind = NODE_ELEMENTWISE,
                                              x->dtype,

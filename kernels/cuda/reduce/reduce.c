@@ -15,10 +15,10 @@ enum { ENTRY_REDUCE, ENTRY_PARTIALS };
 enum { WANTED_BLOCKS = 2048, SECTOR_BYTES = 32 };
 
 const char *const cuda_reducer_names[] = {
-    [REDUCER_SUM] = "Sum",   [REDUCER_PROD] = "Prod",     [REDUCER_MIN] = "Min",
-    [REDUCER_MAX] = "Max",   [REDUCER_ARGMIN] = "ArgMin", [REDUCER_ARGMAX] = "ArgMax",
-    [REDUCER_MEAN] = "Mean", [REDUCER_VAR] = "Var",       [REDUCER_STD] = "Std",
-    [REDUCER_NORM] = "Norm",
+    [REDUCER_SUM] = "Sum",   [REDUCER_PROD] = "Prod",       [REDUCER_MIN] = "Min",
+    [REDUCER_MAX] = "Max",   [REDUCER_ARGMIN] = "ArgMin",   [REDUCER_ARGMAX] = "ArgMax",
+    [REDUCER_MEAN] = "Mean", [REDUCER_VAR] = "Var",         [REDUCER_STD] = "Std",
+    [REDUCER_NORM] = "Norm", [REDUCER_MOMENTS] = "Moments",
 };
 
 #define SETTINGS                                                                                   \
@@ -91,8 +91,7 @@ static int choose_depth(const struct strategy *strategy, enum reducer_kind kind,
 {
     const int width = strategy->layout.width;
     /* Four of these reducers and four packs take so many registers that fewer blocks run. */
-    const bool is_crowded =
-        strategy->packs_kept && width == 4 && (kind == REDUCER_VAR || kind == REDUCER_STD);
+    const bool is_crowded = strategy->packs_kept && width == 4 && reducer_spreads(kind);
 
     return layout_depth(width, item_bytes) * (is_crowded ? 1 : 2);
 }

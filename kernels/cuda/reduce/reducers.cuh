@@ -200,13 +200,18 @@ struct Spread {
         }
         const T apart = scale(op_subtract(other.origin, origin), other.count);
         const double share = __fdividef(1, float(count + other.count));
-        const T mean = op_add(origin, scale(op_add(op_add(sum, other.sum), apart), share));
+        const T centre = op_add(origin, scale(op_add(op_add(sum, other.sum), apart), share));
 
-        move_origin(mean);
-        other.move_origin(mean);
+        move_origin(centre);
+        other.move_origin(centre);
         sum = op_add(sum, other.sum);
         squares += other.squares;
         count += other.count;
+    }
+
+    T mean() const
+    {
+        return op_add(origin, scale(sum, 1 / count));
     }
 
     double square(double ddof) const
@@ -271,9 +276,14 @@ struct Unscaled {
         sums.merge(other.sums);
     }
 
+    double unit() const
+    {
+        return 1;
+    }
+
     auto result(double ddof) const
     {
-        return from_square<TAKES_ROOT>(sums.square(ddof), 1);
+        return from_square<TAKES_ROOT>(sums.square(ddof), unit());
     }
 };
 
@@ -319,11 +329,14 @@ struct Scaled {
         sums.merge(other.sums);
     }
 
+    double unit() const
+    {
+        return factor > 1 ? 0x1p-600 : factor < 1 ? 0x1p600 : 1;
+    }
+
     auto result(double ddof) const
     {
-        const double unit = factor > 1 ? 0x1p-600 : factor < 1 ? 0x1p600 : 1;
-
-        return from_square<TAKES_ROOT>(sums.square(ddof), unit);
+        return from_square<TAKES_ROOT>(sums.square(ddof), unit());
     }
 };
 
@@ -333,6 +346,33 @@ using OfSquares =
 using Var = OfSquares<Spread<Wide>, false>;
 using Std = OfSquares<Spread<Wide>, true>;
 using Norm = OfSquares<Squares<Wide>, true>;
+
+template <class Deviation>
+struct WithMean {
+    Deviation deviation;
+
+    static WithMean empty()
+    {
+        return {Deviation::empty()};
+    }
+
+    void add(Value value, int64 at)
+    {
+        deviation.add(value, at);
+    }
+
+    void merge(const WithMean &other)
+    {
+        deviation.merge(other.deviation);
+    }
+
+    complex128 result(double ddof) const
+    {
+        return {deviation.sums.mean() * deviation.unit(),
+                sqrt(deviation.sums.square(ddof)) * deviation.unit()};
+    }
+};
+using Moments = WithMean<Std>;
 
 using Reducer = REDUCER;
 using Result = decltype(Reducer::empty().result(0));

@@ -72,6 +72,26 @@ def test_a_reduction_moves_as_much_for_any_length(pool, rng, op, axis):
     assert moved.pop() <= 6 * 3 * 8
 
 
+@pytest.mark.parametrize(
+    ("dtype", "offset", "scale"),
+    [
+        ("float16", 0, 1),
+        ("float32", 1e4, 1),
+        ("float32", 0, 1e30),
+        ("float64", 1e6, 1),
+        ("float64", 10, 2.0**1015),
+        ("float64", 1, 2.0**-1000),
+    ],
+)
+def test_the_deviation_of_shards_with_different_means(pool, rng, dtype, offset, scale):
+    x = ((offset + np.linspace(0, 9, 601)[:, None] + rng.random((601, 24))) * scale).astype(dtype)
+    x[:250, 1] = np.nan
+    for cut, axis in [(0, None), (0, 0), (1, 1)]:
+        y, _ = compute_on_shards(pool, f"nanstd(x, axis={axis}, ddof=1)", x=(x, cut))
+        expected = np.nanstd(widen(x) / scale, axis, ddof=1) * scale
+        np.testing.assert_allclose(y, expected, rtol=max(1e-9, np.finfo(dtype).eps))
+
+
 def test_a_large_reduction_along_the_cut_is_cut_too(pool, rng):
     x = rng.standard_normal((7, 20_000))
     for op in ("sum", "std", "argmax"):

@@ -178,6 +178,12 @@ static void test_reductions(NO_STATE)
         }
     const struct expr sizes = dense_input(DTYPE_FLOAT64, layouts[1].shape);
     PREPARE(REDUCE, (&(struct reduce_work){&sizes, 1, {REDUCER_NORM}}));
+    for (enum dtype dtype = DTYPE_FLOAT16; dtype <= DTYPE_FLOAT64; dtype++) {
+        const size_t layout = turn++ % COUNT_OF(layouts);
+        const struct expr reals = dense_input(dtype, layouts[layout].shape);
+
+        PREPARE(REDUCE, (&(struct reduce_work){&reals, layouts[layout].axes, {REDUCER_MOMENTS}}));
+    }
 }
 
 /* Each has two reductions, of which the second reads the first. */
