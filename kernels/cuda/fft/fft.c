@@ -79,7 +79,7 @@ struct backend_fft *cuda_fft_create(struct backend_device *device, const struct 
         return NULL;
     }
     *plan = (struct backend_fft){device, *layout, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    peer_waits_outlast(device);
+    peer_waits_outlast(device->ordinal);
     disposal_make_room(cuda_fft_held_bytes(layout));
     if (!cuda_device_enter(device, err) ||
         !cuda_fft_check(cufftCreate(&plan->handle), "plan an FFT", err)) {

@@ -65,7 +65,7 @@ struct backend_spread_fft *cuda_spread_fft_create(struct backend_device *const *
     if (!check_access(devices, device_count, err))
         return NULL;
     for (int i = 0; i < device_count; i++)
-        peer_waits_outlast(devices[i]);
+        peer_waits_outlast(devices[i]->ordinal);
     disposal_make_room(cuda_fft_held_bytes(layout));
     struct backend_spread_fft *plan = calloc(1, sizeof *plan);
     if (!plan) {

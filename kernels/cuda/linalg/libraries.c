@@ -68,7 +68,7 @@ bool library_check_solver(cusolverStatus_t status, struct error *err)
 static void outlast_peer_waits(struct backend_device *device)
 {
     pthread_mutex_unlock(&device->libraries->mutex);
-    peer_waits_outlast(device);
+    peer_waits_outlast(device->ordinal);
     pthread_mutex_lock(&device->libraries->mutex);
 }
 

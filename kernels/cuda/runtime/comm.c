@@ -196,7 +196,7 @@ enum comm_state cuda_comm_poll(struct backend_comm *comm, struct error *err)
         return COMM_BUSY;
     const cudaError_t status = cudaStreamQuery(comm->stream->handle);
     if (status == cudaErrorNotReady) {
-        peer_wait_begin(&comm->wait, comm->stream->device);
+        peer_wait_begin(&comm->wait, comm->stream->device->ordinal);
         return COMM_BUSY;
     }
     if (!cuda_check(status, "finish a transfer", err))

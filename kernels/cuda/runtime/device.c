@@ -192,10 +192,12 @@ static void unload_module(struct module *module)
     cudaLibraryUnload(module->library);
 }
 
-static bool load_module(void *device, const void *cubin, const char *const *entries,
+static bool load_module(void *context, const void *cubin, const char *const *entries,
                         struct module *module, struct error *err)
 {
-    peer_waits_outlast(device);
+    const struct backend_device *device = context;
+
+    peer_waits_outlast(device->ordinal);
     if (!cuda_device_enter(device, err) ||
         !cuda_check(cudaLibraryLoadData(&module->library, cubin, NULL, NULL, 0, NULL, NULL, 0),
                     "load a kernel", err))

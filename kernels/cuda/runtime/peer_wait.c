@@ -9,12 +9,12 @@ static struct {
     uint64_t last_serial;
 } all = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {&all.waits, &all.waits}};
 
-void peer_wait_begin(struct peer_wait *wait, const struct backend_device *device)
+void peer_wait_begin(struct peer_wait *wait, int ordinal)
 {
     if (wait->serial)
         return;
     pthread_mutex_lock(&all.mutex);
-    wait->ordinal = device->ordinal;
+    wait->ordinal = ordinal;
     wait->serial = ++all.last_serial;
     list_append(&all.waits, &wait->link);
     pthread_mutex_unlock(&all.mutex);
@@ -42,11 +42,11 @@ static bool has_wait_locked(int ordinal, uint64_t last_serial)
     return false;
 }
 
-void peer_waits_outlast(const struct backend_device *device)
+void peer_waits_outlast(int ordinal)
 {
     pthread_mutex_lock(&all.mutex);
     const uint64_t last_serial = all.last_serial;
-    while (has_wait_locked(device->ordinal, last_serial))
+    while (has_wait_locked(ordinal, last_serial))
         pthread_cond_wait(&all.has_ended, &all.mutex);
     pthread_mutex_unlock(&all.mutex);
 }

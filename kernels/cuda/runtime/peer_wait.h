@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 #include "core/base/list.h"
-#include "kernels/cuda/runtime/device.h"
 
 /* One communicator's. It starts as zeroes, and one thread at a time may begin or end it. */
 struct peer_wait {
@@ -17,9 +16,9 @@ struct peer_wait {
 };
 
 /* The kernel has been seen running, or has ended. Either may be repeated. */
-void peer_wait_begin(struct peer_wait *wait, const struct backend_device *device);
+void peer_wait_begin(struct peer_wait *wait, int ordinal);
 void peer_wait_end(struct peer_wait *wait);
 
 /* Returns once the waits that are now under way on this GPU have ended. Later ones do not count, so
  * that groups which overlap cannot put a load off for ever. */
-void peer_waits_outlast(const struct backend_device *device);
+void peer_waits_outlast(int ordinal);
