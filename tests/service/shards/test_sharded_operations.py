@@ -92,6 +92,16 @@ def test_the_deviation_of_shards_with_different_means(pool, rng, dtype, offset, 
         np.testing.assert_allclose(y, expected, rtol=max(1e-9, np.finfo(dtype).eps))
 
 
+@pytest.mark.parametrize("axis", [None, 0])
+def test_the_deviation_of_shards_that_are_streamed(pool, rng, axis):
+    x = 1e4 + np.linspace(0, 9, 120_000)[:, None] + rng.random((120_000, 4))
+    x[:50_000, 3] = np.nan
+    pool.put("x", x, shard_axis=0)
+    steps = [f"y = nanstd(cumsum(x, axis=1), axis={axis})"]  # the sums do not fit the cap
+    pool.call("run", steps=steps, max_device_memory=1 << 19)
+    np.testing.assert_allclose(pool.get("y"), np.nanstd(x.cumsum(1), axis), rtol=1e-9)
+
+
 def test_a_large_reduction_along_the_cut_is_cut_too(pool, rng):
     x = rng.standard_normal((7, 20_000))
     for op in ("sum", "std", "argmax"):
