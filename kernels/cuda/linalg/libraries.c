@@ -64,7 +64,7 @@ bool library_check_solver(cusolverStatus_t status, struct error *err)
                                "factor a matrix", err);
 }
 
-/* Drops the mutex meanwhile, for the calls whose handles exist. */
+/* Drops the mutex meanwhile, for the calls whose handles exist. So another may make this one's. */
 static void outlast_peer_waits(struct backend_device *device)
 {
     pthread_mutex_unlock(&device->libraries->mutex);
